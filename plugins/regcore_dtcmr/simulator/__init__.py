@@ -1,0 +1,1 @@
+"""Simulated cardiac diffusion slices with known motion and tensors: see `case.simulate`."""
