@@ -1,0 +1,10 @@
+"""What this package offers to the registry."""
+
+from pathlib import Path
+
+from regcore import Entry, hookimpl, presets_in
+
+
+@hookimpl
+def regcore_entries() -> list[Entry]:
+    return [*presets_in(Path(__file__).parent / "presets")]

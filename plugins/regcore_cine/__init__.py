@@ -1,0 +1,1 @@
+"""Heart motion and strain from cine MRI."""

@@ -1,0 +1,16 @@
+"""What this package offers to the registry."""
+
+from pathlib import Path
+
+from regcore import Entry, hookimpl, presets_in
+from regcore_cine import analysis, phantoms, tracking
+
+
+@hookimpl
+def regcore_entries() -> list[Entry]:
+    return [
+        *analysis.ENTRIES,
+        *phantoms.ENTRIES,
+        *tracking.ENTRIES,
+        *presets_in(Path(__file__).parent / "presets"),
+    ]

@@ -1,0 +1,1 @@
+"""Motion correction, tensors and helix angles for cardiac diffusion MRI."""

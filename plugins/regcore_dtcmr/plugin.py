@@ -1,0 +1,17 @@
+"""What this package offers to the registry."""
+
+from pathlib import Path
+
+from regcore import Entry, hookimpl, presets_in
+from regcore_dtcmr import analysis, motion, simulator, texture
+
+
+@hookimpl
+def regcore_entries() -> list[Entry]:
+    return [
+        *analysis.ENTRIES,
+        *motion.ENTRIES,
+        *simulator.ENTRIES,
+        *texture.ENTRIES,
+        *presets_in(Path(__file__).parent / "presets"),
+    ]

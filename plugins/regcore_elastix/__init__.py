@@ -1,0 +1,1 @@
+"""elastix as a solver."""

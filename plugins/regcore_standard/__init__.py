@@ -1,0 +1,1 @@
+"""General models, losses, regularizers, solvers and file formats."""

@@ -1,0 +1,73 @@
+"""The `regcore` program. Heavy modules load only inside the command that needs them."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from regcore.cli import browsing, working
+from regcore.errors import RegcoreError
+from regcore.plugins import registry
+
+_BUILT_IN = {
+    "demo": working.demo,
+    "run": working.run,
+    "analyze": working.analyze,
+    "batch": working.batch,
+    "list": browsing.list_entries,
+    "show": browsing.show,
+    "validate": browsing.validate,
+    "schema": browsing.schema,
+}
+
+
+def _application(chosen: str | None) -> typer.Typer:
+    app = typer.Typer(
+        help="Image registration for cardiac MRI. For research, not diagnosis. Start with: regcore demo",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(browsing.version_option)
+    for name, function in _BUILT_IN.items():
+        app.command(name)(function)
+    for entry in registry().entries("command"):
+        if entry.name not in _BUILT_IN:
+            loaded = registry().load("command", entry.name) if entry.name == chosen else lambda: None
+            app.command(entry.name, short_help=entry.summary)(loaded)
+    return app
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line in this process, and return its exit status."""
+    try:
+        for problem in registry().problems:
+            typer.echo(f"warning: {problem}", err=True)
+        _application(next(iter(arguments), None))(args=list(arguments), prog_name="regcore")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 130
+    except (RegcoreError, OSError, MemoryError) as error:
+        if os.environ.get("REGCORE_DEBUG"):
+            raise
+        typer.echo(f"error: {str(error) or 'out of memory'}", err=True)
+        return 1
+    return 0
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    gc.set_threshold(
+        200_000
+    )  # collecting while torch is imported finds nothing and takes a fifth of the time
+    status = execute(sys.argv[1:])
+    gc.freeze()  # likewise at exit
+    sys.exit(status)

@@ -1,0 +1,50 @@
+"""What a running component is handed besides the data: device, randomness, progress and a log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import attrs
+import torch
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+@attrs.define(eq=False, kw_only=True)
+class Context:
+    device: torch.device = attrs.field(default="cpu", converter=torch.device)
+    seed: int = 0
+    progress: Progress | None = None
+    stage: str = ""
+    """The name of what is running, which the pipeline sets."""
+    losses: dict[str, list[float]] = attrs.field(factory=dict)
+    notes: list[str] = attrs.field(factory=list)
+    generator: torch.Generator = attrs.field(init=False)
+    """Seeded, and on the CPU so that every device sees the same draws. torch's global one is seeded too."""
+
+    def __attrs_post_init__(self) -> None:
+        self.generator = torch.Generator().manual_seed(self.seed)
+
+    def steps(self, count: int, description: str | None = None) -> Iterator[int]:
+        """`range(count)`, with a progress bar."""
+        if self.progress is None:
+            yield from range(count)
+            return
+        task = self.progress.add_task(description or self.stage, total=count)
+        try:
+            for step in range(count):
+                yield step
+                self.progress.advance(task)
+        finally:
+            self.progress.remove_task(task)
+
+    def record(self, *losses: float) -> None:
+        """Add to the running stage's loss curve."""
+        self.losses.setdefault(self.stage, []).extend(losses)
+
+    def note(self, text: str) -> None:
+        """Tell the user something, in the terminal, the summary and the report."""
+        if text not in self.notes:
+            self.notes.append(text)

@@ -1,0 +1,208 @@
+"""From what the user gave (paths, arrays, nibabel images) to one checked series."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regcore.errors import InputError
+from regcore.geometry import Array, Grid
+from regcore.labels import match_labels
+from regcore.nifti import read_nifti
+from regcore.plugins import registry
+from regcore.protocols import Reader
+from regcore.series import Labels, Series, check_size
+from regcore.spec import Spec
+
+Source = Any
+"""A path, a nibabel image, a numpy array or a `Series`."""
+
+
+def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> Series:
+    """The frames of a path in any installed format, or of a nibabel image."""
+    if isinstance(source, Series):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        if not hasattr(source, "dataobj"):
+            raise InputError(
+                f"expected a path, a nibabel image or a numpy array, not {type(source).__name__}"
+            )
+        return read_nifti(source)
+    path = _existing(source)
+    for reader in _willing("reader", path, readers or {}):
+        series: Series = reader.read(path)
+        return series
+    formats = ", ".join(entry.name for entry in registry().entries("reader"))
+    raise InputError(f"{path} is in no format that regcore reads ({formats})")
+
+
+def read_series(
+    spec: Spec,
+    inputs: Sequence[Source],
+    *,
+    labels: Source = None,
+    segments: Source = None,
+    reference: int | None = None,
+    affine: Array | None = None,
+) -> Series:
+    """Read, join and check the inputs, as `run` does. A lone array has its frames on the last axis."""
+    return with_labels(read_frames(spec, inputs, reference, affine), spec, labels, segments)
+
+
+def read_frames(spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None) -> Series:
+    if not inputs:
+        raise InputError("give at least one image")
+    parts = [
+        _from_array(source, affine, len(inputs) == 1)
+        if isinstance(source, np.ndarray)
+        else read_image(source, spec.readers)
+        for source in inputs
+    ]
+    names = [_name(source, f"input {index}") for index, source in enumerate(inputs)]
+    for part, name in zip(parts, names, strict=True):
+        _check_voxels(part, name)
+    series = parts[0] if len(parts) == 1 else _join(parts)
+    _check_geometry(series, names[0])
+    series = attrs.evolve(
+        series, reference=_reference(series, spec.reference if reference is None else reference)
+    )
+    return _check_contrast(series, names)
+
+
+def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
+    """The series with labels and segments read onto its grid, and its structures named."""
+    found = series.labels if labels is None else _read_labels(labels, series, spec, "the labels")
+    if found and found.segments is None and series.labels:  # new labels leave the segments as they were
+        found = attrs.evolve(found, segments=series.labels.segments)
+    if segments is not None:
+        regions = _read_labels(segments, series, spec, "the segments")
+        values = regions.values if regions.segments is None else regions.segments
+        found = attrs.evolve(found or Labels((values > 0).astype(np.int32)), segments=values)
+    series = attrs.evolve(series, labels=found)
+    return series if found is None or spec.labels is None else spec.labels.name_labels(series)
+
+
+def _existing(source: str | os.PathLike[str]) -> Path:
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return path
+
+
+def _willing(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[Any]:
+    """The readers that accept a path, each loaded only when its turn comes."""
+    own = {type(reader): reader for reader in configured.values()}
+    broken = None
+    for entry in registry().entries(kind):
+        try:
+            cls = registry().load(kind, entry.name)
+        except InputError as error:
+            broken = error
+            continue
+        if (reader := own.get(cls) or cls()).accepts(path):
+            yield reader
+    if broken and kind == "reader":
+        raise broken
+
+
+def _name(source: Source, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def _from_array(voxels: Array, affine: Array | None, alone: bool) -> Series:
+    if affine is None:
+        raise InputError("an array needs its geometry: pass affine=, the 4×4 matrix from voxels to RAS mm")
+    frames = np.moveaxis(voxels, -1, 0) if alone else voxels[None]
+    if frames.ndim not in (3, 4) or voxels.dtype.kind not in "iufb":
+        raise InputError(
+            f"expected 2D or 3D frames of real numbers, not {voxels.dtype} of shape {voxels.shape}"
+        )
+    check_size("the array", frames.shape[1:], len(frames))
+    return Series.on_grid(frames, Grid(frames.shape[1:], affine))
+
+
+def _join(parts: list[Series]) -> Series:
+    frames = [frame for part in parts for frame in part.frames]
+    check_size("the joined input", [sum(frame.size for frame in frames) // len(frames)], len(frames))
+    shared = [name for name in parts[0].facts if all(name in part.facts for part in parts)]
+    lost = sorted({name for part in parts for name in part.facts} - set(shared))
+    notes = [note for part in parts for note in part.notes]
+    notes += [f"Only some inputs have {' and '.join(lost)}, so none is used."] if lost else []
+    return Series(
+        frames=frames,
+        grids=tuple(grid for part in parts for grid in part.grids),
+        facts={name: np.concatenate([part.facts[name] for part in parts]) for name in shared},
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _check_voxels(series: Series, name: str) -> None:
+    for index, frame in enumerate(series.frames):
+        if not np.isfinite(frame).all():
+            raise InputError(
+                f"{name} has {np.count_nonzero(~np.isfinite(frame)):,} NaN or infinite voxels in frame {index}; "
+                "replace them, with 0 for instance"
+            )
+
+
+def _check_geometry(series: Series, name: str) -> None:
+    if len(series) < 2:
+        raise InputError(
+            f"{name} has one frame, and registration needs two or more. Give further files, or, "
+            "if its third axis is time, store it with shape X × Y × 1 × frames."
+        )
+    first = series.grids[0]
+    for index, grid in enumerate(series.grids):
+        if grid.ndim < 2:
+            raise InputError(f"frame {index} has shape {grid.shape}, which is neither a slice nor a volume")
+        if grid.ndim != first.ndim:
+            raise InputError(
+                f"frame 0 is {first.ndim}D and frame {index} is {grid.ndim}D; they must be alike"
+            )
+        apart = abs(first.to_index(grid.centre)[first.slice_axis])
+        if grid.ndim == 2 and (abs(grid.normal @ first.normal) < 0.999 or apart > 0.5):
+            raise InputError(
+                f"frames 0 and {index} are slices in different planes, so they cannot be registered"
+            )
+
+
+def _reference(series: Series, choice: int | str) -> int:
+    if choice == "brightest":
+        return int(np.argmax([frame.mean() for frame in series.frames]))
+    if isinstance(choice, str):
+        return series.reference
+    if not 0 <= choice < len(series):
+        raise InputError(f"reference frame {choice} is out of range: the frames are 0 to {len(series) - 1}")
+    return choice
+
+
+def _check_contrast(series: Series, names: list[str]) -> Series:
+    blank = [index for index, frame in enumerate(series.frames) if frame.min() == frame.max()]
+    if series.reference in blank or len(blank) == len(series) - 1:
+        index = series.reference if series.reference in blank else blank[0]
+        name = names[index] if len(names) == len(series) else f"frame {index} of {', '.join(names)}"
+        raise InputError(f"{name} is a constant image, so there is nothing in it to register")
+    return series.with_notes(*(f"Frame {index} is blank; its motion cannot be measured." for index in blank))
+
+
+def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> Labels:
+    if isinstance(source, Labels):
+        return source
+    if isinstance(source, np.ndarray):
+        values = np.atleast_3d(source)
+        if values.shape != series.grid.shape:
+            raise InputError(
+                f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}"
+            )
+        source = Series.on_grid([values], series.grid)
+    elif isinstance(source, str | os.PathLike):
+        path = _existing(source)
+        for reader in _willing("label-reader", path, {}):
+            labels: Labels = reader.read(path, series)
+            return labels
+    return Labels(match_labels(read_image(source, spec.readers), series, _name(source, otherwise)))

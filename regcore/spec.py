@@ -1,0 +1,99 @@
+"""A pipeline's specification, from a preset's name, a TOML file or a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import tomli_w
+
+from regcore.errors import InputError
+from regcore.options import SLOT_KINDS, component, option
+from regcore.parsing import parse, unparse
+from regcore.plugins import registry
+from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Solver
+from regcore.toml import merge, nest, read_toml
+
+
+@component
+class Spec:
+    """read → preprocess → stages → resample the original frames once → analyses."""
+
+    description: str = option(default="", help="One line for `regcore list` and the report.")
+    reference: int | Literal["first", "brightest"] = option(
+        default="first", help="The frame that the others are brought onto, counted from 0.", at_least=0
+    )
+    readers: dict[str, Reader] = option(
+        factory=dict, help="Options for readers; the rest keep their defaults."
+    )
+    labels: Labeller | None = option(default=None, help="Names the structures in `--labels`.")
+    preprocess: dict[str, Preprocessor] = option(factory=dict, help="Run in order; only the stages see them.")
+    stages: dict[str, Solver] = option(factory=dict, help="Run in order and composed.")
+    interpolation: Literal["nearest", "linear", "cubic"] = option(
+        default="linear", help="How the original frames are resampled."
+    )
+    analyses: dict[str, Analysis] = option(factory=dict, help="What is measured and reported.")
+
+    def to_toml(self) -> str:
+        """With every default spelt out."""
+        return tomli_w.dumps(unparse(self))
+
+
+SpecSource = str | Path | Mapping[str, Any] | Spec
+
+
+def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Resolve `extends`, apply dotted `overrides` such as `{"stages.fit.steps": 50}`, and validate."""
+    if isinstance(source, Spec):
+        if not overrides:
+            return source
+        source = unparse(source)
+    table = _resolve(source, ())
+    for key, value in (overrides or {}).items():
+        table = merge(table, nest(key, value))
+    return parse(Spec, table, "the spec" if isinstance(source, Mapping) else str(source))
+
+
+def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """A spec that is about to run, and so needs stages."""
+    spec = load_spec(source, overrides)
+    if not spec.stages:
+        raise InputError("the spec has no stages; add a [stages.NAME] table, or extend a preset")
+    return spec
+
+
+def _resolve(source: Any, visiting: tuple[Path, ...]) -> dict[str, Any]:
+    if isinstance(source, Mapping):
+        table = dict(source)
+    else:
+        path = _locate(source).resolve()
+        if path in visiting:
+            raise InputError(f"{path} extends itself, by way of {' → '.join(p.name for p in visiting)}")
+        table, visiting = read_toml(path), (*visiting, path)
+    parent = table.pop("extends", None)
+    if parent is None:
+        return table
+    if not isinstance(parent, str | Path):
+        raise InputError(f"extends: expected a preset's name or a TOML file, not {parent!r}")
+    return merge(_resolve(parent, visiting), table)
+
+
+def _locate(name: str | Path) -> Path:
+    is_preset = any(entry.name == name for entry in registry().entries("preset"))
+    path = getattr(name, "folder", Path()) / Path(name).expanduser()
+    if not is_preset and (path.is_file() or path.suffix.lower() == ".toml" or len(Path(name).parts) > 1):
+        return path
+    return Path(registry().find("preset", str(name)).target)
+
+
+def components_of(value: Any) -> Iterator[Any]:
+    """Every plugin component within a spec or a component, however deep."""
+    if attrs.has(type(value)):
+        if any(isinstance(value, protocol) for protocol in SLOT_KINDS):
+            yield value
+        value = attrs.asdict(value, recurse=False)
+    if isinstance(value, Mapping | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from components_of(item)

@@ -1,0 +1,75 @@
+"""Reading TOML files, and layering them with `extends` and `--set`."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from regcore.errors import InputError
+
+
+class FileText(str):
+    """A string that remembers the folder of its file, for when it turns out to be a relative path."""
+
+    folder = Path()
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    return dict(_anchored(table, path.absolute().parent))
+
+
+def _anchored(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _anchored(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, folder) for item in value]
+    if isinstance(value, str):
+        value = FileText(value)
+        value.folder = folder
+    return value
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables merge key by key, except that one which names another component starts afresh."""
+    merged = dict(base)
+    for key, new in changes.items():
+        old = merged.get(key)
+        if isinstance(old, str) and isinstance(new, Mapping):
+            old = {"use": old}
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            component = old.get("use", key)
+            merged[key] = merge(old if new.get("use", component) == component else {}, new)
+        else:
+            merged[key] = new
+    return merged
+
+
+def nest(key: str, value: Any) -> dict[str, Any]:
+    """`a.b` and 1 as `{a = {b = 1}}`."""
+    for part in reversed(key.split(".")):
+        value = {part.strip(): value}
+    return dict(value)
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` strings as dotted keys and values. A value that is not TOML is taken as text."""
+    values: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, text = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set takes KEY=VALUE, such as stages.fit.steps=200, not {setting!r}")
+        try:
+            values[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key.strip()] = text.strip()
+    return values

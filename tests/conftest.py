@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real cases, which is not part of the project."""
+    if "REGCORE_DATA" not in os.environ:
+        pytest.skip("set REGCORE_DATA to run the tests on real cases")
+    return Path(os.environ["REGCORE_DATA"]).resolve()
