@@ -21,9 +21,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         summary = None
     if not isinstance(summary, dict) or summary.get("format") != FORMAT:
-        raise InputError(
-            f"{folder} is not a regcore result" if folder.exists() else f"{folder} does not exist"
-        )
+        raise InputError(f"{folder} is not a regcore result" if folder.exists() else f"{folder} does not exist")
     if summary["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{folder} has result format {summary['format_version']} and this regcore reads up to "

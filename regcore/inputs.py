@@ -29,9 +29,7 @@ def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> S
         return source
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "dataobj"):
-            raise InputError(
-                f"expected a path, a nibabel image or a numpy array, not {type(source).__name__}"
-            )
+            raise InputError(f"expected a path, a nibabel image or a numpy array, not {type(source).__name__}")
         return read_nifti(source)
     path = _existing(source)
     for reader in _willing("reader", path, readers or {}):
@@ -68,9 +66,7 @@ def read_frames(spec: Spec, inputs: Sequence[Source], reference: int | None, aff
         _check_voxels(part, name)
     series = parts[0] if len(parts) == 1 else _join(parts)
     _check_geometry(series, names[0])
-    series = attrs.evolve(
-        series, reference=_reference(series, spec.reference if reference is None else reference)
-    )
+    series = attrs.evolve(series, reference=_reference(series, spec.reference if reference is None else reference))
     return _check_contrast(series, names)
 
 
@@ -119,9 +115,7 @@ def _from_array(voxels: Array, affine: Array | None, alone: bool) -> Series:
         raise InputError("an array needs its geometry: pass affine=, the 4×4 matrix from voxels to RAS mm")
     frames = np.moveaxis(voxels, -1, 0) if alone else voxels[None]
     if frames.ndim not in (3, 4) or voxels.dtype.kind not in "iufb":
-        raise InputError(
-            f"expected 2D or 3D frames of real numbers, not {voxels.dtype} of shape {voxels.shape}"
-        )
+        raise InputError(f"expected 2D or 3D frames of real numbers, not {voxels.dtype} of shape {voxels.shape}")
     check_size("the array", frames.shape[1:], len(frames))
     return Series.on_grid(frames, Grid(frames.shape[1:], affine))
 
@@ -161,14 +155,10 @@ def _check_geometry(series: Series, name: str) -> None:
         if grid.ndim < 2:
             raise InputError(f"frame {index} has shape {grid.shape}, which is neither a slice nor a volume")
         if grid.ndim != first.ndim:
-            raise InputError(
-                f"frame 0 is {first.ndim}D and frame {index} is {grid.ndim}D; they must be alike"
-            )
+            raise InputError(f"frame 0 is {first.ndim}D and frame {index} is {grid.ndim}D; they must be alike")
         apart = abs(first.to_index(grid.centre)[first.slice_axis])
         if grid.ndim == 2 and (abs(grid.normal @ first.normal) < 0.999 or apart > 0.5):
-            raise InputError(
-                f"frames 0 and {index} are slices in different planes, so they cannot be registered"
-            )
+            raise InputError(f"frames 0 and {index} are slices in different planes, so they cannot be registered")
 
 
 def _reference(series: Series, choice: int | str) -> int:
@@ -196,9 +186,7 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
     if isinstance(source, np.ndarray):
         values = np.atleast_3d(source)
         if values.shape != series.grid.shape:
-            raise InputError(
-                f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}"
-            )
+            raise InputError(f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}")
         source = Series.on_grid([values], series.grid)
     elif isinstance(source, str | os.PathLike):
         path = _existing(source)

@@ -47,9 +47,7 @@ def describe(hint: Any) -> str:
     if len(members := alternatives(hint)) > 1 or members[0] is not hint:
         return " or ".join(map(describe, members))
     if get_origin(hint) is Literal:
-        return " or ".join(
-            f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in get_args(hint)
-        )
+        return " or ".join(f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in get_args(hint))
     if get_origin(hint) is tuple:
         return f"a list, each {describe(get_args(hint)[0])}"
     if get_origin(hint) is dict:
@@ -102,11 +100,7 @@ class _Parser:
         for key in raw:
             if not NAME.fullmatch(key):
                 self.fault(place, f"{key!r} is no name; use letters, digits, - and _")
-        return {
-            key: self.value(hint, item, f"{place}.{key}", key)
-            for key, item in raw.items()
-            if item is not False
-        }
+        return {key: self.value(hint, item, f"{place}.{key}", key) for key, item in raw.items() if item is not False}
 
     def slot(self, protocol: type, raw: Any, place: str, name: str | None) -> Any:
         kind = SLOT_KINDS[protocol]
@@ -160,13 +154,11 @@ class _Parser:
 def _fits(hint: Any, raw: Any) -> bool:
     origin = get_origin(hint)
     if origin is Literal:
-        return any(
-            raw == choice and isinstance(raw, bool) == isinstance(choice, bool) for choice in get_args(hint)
-        )
+        return any(raw == choice and isinstance(raw, bool) == isinstance(choice, bool) for choice in get_args(hint))
     if origin is tuple:
         return isinstance(raw, list | tuple)
     if hint in SLOT_KINDS:
-        return isinstance(raw, str | Mapping) or isinstance(raw, hint)
+        return isinstance(raw, (str, Mapping, hint))
     if origin is dict or attrs.has(hint):
         return isinstance(raw, Mapping)
     if isinstance(raw, bool):

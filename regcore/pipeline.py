@@ -116,11 +116,7 @@ def analyze(
         series = result.series
         if labels is not None:
             series = attrs.evolve(series, notes=tuple(result.summary["registration_notes"]))
-        if (
-            labels is not None
-            or segments is not None
-            or any(key.startswith("labels") for key in overrides or ())
-        ):
+        if labels is not None or segments is not None or any(key.startswith("labels") for key in overrides or ()):
             series = with_labels(series, spec, labels, segments)
         _check(spec, series)
         registration = Registration(series=series, transform=result.transform, registered=result.registered)
@@ -156,9 +152,7 @@ def _solve(spec: Spec, series: Series, context: Context) -> tuple[Transform, Tra
     for context.stage, solver in spec.stages.items():
         found = solver.solve(series, transform, context).to(context.device).requires_grad_(False).eval()
         if not all(torch.isfinite(tensor).all() for tensor in found.state_dict().values()):
-            raise RegcoreError(
-                f"stage {context.stage!r} diverged; lower its step size or raise its regularizers"
-            )
+            raise RegcoreError(f"stage {context.stage!r} diverged; lower its step size or raise its regularizers")
         transform = compose(found, transform)
     assert transform is not None
     return transform, Trace(
@@ -180,9 +174,7 @@ def _analyse(spec: Spec, registration: Registration, context: Context) -> dict[s
 
 def _write_images(registration: Registration, folder: Path) -> None:
     series = registration.series
-    write_nifti(
-        folder / "registered.nii.gz", np.moveaxis(registration.registered, 0, -1), series.grid, series.times_s
-    )
+    write_nifti(folder / "registered.nii.gz", np.moveaxis(registration.registered, 0, -1), series.grid, series.times_s)
     save_frames(series, folder / "input")
 
 
@@ -200,9 +192,7 @@ def _provenance(spec: Spec) -> dict[str, Any]:
 def _analysis_spec(result: Result, stored: Mapping[str, Any], overrides: Mapping[str, Any]) -> Spec:
     for key in overrides:
         if key.split(".")[0] not in _REANALYSED_KEYS:
-            raise InputError(
-                f"{key} cannot change without registering again; analyze takes labels.* and analyses.*"
-            )
+            raise InputError(f"{key} cannot change without registering again; analyze takes labels.* and analyses.*")
     for name, package in result.summary["components"].items():
         kind, _, use = name.partition(":")
         if kind in ("labeller", "analysis"):

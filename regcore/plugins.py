@@ -93,20 +93,13 @@ class Registry:
         return self._failures + [_clash(claims) for claims in self._claims.values() if len(claims) > 1]
 
     def entries(self, kind: str | None = None) -> list[Entry]:
-        return [
-            entry
-            for key, claims in sorted(self._claims.items())
-            if kind in (None, key[0])
-            for entry in claims
-        ]
+        return [entry for key, claims in sorted(self._claims.items()) if kind in (None, key[0]) for entry in claims]
 
     def find(self, kind: str, name: str) -> Entry:
         claims = self._claims.get((kind, name))
         if not claims:
             hint = suggest(name, (entry.name for entry in self.entries(kind)))
-            raise InputError(
-                " ".join([f"no {kind} is named {name!r}; {hint}", *map("({})".format, self._failures)])
-            )
+            raise InputError(" ".join([f"no {kind} is named {name!r}; {hint}", *map("({})".format, self._failures)]))
         if len(claims) > 1:
             raise InputError(_clash(claims))
         return claims[0]
@@ -118,9 +111,7 @@ class Registry:
             try:
                 self._loaded[entry] = pkgutil.resolve_name(entry.target)
             except Exception as error:
-                raise InputError(
-                    f"{kind} {name!r} of {entry.package} cannot be loaded: {_describe(error)}"
-                ) from error
+                raise InputError(f"{kind} {name!r} of {entry.package} cannot be loaded: {_describe(error)}") from error
         return self._loaded[entry]
 
     def entry_of(self, cls: type) -> Entry:

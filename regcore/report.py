@@ -15,9 +15,7 @@ import numpy as np
 from regcore.findings import Check, Picture, Section, Table
 
 
-def render_page(
-    title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()
-) -> str:
+def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:
     """One HTML page that needs no other file and no network."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -25,9 +23,7 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        inline=_inline, readable=readable, link=quote, kind=lambda item: type(item).__name__
-    )
+    environment.filters.update(inline=_inline, readable=readable, link=quote, kind=lambda item: type(item).__name__)
     environment.globals.update(zip=zip)
     page = environment.get_template("page.html")
     return page.render(title=title, subtitle=subtitle, checks=checks, sections=sections)
@@ -35,9 +31,7 @@ def render_page(
 
 def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:
     headline = {name: summary["measures"][name] for name in summary["headline"]}
-    table = Table(
-        {"measure": [name.replace("_", " ") for name in headline], "value": list(headline.values())}
-    )
+    table = Table({"measure": [name.replace("_", " ") for name in headline], "value": list(headline.values())})
     overview = [*([table] if headline else []), *summary["notes"]]
     made_by = {
         "frames": summary["frames"],

@@ -70,9 +70,7 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
             if frame == series.reference or region.shape != grid.shape:
                 registered[frame] = series.frames[frame]
             if frame != series.reference:
-                registered[frame][box] = resample(
-                    series.frames[frame], series.grids[frame], points, interpolation
-                )
+                registered[frame][box] = resample(series.frames[frame], series.grids[frame], points, interpolation)
     return registered
 
 

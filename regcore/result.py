@@ -89,13 +89,9 @@ def write_findings(
         **about,
     }
     sections = [section for found in findings.values() for section in found.sections]
-    (folder / "report.html").write_text(
-        render_result(summary, [*sections, *trace.sections()]), encoding="utf-8"
-    )
+    (folder / "report.html").write_text(render_result(summary, [*sections, *trace.sections()]), encoding="utf-8")
     summary["files"] = sorted([*files_in(folder), "summary.json"])
-    (folder / "summary.json").write_text(
-        json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8"
-    )
+    (folder / "summary.json").write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _pooled(findings: Mapping[str, Findings], part: str) -> dict[str, Any]:

@@ -89,9 +89,7 @@ def reference_markdown(package: str | None = None) -> str:
     """A page that lists the presets and components, of one distribution or of all."""
     lines = ["# Components", "", "Made by `regcore schema --markdown` from the components' own fields.", ""]
     lines += ["## Presets", "", "| Name | What it is |", "|---|---|"]
-    lines += [
-        f"| `{e.name}` | {e.summary} |" for e in registry().entries("preset") if package in (None, e.package)
-    ]
+    lines += [f"| `{e.name}` | {e.summary} |" for e in registry().entries("preset") if package in (None, e.package)]
     lines += ["", "## Top level of a spec", *_options(Spec)]
     for kind in sorted(SLOT_KINDS.values()):
         chosen = [(entry, cls) for entry, cls in _components(kind) if package in (None, entry.package)]

@@ -116,6 +116,4 @@ class Series:
 
     def _require_one_grid(self) -> None:
         if not self.shares_grid:
-            raise InputError(
-                "this pipeline needs every frame on the same grid, and these differ in shape or position"
-            )
+            raise InputError("this pipeline needs every frame on the same grid, and these differ in shape or position")

@@ -25,9 +25,7 @@ class Spec:
     reference: int | Literal["first", "brightest"] = option(
         default="first", help="The frame that the others are brought onto, counted from 0.", at_least=0
     )
-    readers: dict[str, Reader] = option(
-        factory=dict, help="Options for readers; the rest keep their defaults."
-    )
+    readers: dict[str, Reader] = option(factory=dict, help="Options for readers; the rest keep their defaults.")
     labels: Labeller | None = option(default=None, help="Names the structures in `--labels`.")
     preprocess: dict[str, Preprocessor] = option(factory=dict, help="Run in order; only the stages see them.")
     stages: dict[str, Solver] = option(factory=dict, help="Run in order and composed.")

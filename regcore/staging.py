@@ -50,9 +50,7 @@ def recover(folder: Path) -> None:
         role, writer, name = leftover.name.split("-", 2)
         ours = role in (".partial", ".previous") and name == folder.name and writer.isdigit()
         if ours and (int(writer) == os.getpid() or not psutil.pid_exists(int(writer))):
-            _settle(
-                folder, *(leftover.with_name(f".{role}-{writer}-{name}") for role in ("partial", "previous"))
-            )
+            _settle(folder, *(leftover.with_name(f".{role}-{writer}-{name}") for role in ("partial", "previous")))
 
 
 def _settle(folder: Path, partial: Path, previous: Path) -> None:

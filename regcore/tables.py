@@ -85,10 +85,6 @@ def write_table(path: Path, columns: Columns) -> None:
 def _cell(value: Any) -> Any:
     if isinstance(value, float | np.floating):
         return f"{value:.7g}" if math.isfinite(value) else ""
-    if (
-        isinstance(value, str)
-        and value.lstrip().startswith(("=", "+", "-", "@"))
-        and not _NUMBER.fullmatch(value)
-    ):
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value):
         return f"'{value}"
     return value

@@ -38,9 +38,7 @@ class Trace:
     losses: dict[str, Array]
 
     def save(self, path: Path) -> None:
-        arrays = {
-            f"{part}/{name}": a for part, named in attrs.asdict(self).items() for name, a in named.items()
-        }
+        arrays = {f"{part}/{name}": a for part, named in attrs.asdict(self).items() for name, a in named.items()}
         path.write_bytes(save(arrays, metadata={"order": json.dumps(list(arrays))}))
 
     @classmethod
@@ -64,9 +62,7 @@ class Trace:
             line_chart({"loss": (np.arange(len(loss)), loss)}, "step", "loss", f"Stage {name}")
             for name, loss in self.losses.items()
         ]
-        about = (
-            "The reference frame, then a few others, as the solver saw them. Results use the original frames."
-        )
+        about = "The reference frame, then a few others, as the solver saw them. Results use the original frames."
         return [
             *([Section("Preprocessing", [about, *strips])] if strips else []),
             *([Section("Loss", curves)] if curves else []),

@@ -65,9 +65,7 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
-    gc.set_threshold(
-        200_000
-    )  # collecting while torch is imported finds nothing and takes a fifth of the time
+    gc.set_threshold(200_000)  # collecting while torch is imported finds nothing and takes a fifth of the time
     status = execute(sys.argv[1:])
     gc.freeze()  # likewise at exit
     sys.exit(status)

@@ -55,9 +55,7 @@ def validate(spec: SpecName, settings: Settings = None) -> None:
 
 
 def schema(
-    markdown: Annotated[
-        bool, typer.Option("--markdown", help="Print the component reference instead.")
-    ] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the component reference instead.")] = False,
 ) -> None:
     """Print the JSON Schema of specs, for an editor."""
     from regcore.schema import json_schema, reference_markdown

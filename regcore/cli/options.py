@@ -28,10 +28,6 @@ DicomSequence = Annotated[
 ]
 
 
-def overrides(
-    settings: list[str] | None, series: str | None = None, sequence: str | None = None
-) -> dict[str, Any]:
+def overrides(settings: list[str] | None, series: str | None = None, sequence: str | None = None) -> dict[str, Any]:
     shortcuts = {"readers.dicom.series": series, "readers.dicom.sequence": sequence}
-    return parse_settings(settings or ()) | {
-        key: value for key, value in shortcuts.items() if value is not None
-    }
+    return parse_settings(settings or ()) | {key: value for key, value in shortcuts.items() if value is not None}

@@ -41,9 +41,7 @@ def demo(
 
 def run(
     spec: options.SpecName,
-    inputs: Annotated[
-        list[Path], typer.Argument(help="A series, a DICOM folder, or one file for each frame.")
-    ],
+    inputs: Annotated[list[Path], typer.Argument(help="A series, a DICOM folder, or one file for each frame.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder.")],
     labels: options.LabelsFile = None,
     segments: options.SegmentsFile = None,
