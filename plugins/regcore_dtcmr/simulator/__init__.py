@@ -1,1 +1,12 @@
 """Simulated cardiac diffusion slices with known motion and tensors: see `case.simulate`."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry(
+        "demo",
+        "dtcmr",
+        "regcore_dtcmr.simulator.cohort:DiffusionDemo",
+        "A simulated cardiac diffusion slice with breathing and signal loss",
+    )
+]

@@ -47,9 +47,7 @@ class _Painting:
         self._textures = [canvas.texture(scale) for scale in (1.5, 3.0, 6.0)]
         self._textures.append(canvas.texture(2.0, stretch=6.0))
 
-    def paint(
-        self, where: Mask, signal: float, diffusivity: float, grain: float = 0.3
-    ) -> None:
+    def paint(self, where: Mask, signal: float, diffusivity: float, grain: float = 0.3) -> None:
         rng = self.canvas.rng
         texture = self._textures[rng.integers(len(self._textures))][where]
         self.signal[where] = signal * np.exp(rng.uniform(-grain, grain) * texture)
@@ -73,14 +71,10 @@ def draw_anatomy(canvas: Canvas, *, bright_blood: bool, handedness: int) -> Anat
     # Muscle and gut are anisotropic too, so their contrast also follows the direction.
     grain = np.stack([canvas.texture(25.0) for _ in range(3)], axis=-1)
     grain /= np.linalg.norm(grain, axis=-1, keepdims=True)
-    anisotropy = rng.uniform(0, 0.6) * (
-        grain[..., :, None] * grain[..., None, :] - np.eye(3) / 3
-    )
+    anisotropy = rng.uniform(0, 0.6) * (grain[..., :, None] * grain[..., None, :] - np.eye(3) / 3)
     tensors = painting.diffusivity[..., None, None] * (np.eye(3) + anisotropy)
     wall = labels == WALL
-    tensors[wall] = _wall_tensors(
-        ventricle.radial[wall], handedness * ventricle.helix_deg[wall], rng
-    )
+    tensors[wall] = _wall_tensors(ventricle.radial[wall], handedness * ventricle.helix_deg[wall], rng)
     signal = painting.signal * np.exp(rng.uniform(0, 0.35) * canvas.texture(45.0))
     return Anatomy(
         signal=signal / signal[wall].mean(),
@@ -112,9 +106,7 @@ def _draw_ventricle(canvas: Canvas) -> Ventricle:
 def _paint_organs(painting: _Painting, heart: Floats, anterior: float) -> None:
     """Lung with its vessels, then a liver and smaller organs, crossed by fat and ducts."""
     canvas, rng = painting.canvas, painting.canvas.rng
-    painting.paint(
-        np.ones(canvas.shape, bool), rng.uniform(0.03, 0.45), 1.5e-3, grain=0.5
-    )
+    painting.paint(np.ones(canvas.shape, bool), rng.uniform(0.03, 0.45), 1.5e-3, grain=0.5)
     painting.paint(canvas.texture(2.0) > 2.2, rng.uniform(0.2, 0.8), 2e-3)
     ragged = 0.07 * canvas.texture(10.0)
     seams = np.abs(canvas.texture(rng.uniform(6, 14), stretch=rng.uniform(1, 3)))
@@ -124,8 +116,7 @@ def _paint_organs(painting: _Painting, heart: Floats, anterior: float) -> None:
         100,
     )
     others = [
-        (heart + rng.uniform(50, 170) * unit(rng.uniform(0, 2 * np.pi)), 8, 45)
-        for _ in range(rng.integers(5, 16))
+        (heart + rng.uniform(50, 170) * unit(rng.uniform(0, 2 * np.pi)), 8, 45) for _ in range(rng.integers(5, 16))
     ]
     for centre, smallest, largest in [liver, *others]:
         radii = (rng.uniform(smallest, largest), rng.uniform(smallest, largest))
@@ -133,16 +124,12 @@ def _paint_organs(painting: _Painting, heart: Floats, anterior: float) -> None:
         if rng.random() < 0.5:
             rim = radius < 1 + rng.uniform(2, 6) / min(radii)
             painting.paint(rim, rng.lognormal(-0.4, 0.7), rng.uniform(0.2e-3, 1.5e-3))
-        painting.paint(
-            radius < 1, rng.lognormal(-0.6, 0.6), rng.uniform(0.7e-3, 2.8e-3)
-        )
+        painting.paint(radius < 1, rng.lognormal(-0.6, 0.6), rng.uniform(0.7e-3, 2.8e-3))
         ducts = (radius < 1) & (seams < rng.uniform(-0.05, 0.25))
         painting.paint(ducts, rng.lognormal(-0.6, 0.8), rng.uniform(0.3e-3, 2e-3))
 
 
-def _paint_chest_wall(
-    painting: _Painting, ventricle: Ventricle, anterior: float
-) -> None:
+def _paint_chest_wall(painting: _Painting, ventricle: Ventricle, anterior: float) -> None:
     """Layers of muscle and fat round the body, and the air outside."""
     canvas, rng = painting.canvas, painting.canvas.rng
     radii = (rng.uniform(105, 150), rng.uniform(140, 200))
@@ -158,9 +145,7 @@ def _paint_chest_wall(
     painting.paint(below_skin_mm < 0, 0.0, 1e-3)
 
 
-def _paint_heart(
-    painting: _Painting, ventricle: Ventricle, anterior: float, bright_blood: bool
-) -> NDArray[np.uint8]:
+def _paint_heart(painting: _Painting, ventricle: Ventricle, anterior: float, bright_blood: bool) -> NDArray[np.uint8]:
     canvas, rng = painting.canvas, painting.canvas.rng
     outer_mm = ventricle.outer_radius_mm
     side = anterior + rng.uniform(-1, 1)
@@ -182,16 +167,12 @@ def _paint_heart(
     painting.paint(labels > 0, *blood, grain=0.15)
     painting.paint(labels == WALL, 1.0, 1.1e-3, grain=0.08)
     if rng.random() < 0.4:
-        papillary = (
-            (labels == CAVITY) & (ventricle.depth > -0.8) & (canvas.texture(3.5) > 1)
-        )
+        papillary = (labels == CAVITY) & (ventricle.depth > -0.8) & (canvas.texture(3.5) > 1)
         painting.paint(papillary, 0.9, 1.2e-3)
     return labels
 
 
-def _wall_tensors(
-    radial: Floats, helix_deg: Floats, rng: np.random.Generator
-) -> Floats:
+def _wall_tensors(radial: Floats, helix_deg: Floats, rng: np.random.Generator) -> Floats:
     """Tensors (N, 3, 3) whose first eigenvector lies in the wall's plane at the helix angle."""
     long_axis = np.array([0.0, 0.0, 1.0])
     helix = np.radians(helix_deg)[:, None]

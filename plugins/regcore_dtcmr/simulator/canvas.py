@@ -18,9 +18,7 @@ def unit(angle: ArrayLike) -> Floats:
 class Canvas:
     """Square pixels whose `points` (X, Y, 2) are millimetres from the image centre."""
 
-    def __init__(
-        self, shape: tuple[int, int], pixel_mm: float, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, shape: tuple[int, int], pixel_mm: float, rng: np.random.Generator) -> None:
         self.shape = shape
         self.pixel_mm = pixel_mm
         self.rng = rng
@@ -32,14 +30,10 @@ class Canvas:
         along = unit(self.rng.uniform(0, np.pi))
         kx = 2 * np.pi * fft.fftfreq(self.shape[0], self.pixel_mm)[:, None]
         ky = 2 * np.pi * fft.rfftfreq(self.shape[1], self.pixel_mm)[None, :]
-        squared = (
-            kx**2 + ky**2 + (stretch**2 - 1) * (kx * along[0] + ky * along[1]) ** 2
-        )
+        squared = kx**2 + ky**2 + (stretch**2 - 1) * (kx * along[0] + ky * along[1]) ** 2
         gain = np.exp(-0.5 * scale_mm**2 * squared)
         white = fft.rfft2(self.rng.standard_normal(self.shape))
-        return np.asarray(
-            fft.irfft2(white * gain, self.shape) / np.sqrt(np.mean(gain**2))
-        )
+        return np.asarray(fft.irfft2(white * gain, self.shape) / np.sqrt(np.mean(gain**2)))
 
     def polar(self, centre: Floats) -> tuple[Floats, Floats]:
         """Distance from `centre` in millimetres, and the angle round it in radians."""
@@ -54,9 +48,7 @@ class Canvas:
         factor = np.exp(amount * self.rng.standard_normal(4) @ waves)
         return np.asarray(np.interp(angle, knots, factor))
 
-    def ellipse(
-        self, centre: Floats, radii_mm: tuple[float, float], angle: float
-    ) -> Floats:
+    def ellipse(self, centre: Floats, radii_mm: tuple[float, float], angle: float) -> Floats:
         """Radius in an ellipse's own measure: 0 at its centre and 1 on its outline."""
         offset = self.points - centre
         along, across = offset @ unit(angle), offset @ unit(angle + np.pi / 2)

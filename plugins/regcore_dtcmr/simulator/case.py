@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from regcore import Grid, Labels, Series
 from regcore_dtcmr.simulator import scanner
 from regcore_dtcmr.simulator.anatomy import WALL, draw_anatomy
 from regcore_dtcmr.simulator.canvas import Canvas, Floats
@@ -47,9 +48,17 @@ class SimulatedCase:
     @cached_property
     def displacement_ras_mm(self) -> Floats:
         """(F, X, Y, 1, 3): from each voxel of frame 0 to that tissue in each frame."""
-        return np.asarray(self.motion.from_reference() @ self.affine[:3, :2].T)[
-            :, :, :, None
-        ]
+        return np.asarray(self.motion.from_reference() @ self.affine[:3, :2].T)[:, :, :, None]
+
+    def series(self, *, labelled: bool = False) -> Series:
+        """The frames and their gradients, without any truth unless the labels are asked for."""
+        return Series.on_grid(
+            self.frames,
+            Grid(self.labels.shape, self.affine),
+            facts={"bvalue": self.bvalues, "direction": self.directions_ras},
+            labels=Labels(self.labels) if labelled else None,
+            notes=("The images are simulated.",),
+        )
 
     def write(self, folder: Path) -> None:
         """Write dwi.nii.gz with its FSL gradients, labels.nii.gz, and the wall's truth.npz."""
@@ -124,9 +133,7 @@ def simulate(
 
     over = scanner.OVERSAMPLING
     fine = Canvas((shape[0] * over, shape[1] * over), pixel_mm / over, tissue)
-    anatomy = draw_anatomy(
-        fine, bright_blood=protocol == "spin-echo", handedness=handedness
-    )
+    anatomy = draw_anatomy(fine, bright_blood=protocol == "spin-echo", handedness=handedness)
     ventricle = anatomy.ventricle
     movement = draw_motion(Canvas(shape, pixel_mm, moving), ventricle, frames, motion)
     to_reference = movement.to_reference()
@@ -138,9 +145,7 @@ def simulate(
     strongest = np.flatnonzero((bvalues == bvalues.max()) & (bvalues > 0))
     lost = gains.permutation(strongest)[:corrupted]
     for frame in lost:
-        images[frame] *= scanner.draw_signal_loss(
-            canvas, ventricle, to_reference[frame]
-        )
+        images[frame] *= scanner.draw_signal_loss(canvas, ventricle, to_reference[frame])
     images = scanner.add_noise(images, 1 / (snr or drawn_snr), noise)
 
     centres = np.s_[over // 2 :: over, over // 2 :: over, None]

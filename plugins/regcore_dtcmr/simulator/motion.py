@@ -31,9 +31,7 @@ class Motion:
         return np.stack([_invert(field) for field in self.to_reference()])
 
 
-def draw_motion(
-    canvas: Canvas, ventricle: Ventricle, frames: int, scale: float
-) -> Motion:
+def draw_motion(canvas: Canvas, ventricle: Ventricle, frames: int, scale: float) -> Motion:
     """Draw the motion of `frames` frames; `scale` multiplies it, and 0 holds everything still."""
     rng = canvas.rng
     distance, angle = canvas.polar(ventricle.centre_mm)
@@ -65,9 +63,7 @@ def draw_motion(
     patterns = np.stack([pattern for pattern, _ in parts]) / canvas.pixel_mm
     amounts = scale * np.stack([amount - amount[0] for _, amount in parts], axis=1)
     gradients = np.stack(np.gradient(patterns[:, ::2, ::2], 2, axis=(1, 2)), axis=-1)
-    steepest = np.sqrt(
-        (np.tensordot(amounts, gradients, axes=1) ** 2).sum((3, 4)).max((1, 2))
-    )
+    steepest = np.sqrt((np.tensordot(amounts, gradients, axes=1) ** 2).sum((3, 4)).max((1, 2)))
     amounts *= STEEPEST_GRADIENT / np.maximum(steepest, STEEPEST_GRADIENT)[:, None]
     return Motion(patterns=patterns, amounts=amounts)
 
@@ -79,12 +75,7 @@ def _invert(field: Floats) -> Floats:
     inverse = -components
     for _ in range(50):
         where = pixels + inverse
-        better = -np.stack(
-            [
-                ndimage.map_coordinates(part, where, order=1, mode="nearest")
-                for part in components
-            ]
-        )
+        better = -np.stack([ndimage.map_coordinates(part, where, order=1, mode="nearest") for part in components])
         inverse, change = better, np.abs(better - inverse).max()
         if change < 1e-3:
             break

@@ -1,0 +1,36 @@
+"""Simulated cases for training, and the one for the demo."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regcore import Context, Example, Series, component
+from regcore_dtcmr.simulator.case import simulate
+
+TRAINING_CASES = 200
+# Training seeds lie above this, so the small seeds of tests and benchmarks are never trained on.
+FIRST_TRAINING_SEED = 2**32
+
+
+def training_cases(context: Context, count: int = TRAINING_CASES) -> list[Series]:
+    """Unlabelled cases cropped round the heart, with from little to much motion."""
+    rng = np.random.default_rng(context.seed)
+    return [
+        simulate(
+            FIRST_TRAINING_SEED + int(rng.integers(2**32)),
+            shape=(64, 64),
+            frames=7 * int(rng.integers(5, 10)),
+            motion=rng.uniform(0.3, 1.5),
+            corrupted=2,
+        ).series()
+        for _ in context.steps(count, "simulating cases")
+    ]
+
+
+@component
+class DiffusionDemo:
+    """A simulated STEAM slice with breathing, and three frames that lose signal."""
+
+    def example(self) -> Example:
+        case = simulate(10, pixel_mm=2.8, protocol="steam", snr=25)
+        return Example(spec="dtcmr", series=case.series(labelled=True))

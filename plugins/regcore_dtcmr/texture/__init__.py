@@ -1,0 +1,13 @@
+"""The texture-conserving method: PCA, a contrast-swapping VAE and a B-spline U-Net."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry("preprocessor", "pca", f"{__name__}.denoising:PCADenoising", "Groupwise PCA denoising"),
+    Entry(
+        "preprocessor",
+        "contrast-vae",
+        f"{__name__}.contrast:ContrastSwap",
+        "A VAE that gives every frame the reference frame's contrast",
+    ),
+]

@@ -1,0 +1,112 @@
+"""The preprocessor that gives every frame the reference frame's contrast, and how it learns to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from regcore import Context, Series, component, option
+from regcore_dtcmr.texture.images import brightness, compress, warp
+from regcore_dtcmr.texture.learning import Schedule, learn
+from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
+from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
+from regcore_dtcmr.texture.splines import Lattice
+from regcore_dtcmr.texture.unet import VelocityNetwork
+from regcore_dtcmr.texture.vae import ContrastVAE
+from regcore_dtcmr.texture.weights import Shipped, trained
+
+# VGG costs more than the whole VAE, so it sees only the middle of a few pairs in each batch.
+PERCEPTUAL_PAIRS, PERCEPTUAL_CROP = 2, slice(16, 48)
+
+
+@component
+class ContrastSwap:
+    """Redraw each frame's anatomy in the reference frame's contrast (Wang et al., equations 4 to 10)."""
+
+    weights: Literal["texture"] | Path = option(
+        default="texture", help="The shipped weights, or a file that `regcore train` wrote."
+    )
+    training: Schedule = option(factory=Schedule, help="How `regcore train` trains it.")
+    aligner: Shipped | Path = option(
+        default="denoised", help="The U-Net weights that align each pair for the training losses."
+    )
+    perceptual_weight: float = option(default=0.03, at_least=0, help="λ2; 0 needs no VGG16.")
+    anatomy_weight: float = option(default=0.02, at_least=0, help="λ3, on the anatomy's cosine distance.")
+    bottleneck_weight: float = option(default=1e-3, at_least=0, help="λ4, on the contrast code's capacity.")
+    capacity_nats: float = option(default=4.0, at_least=0, help="What one cell of the contrast code may carry.")
+    vgg_weights: Path | None = option(default=None, help="VGG16 as safetensors; downloaded if not given.")
+
+    def check(self, series: Series) -> None:
+        Planes(series.grid)
+        trained(ContrastVAE(), self.weights)
+
+    @torch.no_grad()
+    def process(self, series: Series, context: Context) -> Series:
+        network = trained(ContrastVAE(), self.weights).to(context.device)
+        planes = Planes(series.grid)
+        stacks = planes.images(series)
+        for stack in stacks:
+            fixed = stack[[series.reference]].to(context.device)
+            for moving in stack.split(FRAMES_PER_BATCH):
+                swapped = network(compress(fixed), compress(moving.to(context.device)))
+                moving.copy_(swapped.sinh().relu() * brightness(fixed))
+            stack[series.reference] = fixed[0]
+        return series.with_frames(planes.frames(stacks))
+
+    def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
+        perceptual = None
+        if self.perceptual_weight:
+            perceptual = PerceptualLoss(self.vgg_weights or download_vgg()).to(context.device)
+        aligner = trained(VelocityNetwork(), self.aligner).to(context.device)
+        network = self.training.start(ContrastVAE, self.weights, context)
+        objective = partial(self.objective, network, aligner, perceptual)
+        learn(network, objective, cases, self.training, out, context)
+
+    def objective(
+        self,
+        network: ContrastVAE,
+        aligner: VelocityNetwork,
+        perceptual: PerceptualLoss | None,
+        fixed: Tensor,
+        moving: Tensor,
+    ) -> Tensor:
+        """Equation 10, with each frame's partner aligned to it before the two are compared.
+
+        Compared where they lie, as equations 7 and 8 have it, the two would reward erasing the
+        motion. The contrast codes come from the frames as they lie, as they do in use.
+        """
+        images = torch.cat([fixed, moving])
+        with torch.no_grad():
+            velocity = aligner(fixed, moving)[-1]
+            lattice = Lattice(fixed.shape[-2:], fixed.shape[-2:], fixed)
+            to_partner = lattice.displacement(torch.cat([velocity, -velocity]))
+            partners = warp(_swap(images), to_partner, "bicubic")
+
+        anatomy = network.anatomy(images)
+        code, log_variance = network.contrast(images)
+        nats = 0.5 * (code**2 + log_variance.exp() - log_variance - 1).sum(1).mean((1, 2))
+        if network.training:
+            code = code + (log_variance / 2).exp() * torch.randn_like(code)
+        own, crossed = network.decode(anatomy, code), network.decode(anatomy, _swap(code))
+        partner_anatomy = warp(_swap(anatomy).detach(), to_partner)
+        similarity = functional.cosine_similarity(anatomy.flatten(1), partner_anatomy.flatten(1))
+        loss = (
+            2 * (functional.l1_loss(own, images) + functional.l1_loss(crossed, partners))
+            + self.anatomy_weight * (1 - similarity.mean())
+            + self.bottleneck_weight * (nats - self.capacity_nats).abs().mean()
+        )
+        if perceptual is not None:
+            part = (slice(-PERCEPTUAL_PAIRS, None), slice(None), PERCEPTUAL_CROP, PERCEPTUAL_CROP)
+            loss = loss + self.perceptual_weight * perceptual(crossed[part], partners[part])
+        return loss
+
+
+def _swap(both: Tensor) -> Tensor:
+    """A batch of fixed then moving items, as moving then fixed."""
+    return both.roll(len(both) // 2, dims=0)

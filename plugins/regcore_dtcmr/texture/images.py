@@ -1,0 +1,62 @@
+"""Operations on batches of 2D images (B, C, X, Y), in pixels along the image axes."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def gaussian_matrix(size: int, sigma: float, like: Tensor) -> Tensor:
+    """(size, size): a Gaussian of the distance between two indices, 1 on the diagonal."""
+    index = torch.arange(size, dtype=like.dtype, device=like.device)
+    exponent = -0.5 * ((index[:, None] - index) / sigma) ** 2
+    # Denormal numbers in the tails would slow every product down.
+    return exponent.clamp(min=-30).exp()
+
+
+def blur(images: Tensor, sigma: float) -> Tensor:
+    """Gaussian blur that averages only what lies inside the image."""
+    rows, columns = (gaussian_matrix(size, sigma, images) for size in images.shape[-2:])
+    return (rows / rows.sum(1, keepdim=True)) @ images @ (columns / columns.sum(0))
+
+
+def resize(images: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The same field of view on `shape` pixels."""
+    if images.shape[-2:] == shape:
+        return images
+    shrinks = any(new < old for new, old in zip(shape, images.shape[-2:], strict=True))
+    return functional.interpolate(images, shape, mode="bilinear", antialias=shrinks)
+
+
+def pixel_centres(images: Tensor) -> Tensor:
+    """(2, X, Y): each pixel's indices."""
+    axes = [torch.arange(n, dtype=images.dtype, device=images.device) for n in images.shape[-2:]]
+    return torch.stack(torch.meshgrid(*axes, indexing="ij"))
+
+
+def warp(images: Tensor, displacement: Tensor, mode: str = "bilinear") -> Tensor:
+    """Sample each image at its pixels plus `displacement` (B, 2, X, Y), holding edge values."""
+    size = images.new_tensor(images.shape[-2:])[:, None, None]
+    grid = (2 * (pixel_centres(images) + displacement) + 1) / size - 1
+    return functional.grid_sample(images, grid.flip(1).permute(0, 2, 3, 1), mode, "border", align_corners=False)
+
+
+def lands_inside(displacement: Tensor) -> Tensor:
+    """(B, 1, X, Y): 1 where a displaced pixel is still in the image, fading to 0 past its edge."""
+    last = displacement.new_tensor(displacement.shape[-2:])[:, None, None] - 1
+    moved = pixel_centres(displacement) + displacement
+    return (1 + torch.minimum(moved, last - moved)).clamp(0, 1).prod(1, keepdim=True)
+
+
+def brightness(images: Tensor) -> Tensor:
+    """(B, 1, 1, 1): a typical tissue intensity that neither air nor bright fat decides."""
+    root = images.abs().sqrt()
+    total = root.sum((1, 2, 3), keepdim=True)
+    tiny = torch.finfo(images.dtype).eps
+    return (root.square().sum((1, 2, 3), keepdim=True) / (total + tiny)).square() + tiny
+
+
+def compress(images: Tensor) -> Tensor:
+    """Intensities free of their unit, near 1 in tissue, with bright fat held down."""
+    return torch.asinh(images / brightness(images))

@@ -1,0 +1,136 @@
+"""The training loop that both networks share: validation, the best epoch, and resuming."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regcore import Context, InputError, RegcoreError, Series, component, option
+from regcore_dtcmr.simulator.cohort import training_cases
+from regcore_dtcmr.texture.pairs import Pairs, split
+from regcore_dtcmr.texture.weights import N, Network, Shipped, load_weights, read_tensors, trained, write_tensors
+
+VALIDATION_BATCHES = 16
+WARM_UP_STEPS = 20
+
+Objective = Callable[[Tensor, Tensor], Tensor]
+"""The loss of a batch of fixed and moving images."""
+
+
+@component
+class Schedule:
+    """How long, and from where, a network is trained."""
+
+    epochs: int = option(default=20, at_least=1, help="Rounds of training, each followed by validation.")
+    steps_per_epoch: int = option(default=100, at_least=1, help="Batches in one epoch.")
+    batch_size: int = option(default=8, at_least=1, help="Pairs of frames in one batch.")
+    learning_rate: float = option(default=2e-3, above=0, help="Adam's rate; it falls along a cosine.")
+    validation_share: float = option(
+        default=0.1, above=0, at_most=0.5, help="Share of the cases held out; of the frames, for one case."
+    )
+    from_scratch: bool = option(default=False, help="Start from random weights instead of from `weights`.")
+
+    def start(self, make: type[N], weights: Shipped | Path, context: Context) -> N:
+        """The network that training starts from."""
+        torch.manual_seed(context.seed)
+        return make() if self.from_scratch else trained(make(), weights)
+
+
+def checkpoint_of(out: Path) -> Path:
+    """Where the last epoch's state is kept, beside the best epoch's weights."""
+    return out.with_suffix(".checkpoint")
+
+
+def learn(
+    network: Network, objective: Objective, cases: Sequence[Series], schedule: Schedule, out: Path, context: Context
+) -> None:
+    """Train `network` and keep its best epoch in `out`, going on from a checkpoint if there is one.
+
+    Each epoch's randomness follows from the seed and its number, so a run that was interrupted
+    and resumed ends with the same weights as one that was not.
+    """
+    kind, cases = network.kind, cases or training_cases(context)
+    if min(map(len, cases)) < 3:
+        raise InputError("training needs cases of at least three frames each; leave out the shorter ones")
+    training, validation = split(cases, schedule.validation_share, context.seed)
+    network.to(context.device)
+    optimiser = torch.optim.Adam(network.parameters())
+
+    def validate() -> float:
+        network.eval()
+        rng = _seed(context.seed, epoch=0)
+        with torch.no_grad():
+            losses = [loss_of(validation, rng).item() for _ in range(VALIDATION_BATCHES)]
+        return float(np.mean(losses))
+
+    def loss_of(pairs: Pairs, rng: np.random.Generator) -> Tensor:
+        fixed, moving = pairs.draw(schedule.batch_size, rng)
+        return objective(fixed.to(context.device), moving.to(context.device))
+
+    def keep(epoch: int, loss: float) -> None:
+        write_tensors(out, kind, network.state_dict(), epoch=epoch, validation_loss=loss, seed=context.seed)
+
+    # The best weights so far are scored afresh, since the cases may have changed meanwhile.
+    if checkpoint_of(out).exists():
+        best_epoch = int(load_weights(network, out)["epoch"])
+        best, done = validate(), _restore(network, optimiser, checkpoint_of(out), kind)
+    else:
+        best, best_epoch, done = validate(), 0, 0
+        keep(0, best)
+    first = best
+
+    for index in context.steps(max(schedule.epochs - done, 0), f"training {kind}"):
+        epoch = done + index + 1
+        network.train()
+        rng = _seed(context.seed, epoch)
+        for step in range((epoch - 1) * schedule.steps_per_epoch, epoch * schedule.steps_per_epoch):
+            optimiser.param_groups[0]["lr"] = _rate(schedule, step)
+            optimiser.zero_grad()
+            loss_of(training, rng).backward()  # type: ignore[no-untyped-call]
+            if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+                raise RegcoreError(f"training {kind} diverged in epoch {epoch}; lower learning_rate and resume")
+            optimiser.step()
+        loss = validate()
+        context.record(loss)
+        if loss < best:
+            best, best_epoch = loss, epoch
+            keep(epoch, loss)
+        _store(network, optimiser, checkpoint_of(out), kind, epoch)
+    context.note(f"{kind}: kept epoch {best_epoch}; the validation loss went from {first:.4f} to {best:.4f}.")
+
+
+def _seed(seed: int, epoch: int) -> np.random.Generator:
+    rng = np.random.default_rng([seed, epoch])
+    torch.manual_seed(int(rng.integers(2**31)))
+    return rng
+
+
+def _rate(schedule: Schedule, step: int) -> float:
+    progress = step / (schedule.epochs * schedule.steps_per_epoch)
+    return schedule.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _store(network: nn.Module, optimiser: torch.optim.Adam, path: Path, kind: str, epoch: int) -> None:
+    moments = {
+        f"{name}/{key}": value
+        for name, parameter in network.named_parameters()
+        for key, value in optimiser.state[parameter].items()
+    }
+    write_tensors(path, f"{kind} checkpoint", {**network.state_dict(), **moments}, epoch=epoch)
+
+
+def _restore(network: nn.Module, optimiser: torch.optim.Adam, path: Path, kind: str) -> int:
+    """Take up the state that `_store` left, and return its epoch."""
+    tensors, metadata = read_tensors(path, f"{kind} checkpoint")
+    network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+    state = optimiser.state_dict()
+    for index, (name, _) in enumerate(network.named_parameters()):
+        own = {key.rpartition("/")[2]: value for key, value in tensors.items() if key.startswith(f"{name}/")}
+        state["state"][index] = own
+    optimiser.load_state_dict(state)
+    return int(metadata["epoch"])
