@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _PUBLIC = {
+    "batch": ("run_batch",),
+    "digest": ("digest_files",),
     "charts": ("line_chart",),
     "context": ("Context",),
     "errors": ("InputError", "RegcoreError", "suggest"),
@@ -39,8 +41,10 @@ _PUBLIC = {
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
 
 if TYPE_CHECKING:
+    from regcore.batch import run_batch as run_batch
     from regcore.charts import line_chart as line_chart
     from regcore.context import Context as Context
+    from regcore.digest import digest_files as digest_files
     from regcore.errors import InputError as InputError
     from regcore.errors import RegcoreError as RegcoreError
     from regcore.errors import suggest as suggest

@@ -53,16 +53,18 @@ def run(
     threads: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
+    tag: str | None = None,
 ) -> Result:
     """Register and analyse a series, and write the result folder `out`.
 
     Inputs, labels and segments are paths, nibabel images or numpy arrays; arrays need `affine`.
+    `tag` is kept in the summary, for a caller that has to recognise the result later.
     """
     out = Path(out)
     recover(out)
     check_destination(out, overwrite, inputs)
     spec = load_pipeline(spec, overrides)
-    about = _provenance(spec)
+    about = _provenance(spec) | {"tag": tag}
     with running(seed=seed, device=device, threads=threads, progress=progress) as context:
         series = read_frames(spec, inputs, reference, affine)
         about["registration_notes"] = list(series.notes)
@@ -201,7 +203,7 @@ def _analysis_spec(result: Result, stored: Mapping[str, Any], overrides: Mapping
 
 
 def _reanalysed(summary: Mapping[str, Any], spec: Spec, series: Series, context: Context) -> dict[str, Any]:
-    kept = ("description", "registration_notes", "registration_seconds", "seed", "threads", "device")
+    kept = ("description", "registration_notes", "registration_seconds", "seed", "threads", "device", "tag")
     now = _provenance(spec)
     solvers = {k: v for k, v in summary["components"].items() if not k.startswith(("labeller:", "analysis:"))}
     return {key: summary[key] for key in kept} | {

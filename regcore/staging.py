@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import glob
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from regcore.errors import RegcoreError
 
-def _beside(path: Path, role: str) -> Path:
-    return path.with_name(f".{role}-{os.getpid()}-{path.name}")
+_SCRATCH = re.compile(r"\.partial-(\d+)-(.+)")
+
+
+def _scratch(path: Path) -> Path:
+    return path.with_name(f".partial-{os.getpid()}-{path.name}")
 
 
 @contextmanager
 def staged_file(path: Path) -> Iterator[Path]:
     """A path to write to, with the same ending, that becomes `path` if nothing goes wrong."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _beside(path, "partial")
+    partial = _scratch(path)
     try:
         yield partial
         partial.replace(path)
@@ -30,31 +34,45 @@ def staged_file(path: Path) -> Iterator[Path]:
 def staged_folder(folder: Path) -> Iterator[Path]:
     """An empty folder to fill, which replaces `folder` if nothing goes wrong."""
     folder = folder.resolve()
-    partial, previous = _beside(folder, "partial"), _beside(folder, "previous")
-    partial.mkdir(parents=True)
+    scratch = _scratch(folder)
     try:
-        yield partial
+        (scratch / "new").mkdir(parents=True)
+        (scratch / "claim").touch()
+        yield scratch / "new"
+        if not (scratch / "claim").exists():  # a process on another machine took this one for dead
+            raise RegcoreError(f"another process is writing {folder} too")
         if folder.exists():
-            folder.rename(previous)
-        partial.rename(folder)
+            folder.rename(scratch / "previous")
+        (scratch / "new").rename(folder)
     finally:
-        _settle(folder, partial, previous)
+        _settle(scratch, folder)
 
 
 def recover(folder: Path) -> None:
     """Clear up after a process that was killed while it wrote `folder`."""
+    recover_within(folder.resolve().parent, folder.resolve().name)
+
+
+def recover_within(parent: Path, name: str | None = None) -> None:
+    for scratch in parent.glob(".partial-*"):
+        match = _SCRATCH.fullmatch(scratch.name)
+        if match and name in (None, match[2]) and not _is_other_process(int(match[1])):
+            _settle(scratch, parent / match[2])
+
+
+def _is_other_process(pid: int) -> bool:
     import psutil
 
-    folder = folder.resolve()
-    for leftover in folder.parent.glob(f".p*-[0-9]*-{glob.escape(folder.name)}"):
-        role, writer, name = leftover.name.split("-", 2)
-        ours = role in (".partial", ".previous") and name == folder.name and writer.isdigit()
-        if ours and (int(writer) == os.getpid() or not psutil.pid_exists(int(writer))):
-            _settle(folder, *(leftover.with_name(f".{role}-{writer}-{name}") for role in ("partial", "previous")))
+    try:
+        return pid != os.getpid() and bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
 
 
-def _settle(folder: Path, partial: Path, previous: Path) -> None:
-    if previous.exists() and not folder.exists():
-        previous.rename(folder)
-    shutil.rmtree(partial, ignore_errors=True)
-    shutil.rmtree(previous, ignore_errors=True)
+def _settle(scratch: Path, folder: Path) -> None:
+    if not scratch.is_dir():
+        return
+    (scratch / "claim").unlink(missing_ok=True)
+    if (scratch / "previous").exists() and not folder.exists():
+        (scratch / "previous").rename(folder)
+    shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,122 @@
+"""Checks for the steps of a pipeline. Each takes a series of your own where the example does not suit."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from regcore.inputs import read_series
+from regcore.protocols import Analysis, Demo, Labeller, LabelReader, Preprocessor, Reader, Registration, Solver
+from regcore.resampling import warp
+from regcore.result import write_findings
+from regcore.runtime import running
+from regcore.series import Series
+from regcore.spec import load_pipeline
+from regcore.testing.common import check_options, check_transform, require, require_close
+from regcore.testing.examples import devices, example_series, inner_points
+from regcore.trace import Trace
+from regcore.transform import Transform
+
+
+class _Still(Transform):
+    def forward(self, points: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
+        return points.expand(len(frames), -1, -1) * 1
+
+
+def _cases(series: Series | None) -> list[Series]:
+    return [example_series(2), example_series(3)] if series is None else [series]
+
+
+def _require_untouched(series: Series, before: list[np.ndarray]) -> None:
+    require(all(map(np.array_equal, series.frames, before)), "it changes the frames that it is given")
+
+
+def check_preprocessor(preprocessor: Preprocessor, series: Series | None = None) -> None:
+    """Finite frames on the same grids, with the input left as it was."""
+    check_options(preprocessor, Preprocessor)
+    for case in _cases(series):
+        before = [frame.copy() for frame in case.frames]
+        for device in devices():
+            with running(device=device) as context:
+                result = preprocessor.process(case, context)
+            same = len(result) == len(case) and all(a.matches(b) for a, b in zip(result.grids, case.grids, strict=True))
+            require(same and result.reference == case.reference, "it changes the geometry")
+            require(all(np.isfinite(frame).all() for frame in result.frames), "its frames are not finite")
+        _require_untouched(case, before)
+
+
+def check_solver(solver: Solver, series: Series | None = None) -> None:
+    """A storable transform with a true Jacobian, the same for the same seed, with the input left as it was."""
+    check_options(solver, Solver)
+    for case in _cases(series):
+        before = [frame.copy() for frame in case.frames]
+        moved = []
+        for device in ["cpu", *devices()]:
+            with running(device=device) as context:
+                transform = solver.solve(case, None, context).cpu().requires_grad_(False).eval()
+            moved.append(transform(inner_points(case.grid), torch.arange(len(case))))
+        check_transform(transform, case)
+        require_close(moved[1], moved[0], 0, "the same seed gives another result")
+        _require_untouched(case, before)
+
+
+def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
+    """Findings that can be written, with maps on the reference grid and headlines among the measures."""
+    check_options(analysis, Analysis)
+    for case in _cases(series):
+        registration = Registration(series=case, transform=_Still(), registered=warp(case, _Still()))
+        with running(device="cpu") as context:
+            findings = analysis.analyse(registration, context)
+        require(set(findings.headline) <= set(findings.measures), "a headline names no measure")
+        for name, voxels in findings.maps.items():
+            require(voxels.shape[:3] == case.grid.shape, f"the map {name} is not on the reference grid")
+        for name, columns in findings.tables.items():
+            require(len({len(column) for column in columns.values()}) <= 1, f"the columns of {name} differ in length")
+        about = {"description": "", "notes": [], "versions": {}, "seed": 0, "threads": 1, "device": "cpu"}
+        with tempfile.TemporaryDirectory() as folder:
+            write_findings(Path(folder), case, {"checked": findings}, Trace({}, {}), about)
+
+
+def _check_accepts(reader: Reader | LabelReader, path: Path) -> None:
+    require(reader.accepts(path), f"it does not accept {path}")
+    with tempfile.TemporaryDirectory() as folder:
+        stranger = Path(folder, "notes.unknown")
+        stranger.write_text("not an image")
+        require(not reader.accepts(stranger), "it accepts a file of another format")
+
+
+def check_reader(reader: Reader, path: Path) -> None:
+    """It accepts the sample and no stranger, and reads finite frames from it."""
+    check_options(reader, Reader)
+    _check_accepts(reader, path)
+    series = reader.read(path)
+    require(len(series) and all(np.isfinite(frame).all() for frame in series.frames), "it reads no finite frames")
+
+
+def check_label_reader(reader: LabelReader, path: Path, series: Series) -> None:
+    """It accepts the sample and no stranger, and reads integer labels onto the series' grid."""
+    check_options(reader, LabelReader)
+    _check_accepts(reader, path)
+    values = reader.read(path, series).values
+    require(values.shape == series.grid.shape, "the labels are not on the reference grid")
+    require(values.dtype.kind in "iu" and values.any(), "the labels are empty or not integers")
+
+
+def check_labeller(labeller: Labeller, series: Series | None = None) -> None:
+    """Every name that it gives belongs to some voxels of the reference grid."""
+    check_options(labeller, Labeller)
+    for case in _cases(series):
+        labels = labeller.name_labels(case).labels
+        require(labels is not None and labels.values.shape == case.grid.shape, "it loses the labels or their grid")
+        for name, value in labels.names.items() if labels else ():
+            require(labels and (labels.values == value).any(), f"no voxel is {name}")
+
+
+def check_demo(demo: Demo) -> None:
+    """Its example names a valid spec, which can read its series."""
+    check_options(demo, Demo)
+    example = demo.example()
+    read_series(load_pipeline(example.spec), [example.series], reference=example.series.reference)
