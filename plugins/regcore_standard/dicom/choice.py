@@ -1,0 +1,138 @@
+"""Which scan of a folder is read, and why."""
+
+import re
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from regcore import InputError
+
+from .scans import Kind, Run, Scan, join, key_for
+from .wording import counted, listed
+
+Content = Literal["auto", "cine", "diffusion"]
+
+USUAL_LONG_AXIS_LPS = np.array([0.64, -0.61, -0.47]) / np.linalg.norm([0.64, -0.61, -0.47])
+"""The left ventricle points left, forwards and down. Every scanner axis is 50° or more from this."""
+SHORT_AXIS_DEGREES = 40.0
+
+_NAMED_SHORT_AXIS = re.compile(r"sax|(?<![a-z])sa(?![a-z])|short.?ax", re.IGNORECASE)
+_SLICES = re.compile(r"(.*):(\d+)(?:-(\d+))?")
+_PREFERRED: dict[Content, tuple[Kind, ...]] = {
+    "auto": ("cine", "diffusion", "time series", "volume"),
+    "cine": ("cine", "time series", "volume"),
+    "diffusion": ("diffusion",),
+}
+
+
+@attrs.frozen
+class Choice:
+    scan: Scan
+    reason: str
+    slices: range | None = None
+    """The slices asked for, when not all."""
+
+
+def choose(scans: list[Scan], content: Content, series: str) -> Choice:
+    """The scan that `series` names, or else the likeliest of the kind that `content` asks for."""
+    wanted, slices = series.strip(), None
+    if found := _SLICES.fullmatch(wanted):
+        wanted, slices = found[1], range(int(found[2]), int(found[3] or found[2]) + 1)
+    if not wanted:
+        return attrs.evolve(_likeliest(_suitable(scans, content, "the folder")), slices=slices)
+    named = _suitable(_named(scans, wanted), content, "the series asked for")
+    if len(named) > 1:
+        raise InputError(
+            f"the series asked for make {len(named)} separate scans: {_menu(named)}. Name one with --series"
+        )
+    return Choice(named[0], "it was asked for", slices)
+
+
+def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
+    for kind in _PREFERRED[content]:
+        if found := [scan for scan in scans if scan.kind == kind]:
+            best = min(map(_processing, found))
+            return [scan for scan in found if _processing(scan) == best]
+    raise InputError(
+        f"there is no {content} scan in {where}, only {_menu(scans)}. "
+        + ("If it is one, export it again with its private tags" if content == "diffusion" else "")
+        + ("Diffusion scans are read by the dtcmr presets" if content == "cine" else "")
+    )
+
+
+def _processing(scan: Scan) -> tuple[bool, bool]:
+    return scan.main.contrast.component != "magnitude", scan.main.contrast.derived
+
+
+def _likeliest(scans: list[Scan]) -> Choice:
+    kind = scans[0].kind
+    if len(scans) == 1:
+        return Choice(scans[0], f"it is the only {kind} scan")
+    if len(studies := {scan.main.study for scan in scans}) > 1:
+        raise InputError(
+            f"the folder holds {len(studies)} studies, which may be of different visits or patients: "
+            f"{_menu(scans)}. Name one scan with --series, or give each study a folder of its own"
+        )
+    among = f"of the {len(scans)} {kind} scans"
+    if kind != "cine":
+        scan = max(scans, key=lambda scan: (len(scan.planes), scan.numbers[-1]))
+        tied = sum(len(other.planes) == len(scan.planes) for other in scans) > 1
+        return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")
+    stacks = [scan for scan in scans if len(scan.slices) > 2]
+    if short_axis := [scan for scan in stacks or scans if _short_axis_evidence(scan)]:
+        scan = max(short_axis, key=lambda scan: (len(scan.slices), scan.numbers[-1]))
+        most = ", and it is the last of the largest that do" if len(short_axis) > 1 else ""
+        what = "stack" if len(scan.slices) > 1 else "view"
+        return Choice(scan, f"{among} it looks like the short-axis {what} ({_short_axis_evidence(scan)}){most}")
+    if len(stacks) == 1:
+        return Choice(stacks[0], f"{among} it is the only stack of parallel slices")
+    raise InputError(
+        f"none {among} is clearly the short-axis stack: {_menu(scans)}. "
+        "Name one with --series; `regcore inspect` describes them"
+    )
+
+
+def _short_axis_evidence(scan: Scan) -> str:
+    degrees = scan.main.lattice.degrees_from(USUAL_LONG_AXIS_LPS)
+    if degrees < SHORT_AXIS_DEGREES:
+        return f"its normal is {degrees:.0f}° from the heart's usual long axis"
+    return "its description says so" if _NAMED_SHORT_AXIS.search(scan.main.file.description) else ""
+
+
+def _named(scans: list[Scan], wanted: str) -> list[Scan]:
+    if keyed := [scan for scan in scans if scan.key == wanted]:
+        return keyed
+    runs = _runs_named(scans, wanted)
+    if not runs:
+        for word in wanted.split(","):
+            if not (found := _runs_named(scans, word.strip())):
+                raise InputError(
+                    f"there is no series {word.strip()!r}; the folder holds {_menu(scans)}. --series takes "
+                    "one of these keys, a series number, or a subfolder's name"
+                )
+            runs += [run for run in found if run not in runs]
+    known = {frozenset(scan.runs): scan for scan in scans}
+    return [known.get(frozenset(group)) or Scan(key=_listing(group), runs=group) for group in join(runs)]
+
+
+def _listing(runs: list[Run]) -> str:
+    """A key that names these runs again, where `key_for` would take in those between them."""
+    return ",".join(dict.fromkeys(key_for([run]) for run in sorted(runs, key=lambda run: run.file.series)))
+
+
+def _runs_named(scans: list[Scan], word: str) -> list[Run]:
+    runs = [run for scan in scans for run in scan.runs]
+    found = [run for scan in scans if scan.key == word for run in scan.runs]
+    if not found and (numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):
+        found = [run for run in runs if int(numbers[1]) <= run.file.series <= int(numbers[2] or numbers[1])]
+    name = word.rstrip("/").casefold()
+    return (
+        found
+        or [run for run in runs if run.file.path.parent.name.casefold() == name]
+        or [run for run in runs if name and run.file.description.casefold() == name]
+    )
+
+
+def _menu(scans: list[Scan]) -> str:
+    return listed(f"{scan.key} ({scan.kind}, {counted(len(scan.slices), 'slice')})" for scan in scans)

@@ -1,0 +1,69 @@
+"""All that is known of a series before its pixels are read. Every fault in the headers is found here."""
+
+import attrs
+
+from regcore import InputError, check_size
+
+from .choice import Choice
+from .diffusion import PulseSequence, arrange_encodings, gradient_table
+from .folder import Folder
+from .phases import arrange_phases, frame_times_ms
+from .pixels import philips_gains
+from .plane import Array
+from .scans import Scan
+from .slices import Placement, Slice, ordered_slices, place
+from .wording import listed
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Layout:
+    slices: list[Slice]
+    """Each with one plane for every frame."""
+    placement: Placement
+    times_ms: Array | None
+    facts: dict[str, Array]
+    notes: list[str]
+
+    @property
+    def frames(self) -> int:
+        return len(self.slices[0].planes)
+
+
+def lay_out(
+    folder: Folder, choice: Choice, sequence: PulseSequence = "auto", spoiler_s_mm2: float | None = None
+) -> Layout:
+    scan = choice.scan
+    slices = ordered_slices(scan, choice.slices)
+    _require_undamaged(folder, scan, slices, whole=choice.slices is None)
+    if scan.kind == "diffusion":
+        _check_size(scan, slices)  # Matching encodings is quadratic in the frames.
+        slices, notes = arrange_encodings(scan, slices)
+        facts, corrections = gradient_table(scan, slices, sequence, spoiler_s_mm2)
+        times_ms, notes = None, notes + corrections
+    else:
+        slices, notes = arrange_phases(scan, slices)
+        _check_size(scan, slices)
+        facts, times_ms = {}, frame_times_ms(scan, slices)
+        if scan.kind == "cine" and times_ms is not None and len(slices) > 1:
+            notes.append("Frame times are the slices' mean trigger times.")
+    placement = place(slices, scan.key)
+    if moved := [one.index for one in slices if not all(map(placement.fits, one.planes))]:
+        notes.append(f"Resampled in plane, because the field of view differs from the stack's: slice {listed(moved)}.")
+    if philips_gains([plane for one in slices for plane in one.planes]):
+        notes.append("Philips' private scale slope varies between images, and has been divided out.")
+    return Layout(slices=slices, placement=placement, times_ms=times_ms, facts=facts, notes=notes)
+
+
+def _check_size(scan: Scan, slices: list[Slice]) -> None:
+    frames = max(len(one.planes) for one in slices)
+    for lattice, stored in {(p.lattice, p.stored_shape) for one in slices for p in one.planes}:
+        check_size(f"scan {scan.key}", (*lattice.shape, len(slices)), frames)
+        check_size(f"scan {scan.key}", stored, 1)
+
+
+def _require_undamaged(folder: Folder, scan: Scan, slices: list[Slice], *, whole: bool) -> None:
+    used = {plane.file for one in slices for plane in one.planes}
+    damaged = [file for file in folder.files if file.damage and file in used]
+    damaged += [file for file in folder.unplaced if whole and file.series in scan.numbers]
+    if damaged:
+        raise InputError(folder.describe_damage(damaged))

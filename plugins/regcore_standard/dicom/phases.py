@@ -1,0 +1,145 @@
+"""The frames of each slice of a cine scan, time series or volume: rescans, gaps and times."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from regcore import InputError
+
+from .plane import Array, Plane
+from .scans import Scan
+from .slices import Slice, chronological
+from .wording import counted, listed
+
+Pass = list[Plane]
+"""One acquisition of one slice, in order of time."""
+
+
+def arrange_phases(scan: Scan, slices: Sequence[Slice]) -> tuple[list[Slice], list[str]]:
+    """Slices with equally many frames, in order of time, and a note on each rescan.
+
+    Of a slice that was scanned more than once, the last complete pass is kept.
+    """
+    when = chronological(scan.planes)
+    run_of = {plane: run for run in scan.runs for plane in run.planes}
+    passes = []
+    for one in slices:
+        found = [p for planes in _split(one.planes, run_of.get) for p in _passes(scan, sorted(planes, key=when))]
+        passes.append(sorted(found, key=lambda planes: max(map(when, planes))))
+    counts = Counter(max(map(len, found)) for found in passes)
+    expected = max(counts, key=lambda count: (counts[count], count))
+    kept, notes = [], []
+    for one, found in zip(slices, passes, strict=True):
+        best = max(reversed(found), key=lambda planes: (len(planes) == expected, len(planes)))
+        kept.append(Slice(one.index, best))
+        if len(found) > 1:
+            rule = "the last" if best is found[-1] else "the last complete one"
+            notes.append(
+                f"Slice {one.index} was scanned {len(found)} times (series "
+                f"{listed(planes[0].file.series for planes in found)}); {rule} is used, "
+                f"from series {best[0].file.series}."
+            )
+    for one in sorted(kept, key=lambda one: len(one.planes)):
+        _require_complete(scan, one, expected, kept)
+    return kept, notes
+
+
+def frame_times_ms(scan: Scan, slices: Sequence[Slice]) -> Array | None:
+    """Each frame's time, averaged over the slices; None unless the headers give increasing times."""
+    times = np.array([_triggers(one.planes) for one in slices]).mean(axis=0)
+    if scan.kind == "time series" and not (np.diff(times) > 100).all():
+        when = chronological(scan.planes)
+        times = 1000 * np.array([[when(plane)[0] for plane in one.planes] for one in slices]).mean(axis=0)
+        times -= times[0]
+    return times if len(times) > 1 and (np.diff(times) > 0).all() else None
+
+
+def _triggers(planes: Iterable[Plane]) -> Array:
+    return np.array([plane.trigger_ms or 0.0 for plane in planes])
+
+
+def _split(planes: Iterable[Plane], key: Callable[[Plane], Hashable]) -> list[list[Plane]]:
+    groups = defaultdict(list)
+    for plane in planes:
+        groups[key(plane)].append(plane)
+    return list(groups.values())
+
+
+def _passes(scan: Scan, planes: list[Plane]) -> list[Pass]:
+    """The passes that one series made of one slice, given its planes in the order acquired."""
+    if scan.kind == "volume":
+        return [[plane] for plane in planes]
+    if scan.kind == "time series":
+        return [planes]
+    for groups in _possible_passes(planes):
+        passes = [_by_trigger(group) for group in groups]
+        if len(passes) > 1 and _all_start_together(passes):
+            return passes
+    return [_by_trigger(planes)]
+
+
+def _by_trigger(planes: Iterable[Plane]) -> Pass:
+    return sorted(planes, key=lambda plane: (plane.trigger_ms or 0.0, plane.instance, plane.frame))
+
+
+def _possible_passes(planes: list[Plane]) -> Iterator[list[list[Plane]]]:
+    """Ways to tell passes apart; vendors differ in which one works."""
+    yield _split(planes, lambda plane: plane.acquisition)
+    yield _split(planes, lambda plane: plane.clock_s)
+    for ordered in (sorted(planes, key=lambda plane: (plane.instance, plane.frame)), planes):
+        restarts = np.cumsum([0, *(np.diff(_triggers(ordered)) < 0)])
+        yield _split(ordered, dict(zip(ordered, restarts, strict=True)).get)
+    ties = _split(planes, lambda plane: plane.trigger_ms)
+    if len({len(tie) for tie in ties}) == 1:
+        yield [list(group) for group in zip(*ties, strict=True)]
+
+
+def _all_start_together(passes: list[Pass]) -> bool:
+    longest = _triggers(max(passes, key=len))
+    if len(longest) < 2:
+        return False
+    starts = _triggers(planes[0] for planes in passes)
+    return bool(np.ptp(starts) < 0.4 * np.median(np.diff(longest)))
+
+
+def _require_complete(scan: Scan, one: Slice, expected: int, everything: Sequence[Slice]) -> None:
+    count = len(one.planes)
+    stated = one.planes[0].phases if scan.kind == "cine" else 0
+    gaps = _gaps(one.planes) if scan.kind == "cine" and count != stated else []
+    if count == expected and count >= stated and not gaps:
+        return
+    remedy = f"Export it again, or read other slices with --series {scan.key}:FIRST-LAST"
+    if count == stated or (count > max(expected, stated) and not gaps):
+        raise InputError(
+            f"{one} of scan {scan.key} has {counted(count, 'frame')} and the other slices have "
+            f"{expected}, so they make no stack. {remedy}"
+        )
+    due = max(expected, stated, count + sum(len(frames) for frames, _ in gaps))
+    where = [f"{'frame' if len(frames) == 1 else 'frames'} {listed(frames)}, {times}" for frames, times in gaps]
+    if scan.kind == "cine" and not gaps and count > 1:
+        triggers = _triggers(one.planes)
+        earliest = min(other.planes[0].trigger_ms or 0.0 for other in everything) if len(everything) > 1 else 0
+        late = triggers[0] - earliest > 0.75 * np.median(np.diff(triggers))
+        where = [f"before {triggers[0]:.0f} ms" if late else f"after {triggers[-1]:.0f} ms"]
+    raise InputError(
+        f"{one} of scan {scan.key} is missing {counted(due - count, 'frame')}"
+        f"{f' ({listed(where)})' if where else ''}: it has {count} of {due}. {remedy}"
+    )
+
+
+def _gaps(planes: Pass) -> list[tuple[range, str]]:
+    """The frames that evenly spaced trigger times leave room for, and between which times."""
+    triggers = _triggers(planes)
+    steps = np.sort(np.diff(triggers))
+    if len(steps) < 2 or (step := steps[(len(steps) - 1) // 2]) <= 0 or steps[0] < 0.8 * step:
+        return []
+    gaps: list[tuple[range, str]] = []
+    frame = 0
+    for before, after in pairwise(triggers):
+        room = (after - before) / step
+        if room > 1.75:
+            gaps.append((range(frame + 1, frame + round(room)), f"between {before:.0f} and {after:.0f} ms"))
+        frame += round(room) if room > 1.75 else 1
+    return gaps

@@ -1,0 +1,109 @@
+"""What the headers say about one two-dimensional image. Vectors here are LPS millimetres."""
+
+from functools import cached_property
+from pathlib import Path
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = tuple[float, ...]
+Array = NDArray[np.float64]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class File:
+    """A DICOM file. Its patient, date and description are for sorting: no result holds them."""
+
+    path: Path
+    patient: tuple[str, ...]
+    date: str
+    study_uid: str
+    series_uid: str
+    instance_uid: str
+    series: int
+    description: str
+    damage: str = ""
+
+
+@attrs.frozen(kw_only=True, cache_hash=True)
+class Lattice:
+    """The pixels of a plane without its position: along a row first, then down a column."""
+
+    shape: tuple[int, int]
+    spacing: Vector
+    cosines: Vector
+
+    @cached_property
+    def axes(self) -> Array:
+        """Unit vectors (3, 3): along a row, down a column, and their cross product."""
+        row, column = np.reshape(self.cosines, (2, 3))
+        axes = np.array([row, column, np.cross(row, column)])
+        return np.asarray(axes / np.linalg.norm(axes, axis=1, keepdims=True))
+
+    @cached_property
+    def steps(self) -> Array:
+        """The steps (2, 3) from a pixel to its two neighbours."""
+        return np.asarray(self.axes[:2] * np.array(self.spacing)[:, None])
+
+    @cached_property
+    def to_centre(self) -> Array:
+        """The vector from the first pixel to the middle of the image."""
+        return np.asarray((np.array(self.shape) - 1) / 2 @ self.steps)
+
+    def matches(self, other: "Lattice") -> bool:
+        """Tell whether the two differ by no more than the rounding of header values."""
+        return self == other or (
+            self.shape == other.shape and np.abs(self.steps - other.steps).max() < 1e-3 * min(self.spacing)
+        )
+
+    def degrees_from(self, direction: Array) -> float:
+        """Return the angle between the normal and a unit vector, whichever way each points."""
+        return float(np.degrees(np.arccos(min(abs(self.axes[2] @ direction), 1.0))))
+
+
+@attrs.frozen(kw_only=True)
+class Contrast:
+    """What must agree between images for them to belong to one scan."""
+
+    modality: str
+    sequence: str
+    component: str
+    echo: int
+    derived: bool
+
+
+@attrs.frozen(kw_only=True)
+class Encoding:
+    """Diffusion weighting as the scanner states it. b-values are in s/mm²."""
+
+    bvalue: float | None
+    direction: Vector | None
+    trace: bool
+    steam: bool
+    spoiler: float | None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Plane:
+    """One slice at one time: a classic file, a frame of an enhanced file, or a mosaic's tile."""
+
+    file: File
+    frame: int
+    corner: tuple[int, int] = (0, 0)
+    stored_shape: tuple[int, int]
+    lattice: Lattice
+    origin: Vector
+    thickness: float
+    contrast: Contrast
+    encoding: Encoding | None
+    instance: int
+    acquisition: int
+    clock_s: float
+    trigger_ms: float | None
+    phases: int
+    rr_ms: float | None
+    echo_ms: float
+    slope: float
+    intercept: float
+    philips_scale: float | None

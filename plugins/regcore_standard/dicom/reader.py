@@ -1,0 +1,87 @@
+"""The `dicom` reader."""
+
+from itertools import islice
+from pathlib import Path
+
+from regcore import InputError, Series, component, option
+
+from .choice import Choice, Content, choose
+from .diffusion import PulseSequence
+from .files import is_dicom
+from .folder import MAX_FILES, Folder, read_folder, walk
+from .layout import Layout, lay_out
+from .pixels import read_pixels
+from .scans import Scan, find_scans
+from .wording import counted, listed
+
+
+@component
+class DicomReader:
+    """One scan from a DICOM file, or from anywhere under a folder."""
+
+    content: Content = option(default="auto", help="What to look for. `auto` prefers cine, then diffusion.")
+    series: str | int = option(
+        default="",
+        help="The scan to read: a key that `inspect` prints, series numbers (`7` or `7,9-12`) or a subfolder's "
+        "name. Add `:2` or `:0-5` for some of its slices. Empty picks the short-axis stack.",
+    )
+    sequence: PulseSequence = option(
+        default="auto", help="Whether diffusion b-values get the STEAM corrections. `auto` goes by the headers."
+    )
+    spoiler_s_mm2: float | None = option(
+        default=None, at_least=0, help="STEAM's true weighting at the nominal b = 0, in place of the headers'."
+    )
+
+    def accepts(self, path: Path) -> bool:
+        return any(map(is_dicom, islice(walk(path), MAX_FILES)))
+
+    def read(self, path: Path) -> Series:
+        folder = read_folder(Path(path))
+        scans = find_scans(folder.planes)
+        choice = self.choose(folder, scans)
+        layout = lay_out(folder, choice, self.sequence, self.spoiler_s_mm2)
+        return Series.on_grid(
+            read_pixels(folder, layout.slices, layout.placement),
+            layout.placement.grid,
+            times_s=None if layout.times_ms is None else layout.times_ms / 1000,
+            facts=layout.facts,
+            notes=(_what_was_read(choice, layout), *_what_was_not(folder, scans, choice), *layout.notes),
+        )
+
+    def choose(self, folder: Folder, scans: list[Scan]) -> Choice:
+        """The scan that these options pick among a folder's."""
+        if mixed := folder.mixed_patients():
+            raise InputError(mixed)
+        # A file that was cut off in its header may be any slice, unless its series is known to be another.
+        readable = {number for scan in scans for number in scan.numbers}
+        lost = [
+            file
+            for file in folder.unplaced
+            if not file.series or (file.series not in readable and self.series == "" and "truncated" in file.damage)
+        ]
+        if lost or not scans:
+            raise InputError(folder.describe_damage(lost or folder.unplaced) + ", or remove it")
+        return choose(scans, self.content, str(self.series))
+
+
+def _what_was_read(choice: Choice, layout: Layout) -> str:
+    slices = counted(len(layout.slices), "slice")
+    if choice.slices is not None:
+        slices += f" ({listed(choice.slices)} of {len(choice.scan.slices)})"
+    if len(layout.slices) > 1:
+        slices += f" {layout.placement.grid.spacing[2]:.4g} mm apart"
+    joined = f" from {len(choice.scan.numbers)} series" if len(choice.scan.numbers) > 1 else ""
+    return (
+        f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {counted(layout.frames, 'frame')}, "
+        f"because {choice.reason}."
+    )
+
+
+def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str]:
+    notes = []
+    others = [scan.key for scan in scans if scan.kind == choice.scan.kind and choice.scan.main not in scan.runs]
+    if others:
+        notes.append(f"Other {choice.scan.kind} scans, which --series picks: {listed(others)}.")
+    if folder.copies:
+        notes.append(f"Left out {counted(folder.copies, 'duplicate file')}.")
+    return notes

@@ -1,0 +1,113 @@
+"""The slices of a scan: their order, and the grid that they make."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from regcore import Grid, InputError
+
+from .plane import Array, Lattice, Plane
+from .scans import Scan
+from .wording import listed
+
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
+MAX_TILT_DEGREES = 0.25
+_DAY_S = 86_400
+
+
+@attrs.frozen(eq=False)
+class Slice:
+    index: int
+    """Its place in the whole scan, counted from 0."""
+    planes: list[Plane]
+
+    def __str__(self) -> str:
+        return f"slice {self.index} (series {listed(sorted({p.file.series for p in self.planes}), 4)})"
+
+
+def ordered_slices(scan: Scan, wanted: range | None) -> list[Slice]:
+    """The slices in order of position, starting from the end that was scanned first."""
+    groups = scan.slices
+    first, last = (min((p.file.series, p.instance, p.frame, p.corner[::-1]) for p in groups[n]) for n in (0, -1))
+    slices = [Slice(n, planes) for n, planes in enumerate(groups[::-1] if last < first else groups)]
+    if wanted is None:
+        return slices
+    if not wanted or wanted[-1] >= len(slices):
+        raise InputError(f"scan {scan.key} has slices 0 to {len(slices) - 1}; ask for some of those, lowest first")
+    return [slices[n] for n in wanted]
+
+
+def chronological(planes: Sequence[Plane]) -> Callable[[Plane], tuple[float, ...]]:
+    """A sort key for these planes: time of day, then series, instance and frame numbers."""
+    clocks = [plane.clock_s for plane in planes]
+    # Dates cannot be trusted, so a scan that runs past midnight is known by its times alone.
+    shift = _DAY_S / 2 if max(clocks) - min(clocks) > _DAY_S / 2 else 0.0
+    return lambda p: ((p.clock_s + shift) % _DAY_S, p.file.series, p.instance, p.acquisition, p.frame)
+
+
+@attrs.frozen(eq=False)
+class Placement:
+    """Where a stack lies, in LPS."""
+
+    lattice: Lattice
+    origin: Array
+    step: Array
+    count: int
+
+    @property
+    def grid(self) -> Grid:
+        affine = np.eye(4)
+        affine[:3] = LPS_TO_RAS @ np.column_stack([*self.lattice.steps, self.step, self.origin])
+        # NIfTI holds 32 bits, and a converted file must give the very same grid.
+        return Grid((*self.lattice.shape, self.count), affine.astype(np.float32))
+
+    def fits(self, plane: Plane) -> bool:
+        """Whether a plane's pixels are those of the stack, to a tenth of a pixel."""
+        shift = self.lattice.axes[:2] @ (plane.origin - self.origin) / self.lattice.spacing
+        return plane.lattice.matches(self.lattice) and bool(np.abs(shift).max() < 0.1)
+
+
+def place(slices: Sequence[Slice], key: str) -> Placement:
+    """The grid that the slices share. Its spacing comes from their positions, and must be even."""
+    firsts = [one.planes[0] for one in slices]
+    lattice = Counter(plane.lattice for plane in firsts).most_common(1)[0][0]
+    normal = lattice.axes[2]
+    for one, plane in zip(slices, firsts, strict=True):
+        if (degrees := plane.lattice.degrees_from(normal)) > MAX_TILT_DEGREES:
+            raise InputError(
+                f"{one} of scan {key} is tilted {degrees:.1f}° from the others, so they make no stack. "
+                "List the series that belong together with --series"
+            )
+    depths = np.array([(plane.origin + plane.lattice.to_centre) @ normal for plane in firsts])
+    spacing = _even_spacing(slices, depths, key) if len(slices) > 1 else firsts[0].thickness
+    alike = [plane.origin for plane in firsts if plane.lattice.matches(lattice)]
+    in_plane = np.median(np.array(alike) @ lattice.axes[:2].T, axis=0)
+    return Placement(
+        lattice, np.array([*in_plane, 0]) @ _dual(lattice) + depths[0] * normal, spacing * normal, len(slices)
+    )
+
+
+def _dual(lattice: Lattice) -> Array:
+    """Rows that rebuild a point from its projections on the axes, which rounding leaves slightly skew."""
+    return np.asarray(np.linalg.inv(lattice.axes).T)
+
+
+def _even_spacing(slices: Sequence[Slice], depths: Array, key: str) -> float:
+    spacing = float(depths[-1] - depths[0]) / (len(depths) - 1)
+    off = np.abs(depths - depths[0] - spacing * np.arange(len(depths)))
+    if off.max() <= max(0.01 * abs(spacing), 0.05):
+        return spacing
+    gaps = np.abs(np.diff(depths))
+    usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+    worst = int(np.abs(gaps - usual).argmax())
+    before, after = slices[worst], slices[worst + 1]
+    found = f"{before} and {after} are {gaps[worst]:.2f} mm apart, and the others {usual:.2f} mm"
+    longer = (slices[0], before) if worst + 1 >= len(slices) / 2 else (after, slices[-1])
+    part = f"read part of the stack with --series {key}:{longer[0].index}-{longer[1].index}"
+    missing = round(gaps[worst] / usual) - 1
+    if missing > 0 and abs(gaps[worst] / usual - missing - 1) < 0.05:
+        what = "a missing slice" if missing == 1 else f"{missing} missing slices"
+        raise InputError(f"scan {key} has {what}: {found}. Export it again, or {part}")
+    raise InputError(f"scan {key} has uneven slice spacing: {found}. Leave out the odd series, or {part}")

@@ -1,0 +1,135 @@
+"""Each vendor's way of stating a b-value and a gradient direction.
+
+The private tags and the vendors' own frames are those that dcm2niix documents
+(Li et al. 2016, J Neurosci Methods 264:47).
+"""
+
+import math
+import re
+import warnings
+from functools import lru_cache
+
+import numpy as np
+
+from .header import Header
+from .plane import Encoding, Lattice, Vector
+
+UNWEIGHTED_S_MM2 = 50.0
+"""Up to this b-value an image may lack a direction; above it, such an image is a trace."""
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_SPOILER = re.compile(rf"bspoil\w*\s*[=:]?\s*({_NUMBER})", re.IGNORECASE)
+_CANON = re.compile(rf"b=\s*{_NUMBER}\s*\(\s*({_NUMBER}),\s*({_NUMBER}),\s*({_NUMBER})\s*\)")
+_MAPS = {"ADC", "EADC", "ADC MAP", "FA", "COLFA", "TRACEW", "ISOTROPIC", "TENSOR", "TENSOR_B0"}
+_VENDORS = {
+    "siemens": re.compile("SIEMENS"),
+    "ge": re.compile(r"^GE\b|GEMS"),
+    "philips": re.compile("PHILIPS"),
+    "uih": re.compile("UIH|UNITED IMAGING"),
+    "canon": re.compile("CANON|TOSHIBA"),
+}
+
+
+def vendor_of(header: Header) -> str:
+    """Name the vendor, by its private elements where an anonymiser has removed its name."""
+    for key in ("Manufacturer", (0x00190010, "LO"), (0x20050010, "LO")):
+        name = header.text(key).upper()
+        for vendor, pattern in _VENDORS.items():
+            if pattern.search(name):
+                return vendor
+    return ""
+
+
+def siemens_csa(header: Header, name: str, count: int = 1) -> Vector | None:
+    """Return numbers from the CSA image header of Siemens' classic files."""
+    values = _parse_csa(header.raw((0x00291010, "OB"))).get(name, ())
+    return tuple(map(float, values[:count])) if len(values) >= count else None
+
+
+@lru_cache(maxsize=1)
+def _parse_csa(content: bytes) -> dict[str, list[float]]:
+    if not content:
+        return {}
+    with warnings.catch_warnings(action="ignore"):  # The package calls itself experimental.
+        from nibabel.nicom import csareader
+    tags = csareader.read(content)["tags"]  # type: ignore[no-untyped-call]
+    return {name: tag["items"] for name, tag in tags.items()}
+
+
+def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]) -> Encoding | None:
+    """Return an image's diffusion weighting, or None when it is no diffusion image.
+
+    `kinds` holds the values of its image type. The direction is a unit vector in LPS.
+    """
+    declared = "DIFFUSION" in kinds
+    bvalue, gradient = _stated(header, vendor, lattice, declared)
+    # GE and Philips write b = 0 into every image, cine included.
+    echo_planar = "EP" in header.text("ScanningSequence").split("\\")
+    gated_b0 = bvalue is not None and echo_planar and header.integer("CardiacNumberOfImages") < 2
+    if not (declared or bvalue or gated_b0 or (gradient and any(gradient) and bvalue is not None)):
+        return None
+    length = math.hypot(*gradient) if gradient else 0.0
+    direction = tuple(x / length for x in gradient) if gradient and length > 1e-3 else None
+    comments = f"{header.text('ImageComments')} {header.text('FrameComments')}"
+    names = " ".join(map(header.text, ("SequenceName", "PulseSequenceName", "ProtocolName")))
+    spoiler = _SPOILER.search(comments)
+    return Encoding(
+        bvalue=bvalue,
+        direction=direction,
+        trace=bool(kinds & _MAPS)
+        or header.text("DiffusionDirectionality") == "ISOTROPIC"
+        or ((bvalue or 0) > UNWEIGHTED_S_MM2 and direction is None),
+        steam="bspoil" in comments.lower() or "steam" in names.lower(),
+        spoiler=float(spoiler[1]) if spoiler else None,
+    )
+
+
+def _stated(header: Header, vendor: str, lattice: Lattice, declared: bool) -> tuple[float | None, Vector | None]:
+    bvalue = header.number("DiffusionBValue")
+    gradient = header.numbers("DiffusionGradientOrientation", 3)
+    if bvalue is not None and gradient is not None and any(gradient):
+        return bvalue, gradient
+    if vendor == "siemens":
+        bvalue = header.number((0x0019100C, "IS"), "DiffusionBValue")
+        gradient = header.numbers((0x0019100E, "FD"), 3)
+        if declared and bvalue is None:
+            bvalue = (siemens_csa(header, "B_value") or (None,))[0]
+        if bvalue and gradient is None:
+            gradient = siemens_csa(header, "DiffusionGradientDirection", 3)
+    elif vendor == "philips":
+        bvalue = header.number("DiffusionBValue", (0x20011003, "FL"))
+        gradient = _three(header, 0x200510B0, "FL")
+    elif vendor == "uih":
+        bvalue = header.number((0x00651009, "FD"), "DiffusionBValue")
+        if own := header.numbers((0x00651037, "FD"), 3):
+            gradient = tuple(np.array(own) @ lattice.axes)
+    elif vendor == "ge":
+        bvalue = header.number((0x00431039, "IS"), "DiffusionBValue")
+        bvalue = bvalue and bvalue % 1e9  # Some software versions add 10⁹.
+        # Other sequences keep unrelated user variables in the direction's elements.
+        if bvalue and (own := _three(header, 0x001910BB, "DS")):
+            gradient = _from_logical_axes(own, header, lattice)
+            if 0.03 < (length := math.hypot(*own)) < 0.97:  # An inner shell.
+                bvalue *= length**2
+    elif vendor == "canon" and (found := _CANON.search(header.text("ImageComments"))):
+        phase, frequency, through = map(float, found.groups())
+        gradient = _from_logical_axes((frequency, phase, through), header, lattice)
+    return bvalue, gradient
+
+
+def _three(header: Header, first_tag: int, vr: str) -> Vector | None:
+    values = [header.number((first_tag + axis, vr)) for axis in range(3)]
+    found = tuple(value for value in values if value is not None)
+    return found if len(found) == 3 else None
+
+
+def _from_logical_axes(gradient: Vector, header: Header, lattice: Lattice) -> Vector | None:
+    """Turn (frequency, phase, slice) components into LPS; None if the phase axis is unknown."""
+    frequency, phase, through = gradient
+    if np.abs(lattice.axes[2]).argmax() == 1:  # Nearest to coronal.
+        phase = -phase
+    along_image = {
+        "COL": (frequency, phase, -through),
+        "ROW": (phase, -frequency, -through),
+    }.get(header.text("InPlanePhaseEncodingDirection")[:3])
+    return None if along_image is None else tuple(np.array(along_image) @ lattice.axes)
