@@ -1,0 +1,129 @@
+"""Translations, rigid motions and affine maps about the domain's centre, one for each frame."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from regcore import Context, Domain, Field, Series, component, option, sample
+from regcore_standard.objectives.nmi import NMI
+
+_TRIAL_POINTS = 8192
+
+
+class ShiftField(Field):
+    """`shift_mm` is (F, D) in local coordinates."""
+
+    def __init__(self, model: Translation, domain: Domain) -> None:
+        super().__init__(model, domain)
+        self.shift_mm = nn.Parameter(torch.zeros(domain.frame_count, domain.grid.ndim))
+        # Matrices are stored as the motion that they cause at this distance, so one step size suits all.
+        self.radius_mm = float(domain.grid.extent.max()) / 2
+
+    def gradient(self, frames: Tensor) -> Tensor:
+        """(F, D, D): the matrix less the identity."""
+        return torch.diag_embed(torch.zeros_like(self.shift_mm[frames]))
+
+    def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
+        return self.with_gradient(local, frames)[0]
+
+    def with_gradient(self, local: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        gradient = self.gradient(frames)
+        displacement = local @ gradient.mT + self.shift_mm[frames, None]
+        return displacement, gradient[:, None].expand(-1, local.shape[-2], -1, -1)
+
+
+class RigidField(ShiftField):
+    def __init__(self, model: Translation, domain: Domain) -> None:
+        super().__init__(model, domain)
+        self.turn_mm = nn.Parameter(torch.diag_embed(self.shift_mm.detach()))
+
+    def gradient(self, frames: Tensor) -> Tensor:
+        turn = self.turn_mm[frames].tril(-1) / self.radius_mm
+        return torch.matrix_exp(turn - turn.mT) - torch.eye(turn.shape[-1]).to(turn)
+
+
+class AffineField(ShiftField):
+    def __init__(self, model: Translation, domain: Domain) -> None:
+        super().__init__(model, domain)
+        self.matrix_mm = nn.Parameter(torch.diag_embed(self.shift_mm.detach()))
+
+    def gradient(self, frames: Tensor) -> Tensor:
+        return self.matrix_mm[frames] / self.radius_mm
+
+
+@component
+class Translation:
+    """One shift for each frame."""
+
+    parameters_in_mm: ClassVar[bool] = True
+
+    start: Literal["best", "headers", "centres"] = option(
+        default="best",
+        help="Where a frame on another grid starts: where its header puts it, with its centre on the "
+        "reference's, or at whichever of the two matches better.",
+    )
+
+    def build(self, domain: Domain) -> ShiftField:
+        return ShiftField(self, domain)
+
+    def initialise(self, field: Field, series: Series, context: Context) -> None:
+        assert isinstance(field, ShiftField)
+        for frame, grid in enumerate(series.grids):
+            if self.start == "headers" or grid.matches(series.grid):
+                continue
+            if self.start == "centres" or _centring_helps(series, frame, context):
+                field.shift_mm.data[frame] = field.basis @ field.basis.new_tensor(grid.centre - series.grid.centre)
+
+
+@component
+class Rigid(Translation):
+    """A rotation and a shift for each frame."""
+
+    def build(self, domain: Domain) -> RigidField:
+        return RigidField(self, domain)
+
+
+@component
+class Affine(Translation):
+    """A matrix and a shift for each frame."""
+
+    def build(self, domain: Domain) -> AffineField:
+        return AffineField(self, domain)
+
+
+def _centring_helps(series: Series, frame: int, context: Context) -> bool:
+    """Whether a frame shares more information with the reference once their centres coincide."""
+    grid, other = series.grid, series.grids[frame]
+    indices = torch.rand(_TRIAL_POINTS, 3, generator=context.generator).numpy() * (np.array(grid.shape) - 1)
+    points = grid.to_world(indices)
+    if not other.contains(points).any():
+        return True
+
+    def read(which: int, where: ArrayLike) -> Tensor:
+        image = torch.from_numpy(np.array(series.frames[which]))
+        values = sample(image[None], series.grids[which], torch.tensor(where, dtype=torch.float32)[None])
+        return (torch.searchsorted(values.sort().values, values) / _TRIAL_POINTS)[..., None]
+
+    fixed, loss = read(series.reference, points), NMI(bins=16)
+    return bool(loss(fixed, read(frame, points + other.centre - grid.centre)) < loss(fixed, read(frame, points)))
+
+
+def translation_from(domain: Domain, shifts: ArrayLike) -> ShiftField:
+    """The translation by (F, 3) shifts in RAS mm. On a slice, only their part within its plane is kept."""
+    field = Translation().build(domain)
+    field.shift_mm.data.copy_(torch.from_numpy(np.asarray(shifts) @ domain.grid.basis.T))
+    return field
+
+
+def affine_from(domain: Domain, matrices: ArrayLike) -> AffineField:
+    """The transform whose (F, 4, 4) matrices take reference points into each frame, in RAS mm."""
+    change = (np.asarray(matrices) - np.eye(4))[:, :3]
+    basis, field = domain.grid.basis, Affine().build(domain)
+    field.shift_mm.data.copy_(torch.from_numpy(change @ np.append(domain.grid.centre, 1) @ basis.T))
+    field.matrix_mm.data.copy_(torch.from_numpy(basis @ change[..., :3] @ basis.T * field.radius_mm))
+    return field

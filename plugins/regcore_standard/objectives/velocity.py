@@ -1,0 +1,23 @@
+"""A pull towards no motion, for models that have a velocity."""
+
+from typing import ClassVar
+
+from torch import Tensor
+
+from regcore import Context, Penalty, Series, Step, component, option
+
+
+@component
+class VelocityL2:
+    """The mean squared length of the stationary velocity, in mm²."""
+
+    needs_velocity: ClassVar[bool] = True
+
+    weight: float = option(default=1e-5, at_least=0, help="Against the loss.")
+
+    def prepare(self, series: Series, context: Context) -> Penalty:
+        def penalty(step: Step) -> Tensor:
+            velocity = step.field.velocity(step.field.to_local(step.points), step.frames)
+            return self.weight * velocity.square().sum(dim=-1).mean()
+
+        return penalty

@@ -1,0 +1,7 @@
+"""General solvers, and the analysis that shows how well any registration aligned its frames."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry("solver", "per-slice", f"{__name__}.per_slice:PerSlice", "Run stages on each slice of a stack by itself."),
+]

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from regcore import Domain, Model, Transform, jacobians, move_points, parse
+from regcore_standard.models import ENTRIES
+from regcore_standard.models.linear import Rigid, affine_from, translation_from
+from regcore_standard.models.network import MLP
+from tests.grids import oblique_grid
+
+GRIDS = [oblique_grid(), oblique_grid(left_handed=True), oblique_grid((20, 1, 8), left_handed=True)]
+
+
+def shaken(model, grid):
+    torch.manual_seed(0)
+    field = model.build(Domain(grid, 3, 1))
+    for parameter in field.parameters():
+        parameter.data += torch.randn_like(parameter) * (1 if getattr(model, "parameters_in_mm", False) else 0.02)
+    return field
+
+
+def scattered(grid, *shape):
+    """Points in and well beyond the grid."""
+    return torch.tensor(grid.centre).float() + 15 * torch.randn(*shape, 3, generator=torch.Generator().manual_seed(1))
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("name", [entry.name for entry in ENTRIES])
+def test_starts_at_the_identity_and_has_exact_jacobians(name, grid):
+    model, frames = parse(Model, {"use": name}), torch.tensor([2, 1, 0])
+    points = scattered(grid, 50)
+    torch.testing.assert_close(model.build(Domain(grid, 3, 1))(points, frames), points.expand(3, -1, -1))
+    field = shaken(model, grid)
+    assert (field(points, frames) - points).abs().max() > 0.1
+    for where in (points, scattered(grid, 3, 50)):
+        by_autograd = Transform.with_jacobian(field, where, frames)
+        torch.testing.assert_close(field.with_jacobian(where, frames), by_autograd, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+def test_rigid_motion_has_no_strain(grid):
+    found = jacobians(shaken(Rigid(), grid), scattered(grid, 1).numpy(), [2])[0, 0]
+    assert np.abs(found - np.eye(3)).max() > 0.005
+    np.testing.assert_allclose(found.T @ found, np.eye(3), atol=1e-5)
+
+
+@pytest.mark.parametrize("grid", GRIDS[:2])
+def test_world_matrices_and_shifts_are_taken_as_given(grid):
+    matrix = np.eye(4)
+    matrix[:3] = np.c_[1.1 * Rotation.from_rotvec([0.1, -0.2, 0.3]).as_matrix(), [3, -4, 5]]
+    domain, points = Domain(grid, 2, 0), scattered(grid, 20).numpy()
+    moved = move_points(affine_from(domain, [np.eye(4), matrix]), points, [1])[0]
+    np.testing.assert_allclose(moved, points @ matrix[:3, :3].T + matrix[:3, 3], atol=1e-4)
+    moved = move_points(translation_from(domain, [[0, 0, 0], [3, -4, 5]]), points, [1])[0]
+    np.testing.assert_allclose(moved - points, [[3, -4, 5]] * 20, atol=1e-4)
+
+
+def test_network_moves_nothing_outside_its_support():
+    grid = oblique_grid((40, 40, 12))
+    field = shaken(MLP(fade_mm=5.0), grid.crop(np.s_[15:25, 12:22, 4:7]))
+    distance = (field.map_grid(grid, torch.tensor([0]))[0] - torch.tensor(grid.points()).float()).norm(dim=-1)
+    box = field.support(grid)
+    assert distance[box].max() > 0.1
+    assert distance[box].numel() < distance.numel() / 3
+    distance[box] = 0
+    assert distance.max() == 0
