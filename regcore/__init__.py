@@ -35,7 +35,7 @@ _PUBLIC = {
     "spec": ("Spec", "components_of", "load_spec"),
     "staging": ("staged_file",),
     "tables": ("read_table", "write_table"),
-    "toml": ("parse_settings", "read_toml"),
+    "toml": ("merge", "parse_settings", "read_toml"),
     "transform": ("Domain", "Field", "Slicewise", "Transform", "compose"),
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
@@ -118,6 +118,7 @@ if TYPE_CHECKING:
     from regcore.transform import Slicewise as Slicewise
     from regcore.transform import Transform as Transform
     from regcore.transform import compose as compose
+    from regcore.toml import merge as merge
 else:
     __all__ = sorted(_MODULE_OF)
 

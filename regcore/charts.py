@@ -71,4 +71,4 @@ def _ticks(values: Array) -> Array:
         low, high = low - 1, high + 1
     power = 10.0 ** math.floor(math.log10((high - low) / 7))
     step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 7)
-    return np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step
+    return np.asarray(np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step)

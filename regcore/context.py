@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
+def _as_device(device: str | torch.device) -> torch.device:
+    return torch.device(device)
+
+
 @attrs.define(eq=False, kw_only=True)
 class Context:
-    device: torch.device = attrs.field(default="cpu", converter=torch.device)
+    device: torch.device = attrs.field(default=torch.device("cpu"), converter=_as_device)
     seed: int = 0
     progress: Progress | None = None
     stage: str = ""

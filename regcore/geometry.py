@@ -60,7 +60,7 @@ class Grid:
         """The axis across the slices: the one of length 1, else the coarsest, else the shortest."""
         return max(
             range(3),
-            key=lambda axis: (self.shape[axis] == 1, round(self.spacing[axis], 3), -self.shape[axis], axis),
+            key=lambda axis: (self.shape[axis] == 1, round(float(self.spacing[axis]), 3), -self.shape[axis], axis),
         )
 
     @cached_property

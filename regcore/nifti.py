@@ -21,14 +21,22 @@ from regcore.staging import staged_file
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _FORMS_AGREE_MM = 0.1
-_DAMAGE = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
 
 
 def read_nifti(source: Path | Any, name: str | None = None) -> Series:
     """The frames of a NIfTI file, or of a nibabel image, in millimetres and seconds."""
     name = name or (str(source) if isinstance(source, Path) else "the nibabel image")
     try:
-        image: Any = nibabel.load(source) if isinstance(source, Path) else source
+        image: Any = nibabel.load(source, mmap=False) if isinstance(source, Path) else source
         shape = tuple(image.shape) + (1,) * (4 - len(image.shape))
         if sum(size > 1 for size in shape[3:]) > 1 or image.get_data_dtype().kind not in "iufb":
             raise InputError(f"{name} holds vectors, colours or complex numbers; give one real value a voxel")
@@ -43,7 +51,7 @@ def read_nifti(source: Path | Any, name: str | None = None) -> Series:
 
 def _voxels(image: Any, source: Any) -> Array:
     if not (isinstance(source, Path) and source.name.lower().endswith(".nii.gz")):
-        return np.array(image.dataobj, dtype=np.float32)
+        return np.asarray(image.dataobj, dtype=np.float32)
     with igzip.open(source, "rb") as stream:  # several times faster than the standard library's
         voxels = np.asarray(type(image).from_stream(stream).dataobj, dtype=np.float32)
         stream.read(1)  # reaching the end verifies the checksum
@@ -103,6 +111,6 @@ def write_nifti(path: Path, voxels: Array, grid: Grid, times_s: Array | None = N
     with staged_file(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".gz":
             with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
-                image.to_stream(stream)  # type: ignore[arg-type]
+                image.to_stream(stream)
         else:
             image.to_stream(file)

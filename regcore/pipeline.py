@@ -64,7 +64,7 @@ def run(
     recover(out)
     check_destination(out, overwrite, inputs)
     spec = load_pipeline(spec, overrides)
-    about = _provenance(spec) | {"tag": tag}
+    about: dict[str, Any] = _provenance(spec) | {"tag": tag}
     with running(seed=seed, device=device, threads=threads, progress=progress) as context:
         series = read_frames(spec, inputs, reference, affine)
         about["registration_notes"] = list(series.notes)

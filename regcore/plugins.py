@@ -99,7 +99,8 @@ class Registry:
         claims = self._claims.get((kind, name))
         if not claims:
             hint = suggest(name, (entry.name for entry in self.entries(kind)))
-            raise InputError(" ".join([f"no {kind} is named {name!r}; {hint}", *map("({})".format, self._failures)]))
+            left_out = "".join(f" ({failure})" for failure in self._failures)
+            raise InputError(f"no {kind} is named {name!r}; {hint}{left_out}")
         if len(claims) > 1:
             raise InputError(_clash(claims))
         return claims[0]

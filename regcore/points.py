@@ -18,8 +18,8 @@ NEWTON_STEPS = 60
 
 
 def _chunks(points: ArrayLike, frame_count: int) -> Sequence[Tensor]:
-    rows = torch.from_numpy(np.array(points, dtype=np.float32).reshape(-1, 3))
-    return rows.split(max(1, POINTS_PER_CHUNK // frame_count))
+    rows = torch.from_numpy(np.asarray(points).astype(np.float32).reshape(-1, 3))
+    return torch.split(rows, max(1, POINTS_PER_CHUNK // frame_count))
 
 
 @torch.no_grad()

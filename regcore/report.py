@@ -51,7 +51,7 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
 def readable(value: Any) -> str:
     """A measure or a cell as a person would write it."""
     if isinstance(value, float | np.floating):
-        return "–" if not math.isfinite(value) else f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return "–" if not math.isfinite(value) else f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
     if isinstance(value, list | tuple):
         return ", ".join(map(readable, value)) or "none"
     return "–" if value is None else str(value)

@@ -10,14 +10,14 @@ import attrs
 import tomli_w
 
 from regcore.errors import InputError
-from regcore.options import SLOT_KINDS, component, option
+from regcore.options import SLOT_KINDS, option
 from regcore.parsing import parse, unparse
 from regcore.plugins import registry
 from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Solver
 from regcore.toml import merge, nest, read_toml
 
 
-@component
+@attrs.frozen(kw_only=True)
 class Spec:
     """read → preprocess → stages → resample the original frames once → analyses."""
 

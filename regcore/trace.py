@@ -29,7 +29,7 @@ def preview(series: Series) -> Array:
         tiles.append(series.frames[index].take(series.grids[index].shape[axis] // 2, axis).T)
     height = max(len(tile) for tile in tiles)
     strip = np.hstack([np.pad(tile, ((0, height - len(tile)), (0, 0)), "minimum") for tile in tiles])
-    return np.interp(strip, np.percentile(strip, (0.5, 99.5)), (0, 255)).astype(np.uint8, order="C")
+    return np.ascontiguousarray(np.interp(strip, np.percentile(strip, (0.5, 99.5)), (0, 255)), dtype=np.uint8)
 
 
 @attrs.frozen(eq=False)

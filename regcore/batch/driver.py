@@ -62,9 +62,7 @@ def run_batch(
     # A cluster may have the GPU that this machine lacks.
     with running(seed=seed, device="auto" if scheduler and device == "cuda" else device, progress=progress) as context:
         _claim(out, Path(cohort))
-        planned = {
-            subjects[i].id: plan.decide(subjects[i]) for i in context.steps(len(subjects), "looking for changes")
-        }
+        planned = {subjects[i].id: plan.decide(subjects[i]) for i in context.steps(len(subjects), "checking")}
         jobs = {name: job for name, job in planned.items() if isinstance(job, Job)}
         outcomes = {name: done if isinstance(done, Outcome) else _NOT_RUN for name, done in planned.items()}
         try:

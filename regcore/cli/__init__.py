@@ -6,7 +6,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 
@@ -14,7 +14,7 @@ from regcore.cli import browsing, working
 from regcore.errors import RegcoreError
 from regcore.plugins import registry
 
-_BUILT_IN = {
+_BUILT_IN: dict[str, Callable[..., None]] = {
     "demo": working.demo,
     "run": working.run,
     "analyze": working.analyze,

@@ -48,9 +48,7 @@ def check_transform(transform: Transform, series: Series) -> None:
     require(moved.shape == (len(frames), *points.shape), f"moved points have shape {tuple(moved.shape)}, not (F, N, 3)")
     require(moved.isfinite().all(), "moved points are not finite")
     require_close(moved[series.reference], points, 1e-3, "the reference frame moves")
-    require_close(
-        transform(points, frames[-1:]), moved[-1:], 1e-3, "a frame's motion depends on which others are asked"
-    )
+    require_close(transform(points, frames[-1:]), moved[-1:], 1e-3, "a frame's motion depends on the others asked for")
     require_close(transform(points.expand_as(moved), frames), moved, 1e-3, "(F, N, 3) points move unlike (N, 3) ones")
 
     also_moved, jacobian = transform.with_jacobian(points, frames)

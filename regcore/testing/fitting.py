@@ -17,9 +17,11 @@ def _disturb(field: Field, points: Tensor, frames: Tensor) -> None:
     generator = torch.Generator().manual_seed(0)
     with torch.no_grad():
         start = field(points, frames)
-        for doubling in range(40):
+        for attempt in range(40):
             for parameter in field.parameters():
-                parameter += 1e-5 * 1.5**doubling * torch.randn(parameter.shape, generator=generator).to(parameter)
+                parameter.add_(
+                    torch.randn(parameter.shape, generator=generator).to(parameter), alpha=1e-5 * 1.5**attempt
+                )
             if (field(points, frames) - start).norm(dim=-1).max() > 0.5:
                 return
     raise AssertionError("its parameters do not move points")
@@ -39,9 +41,7 @@ def check_model(model: Model) -> None:
         field = model.build(Domain.of(series))
         points, frames = inner_points(series.grid), torch.arange(len(series))
         require(field.model == model, "the field must be built with the model itself")
-        require_close(
-            field(points, frames), points.expand(len(frames), -1, -1), 0.1, "it starts away from the identity"
-        )
+        require_close(field(points, frames), points.expand(len(frames), -1, -1), 0.1, "it starts off the identity")
         _disturb(field, points, frames)
         moved, jacobian = field.with_jacobian(points, frames)
         learnt: list[Tensor] = [parameter for parameter in field.parameters() if parameter.requires_grad]

@@ -1,0 +1,91 @@
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regcore import InputError, load_spec, parse_settings, registry
+from regcore.schema import json_schema
+from tests.core.toys import SPEC
+
+PRESETS = [entry for entry in registry().entries("preset") if entry.package == "regcore-imaging"]
+
+
+def test_all_faults_come_together_with_places_and_suggestions():
+    stages = {"a": {"use": "toy", "stpes": 1, "rate": 2, "mode": "plian", "loss": "hubr"}, "b": {"use": "tyo"}}
+    with pytest.raises(InputError) as caught:
+        load_spec({"referense": 1, "stages": stages})
+    assert caught.value.problems == (
+        "referense: unknown key; did you mean 'reference'?",
+        "stages.a.stpes: unknown key; did you mean 'steps'?",
+        "stages.a.rate: must be at most 1, not 2",
+        """stages.a.mode: expected "plain" or "interrupt" or "diverge", not 'plian'; did you mean 'plain'?""",
+        "stages.a.loss: no loss is named 'hubr'; did you mean 'huber'?",
+        "stages.b: no solver is named 'tyo'; did you mean 'toy'?",
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("noisy", "false"), ("noisy", 1), ("steps", 3.7), ("steps", True), ("rate", "0.1"), ("rate", float("nan"))],
+)
+def test_nothing_is_coerced(key, value):
+    with pytest.raises(InputError, match=f"stages.toy.{key}: expected"):
+        load_spec(SPEC, {f"stages.toy.{key}": value})
+
+
+def test_paths_are_relative_to_the_file_that_names_them(tmp_path, monkeypatch):
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/w.bin").touch()
+    (tmp_path / "here.bin").touch()
+    (tmp_path / "base/base.toml").write_text('[stages.toy]\nweights = "w.bin"\nsteps = 7\nrate = 0.5')
+    (tmp_path / "mine.toml").write_text('\ufeffextends = "base/base.toml"\r\nstages.toy.steps = 9', "utf-8")
+    toy = load_spec(tmp_path / "mine.toml").stages["toy"]
+    assert (toy.weights, toy.steps, toy.rate) == (tmp_path / "base/w.bin", 9, 0.5)
+    monkeypatch.chdir(tmp_path)
+    changed = load_spec("base/base.toml", parse_settings(["stages.toy.weights=here.bin", "stages.toy.levels=[4, 1]"]))
+    assert (changed.stages["toy"].weights, changed.stages["toy"].levels) == (tmp_path / "here.bin", (4, 1))
+
+
+def test_another_component_starts_afresh_and_false_removes_one():
+    base = {**SPEC, "stages": {"toy": {"loss": {"use": "nmi", "bins": 8}}}}
+    assert load_spec(base, {"stages.toy.loss.use": "nmi"}).stages["toy"].loss.bins == 8
+    assert not hasattr(load_spec(base, {"stages.toy.loss.use": "l1"}).stages["toy"].loss, "bins")
+    assert load_spec(base, {"analyses.toy-count": False}).analyses == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('extends = "a.toml"', "extends itself"), ("x = ", "not valid TOML"), ('extends = "cnie"', "mean 'cine'")],
+)
+def test_a_faulty_file_is_explained(tmp_path, text, message):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_spec(tmp_path / "a.toml")
+
+
+@given(st.floats(-1, 1), st.lists(st.integers(1, 99)), st.text(st.characters(codec="utf-8")))
+def test_a_resolved_spec_reads_back(rate, levels, text):
+    spec = load_spec(SPEC, {"stages.toy.rate": rate, "stages.toy.levels": levels, "description": text})
+    assert load_spec(tomllib.loads(spec.to_toml())) == spec
+
+
+@pytest.fixture(scope="module")
+def validator():
+    schema = json_schema()
+    jsonschema.Draft7Validator.check_schema(schema)
+    return jsonschema.Draft7Validator(schema)
+
+
+@pytest.mark.parametrize("preset", PRESETS, ids=lambda entry: entry.name)
+def test_every_preset_is_valid_by_the_parser_and_by_the_schema(preset, validator):
+    spec = load_spec(preset.name)
+    assert load_spec(tomllib.loads(spec.to_toml())) == spec
+    validator.validate(tomllib.loads(spec.to_toml()))
+    validator.validate(tomllib.loads(Path(preset.target).read_text("utf-8")))
+
+
+def test_the_schema_rejects_a_misspelt_option(validator):
+    assert not validator.is_valid({"stages": {"a": {"use": "toy", "stpes": 3}}})

@@ -1,0 +1,95 @@
+"""Components with analytic answers, so that the core is tested without the plugins' numerics."""
+
+from pathlib import Path
+from typing import Literal
+
+import nibabel
+import numpy as np
+import torch
+
+import regcore
+from regcore import Check, Domain, Field, Findings, Loss, Section, Table, component, option
+from regcore.testing import example_series
+
+
+class Stretching(Field):
+    """u = frame × (rate × x + wave × sin(x / 10))."""
+
+    def __init__(self, model, domain):
+        super().__init__(model, domain)
+        self.rate = torch.nn.Parameter(torch.zeros(()))
+        self.wave = torch.nn.Parameter(torch.zeros(()))
+
+    def displacement(self, local, frames):
+        return frames[:, None, None] * (self.rate * local + self.wave * torch.sin(local.flip(-1) / 10))
+
+
+@component
+class Stretch:
+    def build(self, domain):
+        return Stretching(self, domain)
+
+
+def stretching(grid, rate=0.0, wave=0.0, frames=3, reference=0):
+    field = Stretch().build(Domain(grid, frames, reference)).requires_grad_(False)
+    field.rate += rate
+    field.wave += wave
+    return field
+
+
+@component
+class Preset:
+    """A solver that returns a chosen stretch."""
+
+    rate: float = option(default=0.0, at_least=-1, at_most=1)
+    steps: int = option(default=3, above=0)
+    noisy: bool = False
+    mode: Literal["plain", "interrupt", "diverge"] = "plain"
+    weights: Path | None = None
+    loss: Loss | None = None
+    levels: tuple[int, ...] = option(default=(2, 1), at_least=1)
+
+    def solve(self, series, earlier, context):
+        if self.mode == "interrupt":
+            raise KeyboardInterrupt
+        context.record(*(1 / (1 + step) for step in context.steps(self.steps)))
+        rate = np.nan if self.mode == "diverge" else self.rate + self.noisy * 0.01 * float(torch.rand(()))
+        return stretching(series.grid, rate, frames=len(series), reference=series.reference)
+
+
+@component
+class Count:
+    """An analysis that counts labelled voxels."""
+
+    text: str = "plain"
+    crash: bool = False
+
+    def analyse(self, registration, context):
+        if self.crash:
+            raise RuntimeError("crash")
+        mask = registration.series.mask()
+        count = 0 if mask is None else mask.sum()
+        table = {"text": [self.text], "count": [count]}
+        return Findings(
+            measures={"labelled_voxels": count, "unknown": np.float32("nan")},
+            headline=["labelled_voxels"],
+            checks=[Check("no_labels", count > 0, self.text)],
+            tables={"count": table},
+            maps={"mean": registration.registered.mean(axis=0)},
+            sections=[Section(self.text, [self.text, Table(table, self.text)])],
+        )
+
+
+regcore.registry().add("model", "toy-stretch", Stretch)
+regcore.registry().add("solver", "toy", Preset)
+regcore.registry().add("analysis", "toy-count", Count)
+
+SPEC = {"stages": {"toy": {"rate": 0.02}}, "analyses": {"toy-count": {}}}
+
+
+def write_case(folder, ndim=3):
+    series = example_series(ndim)
+    folder.mkdir(parents=True, exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(np.stack(series.frames, -1), series.grid.affine), folder / "cine.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(series.labels.values, series.grid.affine), folder / "labels.nii.gz")
+    return folder / "cine.nii.gz", folder / "labels.nii.gz"
