@@ -3,5 +3,6 @@
 from regcore import Entry
 
 ENTRIES = [
+    Entry("solver", "optimiser", f"{__name__}.optimiser:Optimiser", "Fit any model to any loss by gradient descent."),
     Entry("solver", "per-slice", f"{__name__}.per_slice:PerSlice", "Run stages on each slice of a stack by itself."),
 ]

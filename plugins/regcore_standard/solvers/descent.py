@@ -1,0 +1,75 @@
+"""The steps of a fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import torch
+from torch import Tensor
+
+from regcore import Context, Field, Penalty, RegcoreError, Step, Transform, compose
+from regcore_standard.solvers.adam import Adam
+from regcore_standard.solvers.matching import Matcher
+
+_STEPS_BETWEEN_CHECKS = 50  # each check waits for the device
+_WARM_UP_SHARE = 0.05
+_LEAST_OVERLAP = 0.02
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Descent:
+    """What all levels of one fit share."""
+
+    earlier: Transform | None
+    draw_points: Callable[[], Tensor]
+    penalties: Sequence[Penalty]
+    frames_per_step: int
+    final_rate: float
+    total_steps: int
+    context: Context
+
+    @torch.enable_grad()
+    def run(self, field: Field, matcher: Matcher, steps: range, rate: float) -> None:
+        """Take one level's steps, which are numbered within the whole fit."""
+        transform, adam = compose(field, self.earlier), Adam(field.parameters())
+        objectives: list[Tensor] = []
+        overlaps = torch.zeros(2, field.domain.frame_count, device=self.context.device)  # the sum, and the count
+        for index, turn in zip(self.context.steps(len(steps)), self._turns(field), strict=False):
+            points, frames = self.draw_points(), turn.to(self.context.device, non_blocking=True)
+            objective, overlap = matcher(transform, points, turn)
+            progress = steps[index] / max(1, self.total_steps - 1)
+            step = Step(field=field, transform=transform, points=points, frames=frames, progress=progress)
+            for penalty in self.penalties:
+                objective = objective + penalty(step)
+            adam.descend(objective, rate * self._schedule((index + 1) / len(steps)))
+            objectives.append(objective.detach())
+            overlaps[:, frames] += torch.stack([overlap, torch.ones_like(overlap)])
+            if len(objectives) == _STEPS_BETWEEN_CHECKS or index == len(steps) - 1:
+                self._check(field, torch.stack(objectives), overlaps[0] / overlaps[1], steps[index])
+                objectives.clear()
+                overlaps.zero_()
+
+    def _turns(self, field: Field) -> Iterator[Tensor]:
+        """The frames of each step. All take their turn before any has another."""
+        moving = torch.tensor([frame for frame in range(field.domain.frame_count) if frame != field.domain.reference])
+        turns = math.ceil(len(moving) / self.frames_per_step)
+        while True:
+            yield from moving[torch.randperm(len(moving), generator=self.context.generator)].tensor_split(turns)
+
+    def _schedule(self, done: float) -> float:
+        """A short rise, while Adam learns the gradients' scale, and then a cosine down to `final_rate`."""
+        falling = self.final_rate + (1 - self.final_rate) * (1 + math.cos(math.pi * done)) / 2
+        return min(1.0, done / _WARM_UP_SHARE) * falling
+
+    def _check(self, field: Field, objectives: Tensor, overlaps: Tensor, step: int) -> None:
+        stage, remedy = f"stage {self.context.stage!r}", "lower its learning_rate or raise its regularizers' weights"
+        if not all(torch.isfinite(values).all() for values in (objectives, *field.parameters())):
+            raise RegcoreError(f"{stage} diverged by step {step + 1}; {remedy}")
+        if lost := torch.nonzero(overlaps < _LEAST_OVERLAP).flatten().tolist():
+            raise RegcoreError(
+                f"{stage}: by step {step + 1}, frame {lost[0]} hardly overlaps the reference. If their headers put "
+                f"them apart, begin with a translation, rigid or affine stage; if not, it diverged: {remedy}"
+            )
+        self.context.record(*objectives.tolist())

@@ -1,0 +1,169 @@
+"""The generic solver: any model, loss, regularizers and sampler, fitted by stochastic gradient descent."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import Any, Protocol, cast, runtime_checkable
+
+import attrs
+import numpy as np
+import torch
+
+from regcore import (
+    Context,
+    Domain,
+    Grid,
+    Initialises,
+    InputError,
+    Loss,
+    Model,
+    Regularizer,
+    Sampler,
+    Series,
+    Transform,
+    component,
+    option,
+    warped,
+)
+from regcore_standard.objectives.differences import L2
+from regcore_standard.objectives.samplers import Uniform
+from regcore_standard.solvers.descent import Descent
+from regcore_standard.solvers.matching import Matcher
+from regcore_standard.solvers.pyramid import Level, Scaling, intensity_ranges
+
+_RATE_IN_VOXELS, _RATE_OF_WEIGHTS = 0.25, 1e-3
+
+
+@runtime_checkable
+class Coarsens(Protocol):
+    """Optional for a model: coarse levels fit a coarser one, and its fields have `start_from(coarser_field)`."""
+
+    def coarsened(self, factor: int, domain: Domain) -> Model: ...
+
+
+@component
+class Optimiser:
+    """Adam on points that are drawn afresh at each step, from coarse to fine."""
+
+    model: Model = option(help="The family of transforms.")
+    loss: Loss = option(factory=L2, help="What counts as a match. Intensities are scaled to [0, 1] first.")
+    regularizers: dict[str, Regularizer] = option(factory=dict, help="Added to the loss.")
+    sampler: Sampler = option(factory=Uniform, help="Where the frames are compared.")
+    levels: tuple[int, ...] = option(
+        default=(4, 2, 1), at_least=1, at_most=256, help="Resolutions, in multiples of the finest voxel size."
+    )
+    steps: int | tuple[int, ...] = option(
+        default=200,
+        at_least=0,
+        at_most=10_000_000,
+        help="At every level, or a list with one for each. With 0, a model that predicts its parameters only predicts.",
+    )
+    learning_rate: float | None = option(
+        default=None,
+        above=0,
+        help="The largest change of a parameter in a step. Where parameters are millimetres (splines and linear "
+        f"models) it is in voxels of the level, by default {_RATE_IN_VOXELS}; else by default {_RATE_OF_WEIGHTS}.",
+    )
+    final_rate: float = option(
+        default=0.05, at_least=0, at_most=1, help="The share of the learning rate that is left at each level's end."
+    )
+    frames_per_step: int = option(default=16, at_least=1, help="A longer series takes turns, in random order.")
+    scaling: Scaling = option(
+        default="series", help="Scale intensities by one range for all frames, or each by its own."
+    )
+    margin_mm: float | None = option(
+        default=None, at_least=0, help="With labels, fit only in the box round them, with this margin."
+    )
+
+    def problems(self) -> list[str]:
+        found = []
+        if not self.levels:
+            found.append("levels is empty; [1] fits at full resolution")
+        if list(self.levels) != sorted(self.levels, reverse=True):
+            found.append(f"levels must run from coarse to fine, such as {sorted(self.levels, reverse=True)}")
+        if len(self._steps) != len(self.levels):
+            found.append(f"steps has {len(self._steps)} entries and levels {len(self.levels)}; give one for each level")
+        elif not any(self._steps) and not isinstance(self.model, Initialises):
+            found.append("with steps = 0 nothing would move, as this model does not predict its parameters")
+        for name, regularizer in self.regularizers.items():
+            if getattr(regularizer, "needs_velocity", False) and not getattr(self.model, "has_velocity", False):
+                found.append(f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"')
+        return found
+
+    def check(self, series: Series) -> None:
+        for frame, grid in enumerate(series.grids):
+            if grid.ndim != series.grid.ndim:
+                raise InputError(
+                    f"frame {frame} is {grid.ndim}D and the reference is {series.grid.ndim}D; they must agree"
+                )
+            if grid.ndim == 2 and not _same_plane(grid, series.grid):
+                raise InputError(
+                    f"frame {frame} and the reference are slices in different planes, and a slice moves only within "
+                    "its own; give both the same position and orientation, or register volumes"
+                )
+
+    def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        region = self._region(series)
+        domain = Domain.of(region)
+        field = self._model_at(self.levels[0], domain).build(domain).to(context.device)
+        if isinstance(self.model, Initialises):
+            with torch.no_grad():
+                self.model.initialise(field, self._region(warped(series, earlier)), context)
+        if not any(self._steps):
+            return field
+        descent = Descent(
+            earlier=earlier,
+            draw_points=self.sampler.prepare(region, context),
+            penalties=[regularizer.prepare(region, context) for regularizer in self.regularizers.values()],
+            frames_per_step=self.frames_per_step,
+            final_rate=self.final_rate,
+            total_steps=sum(self._steps),
+            context=context,
+        )
+        ranges = intensity_ranges(region, self.scaling)
+        for factor, count, end in zip(self.levels, self._steps, accumulate(self._steps), strict=True):
+            if (model := self._model_at(factor, domain)) != field.model:
+                field, coarser = model.build(domain).to(context.device), field
+                cast(Any, field).start_from(coarser)
+            if count:
+                level = Level(series, ranges, factor, context.device)
+                matcher = Matcher(self.loss, level, series, context.device)
+                descent.run(field, matcher, range(end - count, end), self._rate(level))
+        return field
+
+    @property
+    def _steps(self) -> tuple[int, ...]:
+        return (self.steps,) * len(self.levels) if isinstance(self.steps, int) else self.steps
+
+    def _model_at(self, factor: int, domain: Domain) -> Model:
+        coarsening = factor // self.levels[-1]
+        if coarsening > 1 and isinstance(self.model, Coarsens) and not isinstance(self.model, Initialises):
+            return self.model.coarsened(coarsening, domain)
+        return self.model
+
+    def _rate(self, level: Level) -> float:
+        if getattr(self.model, "parameters_in_mm", False):
+            return (self.learning_rate or _RATE_IN_VOXELS) * level.voxel_mm
+        return self.learning_rate or _RATE_OF_WEIGHTS
+
+    def _region(self, series: Series) -> Series:
+        """The series cut to the box round its labels. Frames on other grids than the reference's stay whole."""
+        mask, grid = series.mask(), series.grid
+        if self.margin_mm is None or mask is None or not mask.any():
+            return series
+        # A voxel's margin at the least, so that labels in one slice do not turn a volume into a plane.
+        box = grid.box_around(
+            grid.to_world(np.argwhere(mask)), max(self.margin_mm, grid.spacing[list(grid.axes)].max())
+        )
+        if series.shares_grid:
+            return series.crop(box)
+        alone = Series.on_grid([series.frames[series.reference]], grid, labels=series.labels).crop(box)
+        frames, grids = list(series.frames), list(series.grids)
+        frames[series.reference], grids[series.reference] = alone.frames[0], alone.grid
+        return attrs.evolve(series, frames=frames, grids=tuple(grids), labels=alone.labels)
+
+
+def _same_plane(grid: Grid, reference: Grid) -> bool:
+    """Whether the reference's corners all lie within the thickness of the other slice."""
+    corners = np.argwhere(np.ones((2, 2, 2))) * (np.array(reference.shape) - 1)
+    return bool(np.abs(grid.to_index(reference.to_world(corners))[:, grid.slice_axis]).max() <= 0.5)

@@ -1,0 +1,89 @@
+"""A series as a loss sees it: scaled to [0, 1], blurred to a resolution level, and read at world points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regcore import Array, Grid, Series, sample
+
+Scaling = Literal["series", "frame"]
+
+_OUTLIERS_PERCENT = 0.1
+_VOXELS_FOR_RANGE = 2**18
+_LEAST_SAMPLES = 16
+_BATCHED_VOXELS = 2**17  # copying a frame this small costs less than a call of its own
+
+
+def finest_mm(grid: Grid) -> float:
+    return float(grid.spacing[list(grid.axes)].min())
+
+
+def intensity_ranges(series: Series, scaling: Scaling) -> Array:
+    """(F, 2): the intensities that become 0 and 1 in each frame, with the few most extreme left out."""
+    if scaling == "frame":
+        return np.array([_range([frame]) for frame in series.frames])
+    return np.array([_range(series.frames)] * len(series))
+
+
+def _range(frames: Sequence[Array]) -> tuple[float, float]:
+    stride = max(1, round((sum(frame.size for frame in frames) / _VOXELS_FOR_RANGE) ** (1 / 3)))
+    some = np.concatenate([frame[::stride, ::stride, ::stride].ravel() for frame in frames])
+    low, high = np.percentile(some, (_OUTLIERS_PERCENT, 100 - _OUTLIERS_PERCENT))
+    if low == high:  # a small object on a flat background
+        low, high = min(frame.min() for frame in frames), max(frame.max() for frame in frames)
+    return float(low), float(high if high > low else low + 1)
+
+
+class Level:
+    """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp."""
+
+    def __init__(self, series: Series, ranges: Array, factor: int, device: torch.device) -> None:
+        self.voxel_mm = factor * finest_mm(series.grid)
+        self._full_grids = series.grids
+        self._images, self._grids = [], []
+        for frame, grid, (low, high) in zip(series.frames, series.grids, ranges.tolist(), strict=True):
+            image = (frame.clip(low, high) - low) / (high - low)
+            if factor > 1:
+                image, grid = _shrunk(image, grid, self.voxel_mm)
+            self._images.append(torch.from_numpy(image).to(device))
+            self._grids.append(grid)
+        batched = series.shares_grid and self._images[0].numel() <= _BATCHED_VOXELS
+        self._stack = torch.stack(self._images) if batched else None
+        self._one_grid = series.shares_grid
+
+    def read(self, frames: list[int], points: Tensor) -> Tensor:
+        """(F, ...) intensities of the frames at (F, ..., 3) points."""
+        if self._stack is not None and len(frames) > 1:
+            return sample(self._stack[frames], self._grids[0], points)
+        pairs = zip(frames, points.split(1), strict=True)
+        return torch.cat([sample(self._images[frame][None], self._grids[frame], own) for frame, own in pairs])
+
+    def contains(self, frames: list[int], points: Tensor) -> Tensor:
+        """(F, N): whether (F, N, 3) points lie within the frames' voxels."""
+        if self._one_grid:
+            return _contains(self._full_grids[0], points)
+        return torch.stack([_contains(self._full_grids[frame], own) for frame, own in zip(frames, points, strict=True)])
+
+
+def _contains(grid: Grid, points: Tensor) -> Tensor:
+    axes = list(grid.axes)
+    to_unit = points.new_tensor((grid.inverse[axes] + [0, 0, 0, 0.5]) * 2 / np.array(grid.shape)[axes, None])
+    return (points @ to_unit[:, :3].T + (to_unit[:, 3] - 1)).abs().amax(dim=-1) <= 1
+
+
+def _shrunk(image: Array, grid: Grid, voxel_mm: float) -> tuple[Array, Grid]:
+    """Blurred by a Gaussian of half the new voxel, and thinned to no more than the blur allows."""
+    from scipy.ndimage import gaussian_filter1d
+
+    for axis in sorted(grid.axes, key=lambda axis: grid.spacing[axis]):
+        ratio = voxel_mm / grid.spacing[axis]
+        size = grid.shape[axis]
+        stride = max(1, min(int(ratio / 2 + 1e-3), size // _LEAST_SAMPLES))
+        box = tuple(slice((size - 1) % stride // 2, None, stride) if i == axis else slice(None) for i in range(3))
+        image, grid = gaussian_filter1d(image, ratio / 2, axis, mode="nearest", truncate=3)[box], grid.crop(box)
+    return np.ascontiguousarray(image), grid
