@@ -8,7 +8,7 @@ import numpy as np
 
 from regcore import InputError
 
-from .scans import Kind, Run, Scan, join, key_for
+from .scans import Kind, Run, Scan, join
 from .wording import counted, listed
 
 Content = Literal["auto", "cine", "diffusion"]
@@ -61,8 +61,10 @@ def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
     )
 
 
-def _processing(scan: Scan) -> tuple[bool, bool]:
-    return scan.main.contrast.component != "magnitude", scan.main.contrast.derived
+def _processing(scan: Scan) -> tuple[bool, ...]:
+    """Lowest for plain images, which are preferred."""
+    contrast = scan.main.contrast
+    return contrast.component != "magnitude", contrast.tagged, contrast.derived
 
 
 def _likeliest(scans: list[Scan]) -> Choice:
@@ -74,15 +76,16 @@ def _likeliest(scans: list[Scan]) -> Choice:
             f"the folder holds {len(studies)} studies, which may be of different visits or patients: "
             f"{_menu(scans)}. Name one scan with --series, or give each study a folder of its own"
         )
-    among = f"of the {len(scans)} {kind} scans"
+    among = f"among the {len(scans)} {kind} scans"
     if kind != "cine":
         scan = max(scans, key=lambda scan: (len(scan.planes), scan.numbers[-1]))
         tied = sum(len(other.planes) == len(scan.planes) for other in scans) > 1
         return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")
     stacks = [scan for scan in scans if len(scan.slices) > 2]
     if short_axis := [scan for scan in stacks or scans if _short_axis_evidence(scan)]:
-        scan = max(short_axis, key=lambda scan: (len(scan.slices), scan.numbers[-1]))
-        most = ", and it is the last of the largest that do" if len(short_axis) > 1 else ""
+        # Balanced cine has a shorter echo time than flow or tagging at the same positions.
+        scan = max(short_axis, key=lambda s: (len(s.slices), -round(s.planes[0].echo_ms), s.numbers[-1]))
+        most = ", and leads those that do by slices, shortest echo time, then lateness" if short_axis[1:] else ""
         what = "stack" if len(scan.slices) > 1 else "view"
         return Choice(scan, f"{among} it looks like the short-axis {what} ({_short_axis_evidence(scan)}){most}")
     if len(stacks) == 1:
@@ -117,8 +120,8 @@ def _named(scans: list[Scan], wanted: str) -> list[Scan]:
 
 
 def _listing(runs: list[Run]) -> str:
-    """A key that names these runs again, where `key_for` would take in those between them."""
-    return ",".join(dict.fromkeys(key_for([run]) for run in sorted(runs, key=lambda run: run.file.series)))
+    """A key that names these runs again; a range would take in those between them."""
+    return ",".join(map(str, sorted({run.file.series for run in runs})))
 
 
 def _runs_named(scans: list[Scan], word: str) -> list[Run]:

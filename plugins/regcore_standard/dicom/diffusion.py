@@ -54,7 +54,8 @@ def gradient_table(
         # The spoiler plays on all three axes at once, and scanners give it no direction.
         spoiled = (table[:, 0] < NOMINAL_ZERO_S_MM2) & (bvalues > 0) & ~directions.any(axis=1)
         if spoiled.any():
-            directions[spoiled] = slices[0].planes[0].lattice.axes.sum(axis=0) / np.sqrt(3)
+            diagonal = slices[0].planes[0].lattice.axes.sum(axis=0)
+            directions[spoiled] = diagonal / np.linalg.norm(diagonal)
             notes.append("The spoiler's direction is taken as the diagonal of the image axes.")
     elif sequence == "spin-echo":
         notes = [f"Spin echo, as stated by option{' against the headers' * shown}: b-values are used as stored."]

@@ -3,16 +3,17 @@
 import os
 import struct
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import attrs
 from pydicom import Dataset, uid
-from pydicom.filereader import read_partial
+from pydicom.filereader import data_element_generator, read_partial
 
 from .frames import UnplacedError, read_planes
 from .header import Header
 from .plane import File, Plane
 
+_PAST_CLASSIC_TAGS = 0x20051100
 _PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _SCANS = {
@@ -76,6 +77,19 @@ def _unreadable(path: Path, damage: str = "") -> tuple[File, list[Plane]]:
 
 
 def _read_header(stream: BinaryIO) -> tuple[Dataset, Header, str]:
+    """The elements before the pixels, and what is wrong with the pixels' extent, if anything."""
+    # Philips ends its classic headers with sequences that take as long to parse as all the rest.
+    dataset = read_partial(stream, lambda tag, vr, length: int(tag) >= _PAST_CLASSIC_TAGS, force=True)
+    stream = cast(BinaryIO, dataset.buffer or stream)  # A deflated file has been inflated into the buffer.
+    header, resume = Header(dataset), stream.tell()
+    implicit, little = map(bool, dataset.original_encoding)
+    bits = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
+    needed = bits * (header.integer("NumberOfFrames") or 1) // 8
+    size, opening = stream.seek(0, os.SEEK_END), 8 if implicit else 12
+    if not header.text("NumberOfFrames") and 0 < needed <= size - resume - opening:
+        stream.seek(size - needed - opening)
+        if stream.read(4) == b"\xe0\x7f\x10\0" and stream.read(opening - 4)[-4:] == struct.pack("<I", needed):
+            return dataset, header, ""
     lengths: list[int] = []
 
     def at_pixels(tag: int, vr: str | None, length: int) -> bool:
@@ -83,19 +97,14 @@ def _read_header(stream: BinaryIO) -> tuple[Dataset, Header, str]:
             lengths.append(length)
         return bool(lengths)
 
-    dataset = read_partial(stream, at_pixels, force=True)
-    header = Header(dataset)
+    stream.seek(resume)
+    for element in data_element_generator(stream, implicit, little, at_pixels):
+        dataset[element.tag] = element
     if not lengths:
         return dataset, header, "is truncated before its pixels"
-    if Header(dataset.file_meta).text("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        return dataset, header, ""  # Inflating it has shown that it is whole.
-    start = stream.tell() + (8 if dataset.original_encoding[0] else 12)
-    size = os.fstat(stream.fileno()).st_size
+    start = stream.tell() + opening
     if lengths[0] == _UNDEFINED_LENGTH:
-        whole = _fragments_end(stream, start)
-        return dataset, header, "" if whole else "is truncated in its compressed pixels"
-    needed = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
-    needed = needed * (header.integer("NumberOfFrames") or 1) // 8
+        return dataset, header, "" if _fragments_end(stream, start) else "is truncated in its compressed pixels"
     held = max(min(lengths[0], size - start), 0)
     damage = f"is truncated: it holds {held:,} of {needed:,} bytes of pixels"
     return dataset, header, damage if held < needed else ""

@@ -33,6 +33,7 @@ _COMPONENTS = {
     "imaginary": {"I", "IMAGINARY"},
 }
 _GE_COMPONENTS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+_TAGGED = re.compile(r"(?<![a-z])(?:tag|c?spamm|dense)", re.IGNORECASE)
 _CLOCK = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)")
 
 
@@ -107,6 +108,7 @@ def _plane(header: Header, file: File, vendor: str, frame: int = 0) -> Plane:
             component=next((c for c, words in _COMPONENTS.items() if kinds & words), "magnitude"),
             echo=header.integer("EchoNumbers") or 1,
             derived="DERIVED" in kinds,
+            tagged=bool(_TAGGED.search(file.description)) or header.text("Tagging") in {"GRID", "LINE"},
         ),
         encoding=read_encoding(header, vendor, lattice, kinds),
         instance=header.integer("InstanceNumber"),

@@ -71,6 +71,7 @@ class Contrast:
     component: str
     echo: int
     derived: bool
+    tagged: bool
 
 
 @attrs.frozen(kw_only=True)

@@ -104,7 +104,7 @@ def find_scans(planes: Sequence[Plane]) -> list[Scan]:
     """The scans among some planes, in order of series number, each with a key of its own."""
     groups = join(_runs(planes))
     groups.sort(key=lambda runs: (min(run.file.series for run in runs), _tiebreak(runs[0])))
-    stems = [key_for(runs) for runs in groups]
+    stems = [_key_for(runs) for runs in groups]
     total, so_far = Counter(stems), Counter[str]()
     scans = []
     for stem, runs in zip(stems, groups, strict=True):
@@ -113,7 +113,7 @@ def find_scans(planes: Sequence[Plane]) -> list[Scan]:
     return scans
 
 
-def key_for(runs: Sequence[Run]) -> str:
+def _key_for(runs: Sequence[Run]) -> str:
     numbers = [run.file.series for run in runs]
     return f"{min(numbers)}" if min(numbers) == max(numbers) else f"{min(numbers)}-{max(numbers)}"
 
@@ -122,19 +122,40 @@ def join(runs: Iterable[Run]) -> list[list[Run]]:
     """Group the runs that make one scan."""
     families: dict[tuple[object, ...], list[list[Run]]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: (-len(run.slices), run.file.series, _tiebreak(run))):
-        groups = families[run.study, run.contrast, run.kind]
+        named = run.file.description if run.kind in {"volume", "time series"} else ""
+        groups = families[run.study, run.contrast, run.kind, named]
         if group := next((group for group in groups if _belongs(run, group[0])), None):
             group.append(run)
         else:
             groups.append([run])
-    return [group for groups in families.values() for group in groups]
+    # A cine slice that has lost all its frames but one must be missed, not taken for a still image.
+    return [
+        group
+        for groups in families.values()
+        for group in groups
+        if not _adopted(group, families.get((group[0].study, group[0].contrast, "cine", ""), []))
+    ]
+
+
+def _adopted(still: list[Run], cines: list[list[Run]]) -> bool:
+    """Add single gated images to the cine scan whose lattice they share, if there is one."""
+    main = still[0]
+    if main.kind != "volume" or len(main.planes) > 1 or main.planes[0].trigger_ms is None:
+        return False
+    for cine in cines:
+        if main.lattice.matches(cine[0].lattice):
+            cine.extend(still)
+            return True
+    return False
 
 
 def _belongs(run: Run, main: Run) -> bool:
     same_lattice = run.lattice.matches(main.lattice)
     if run.kind == "diffusion":
+        shift = main.lattice.axes[:2] @ np.subtract(run.planes[0].origin, main.planes[0].origin)
         return (
             same_lattice
+            and (len(main.slices) == 1 or np.abs(shift).max() < min(main.lattice.spacing))
             and run.steam == main.steam
             and abs(run.planes[0].echo_ms - main.planes[0].echo_ms) < SAME_ECHO_MS
             and abs(run.trigger_ms - main.trigger_ms) < SAME_CARDIAC_PHASE_MS
@@ -143,7 +164,7 @@ def _belongs(run: Run, main: Run) -> bool:
         # An operator may widen the field of view of one slice, or swap its phase direction.
         parallel = run.lattice.degrees_from(main.lattice.axes[2]) < PARALLEL_DEGREES
         return same_lattice or (parallel and len(run.slices) == 1)
-    return same_lattice and len(main.slices) == 1 and run.file.description == main.file.description
+    return same_lattice and len(main.slices) == 1
 
 
 def _tiebreak(run: Run) -> tuple[object, ...]:
