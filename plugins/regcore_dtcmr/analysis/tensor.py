@@ -1,0 +1,86 @@
+"""Fitting diffusion tensors, and their scalar measures. F counts frames and N voxels."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from regcore import Array
+
+Fit = Literal["linear", "weighted", "robust"]
+
+UNKNOWNS = 7
+NEGLIGIBLE_WEIGHT = 1e-8
+"""For a sample that is left out: at zero, a voxel with too few samples would stop the whole fit."""
+
+_B_UNIT = 1000.0  # keeps the normal equations well conditioned
+_SIGNAL_FLOOR = 1e-3  # of the voxel's largest signal, so that the logarithm exists
+_ROBUST_ROUNDS = 6
+_VOXELS_PER_CHUNK = 1024
+_SYMMETRIC = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
+
+
+def design_matrix(bvalues: Array, directions: Array) -> Array:
+    """(..., F, 7) for (..., F, 3) directions: log S = design @ (1000 · [Dxx, Dyy, Dzz, Dxy, Dxz, Dyz], log S₀)."""
+    x, y, z = np.moveaxis(directions * np.sqrt(bvalues / _B_UNIT)[:, None], -1, 0)
+    return np.stack([-x * x, -y * y, -z * z, -2 * x * y, -2 * x * z, -2 * y * z, np.ones_like(x)], axis=-1)
+
+
+def fit_tensors(
+    signals: Array, bvalues: Array, directions: Array, fit: Fit = "weighted", usable: Array | None = None
+) -> Array:
+    """(N, 3, 3) tensors in mm²/s, in the directions' axes. Negative eigenvalues are not clipped.
+
+    Args:
+        signals: (F, N).
+        bvalues: (F,) in s/mm².
+        directions: Unit vectors, (F, 3), or (F, N, 3) where they differ by voxel.
+        fit: Least squares on the logarithm; weighted by the square of that fit's prediction; or
+            that, reweighted against outliers by the Geman–McClure function.
+        usable: (F, N), False for samples to leave out.
+    """
+    usable = np.ones(signals.shape, bool) if usable is None else usable
+    tensors = np.empty((signals.shape[1], 3, 3))
+    for start in range(0, len(tensors), _VOXELS_PER_CHUNK):
+        part = slice(start, start + _VOXELS_PER_CHUNK)
+        design = design_matrix(bvalues, directions if directions.ndim == 2 else directions[:, part].swapaxes(0, 1))
+        trust = np.where(usable[:, part].T, 1.0, NEGLIGIBLE_WEIGHT)
+        tensors[part] = _fit(design, signals[:, part].T.astype(float), trust, fit)[:, _SYMMETRIC] / _B_UNIT
+    return tensors
+
+
+def _fit(design: Array, signals: Array, trust: Array, fit: Fit) -> Array:
+    largest = signals.max(axis=1, keepdims=True)
+    relative = np.divide(signals, largest, out=np.ones_like(signals), where=largest > 0)
+    logs = np.log(np.maximum(relative, _SIGNAL_FLOOR))
+    unknowns, predicted = least_squares(design, logs, trust)
+    for round_ in range({"linear": 0, "weighted": 1, "robust": 1 + _ROBUST_ROUNDS}[fit]):
+        expected = np.exp(predicted.clip(np.log(_SIGNAL_FLOOR), 1))
+        weights = trust * expected**2
+        if round_:
+            misses = np.abs(logs - predicted) * expected
+            scale = 3.8 * 1.4826 * np.median(misses, axis=1, keepdims=True) + 1e-4  # 95% efficient on clean data
+            weights *= np.maximum((1 + (misses / scale) ** 2) ** -2, NEGLIGIBLE_WEIGHT)
+        unknowns, predicted = least_squares(design, logs, weights)
+    return unknowns
+
+
+def least_squares(design: Array, values: Array, weights: Array) -> tuple[Array, Array]:
+    """The (N, K) weighted solutions and their (N, F) predictions, for a (F, K) or (N, F, K) design."""
+    weighted = (design * (weights / weights.max(axis=1, keepdims=True))[..., None]).swapaxes(1, 2)
+    normal = weighted @ design + 1e-12 * np.eye(design.shape[-1])
+    unknowns = np.linalg.solve(normal, weighted @ values[..., None])
+    return unknowns[..., 0], (design @ unknowns)[..., 0]
+
+
+def eigensystem(tensors: Array) -> tuple[Array, Array]:
+    """(N, 3) eigenvalues, largest first, and (N, 3, 3) unit eigenvectors with `vectors[:, 0]` the first."""
+    values, columns = np.linalg.eigh(tensors)
+    return values[:, ::-1], columns.swapaxes(1, 2)[:, ::-1]
+
+
+def fractional_anisotropy(eigenvalues: Array) -> Array:
+    """From (..., 3) eigenvalues. It can pass 1 where one of them is negative."""
+    power = (eigenvalues**2).mean(axis=-1)
+    return np.asarray(np.sqrt(1.5 * eigenvalues.var(axis=-1) / np.where(power > 0, power, 1)))

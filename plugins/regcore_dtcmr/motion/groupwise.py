@@ -1,0 +1,81 @@
+"""Registering all diffusion frames of a slice together, to their own contrast model."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from regcore import Context, Series, Transform, component, option, warped
+from regcore_dtcmr.analysis.gradients import gradients_of
+from regcore_dtcmr.motion.evidence import Comparison
+from regcore_dtcmr.motion.lattice import Lattice, Spline
+from regcore_dtcmr.motion.modes import Modes
+from regcore_dtcmr.motion.plane import Raster, frames_of
+from regcore_dtcmr.motion.posterior import Posterior
+
+# Correlation length and standard deviation, in mm: breathing, the heart against its neighbours, its beat, distortion
+_MOTION_SCALES = ((200.0, 4.0), (60.0, 2.5), (25.0, 0.6), (10.0, 0.3))
+_ADULT_SIDE_MM = 80.0  # a smaller image cannot hold an adult's heart, so every length shrinks with it
+_MOST_SAMPLES_A_SIDE = 112
+_LEAST_NOISE = 0.01  # of bright tissue
+_REDUNDANCY = 3.0
+
+
+@component
+class DiffusionGroupwise:
+    """Cubic B-spline displacements for one slice, by Gauss–Newton steps on all frames at once.
+
+    It needs no labels, uses b-values and directions where there are any, and draws no random numbers.
+    """
+
+    cells: float = option(
+        default=10.5, help="Spline cells along the side of the region that holds signal.", at_least=1, at_most=24
+    )
+    blurs_mm: tuple[float, ...] = option(
+        default=(8.0, 4.0, 0.0), help="The Gaussian blur at each level, from coarse to fine.", at_least=0
+    )
+    steps: tuple[int, ...] = option(default=(4, 4, 8), help="Gauss–Newton steps at each level.", at_least=0)
+    flexibility: float = option(
+        default=1.0, help="Multiplies the motion expected at the start.", at_least=0.01, at_most=10
+    )
+
+    def problems(self) -> list[str]:
+        return [] if len(self.blurs_mm) == len(self.steps) else ["blurs_mm and steps need one entry for each level"]
+
+    @torch.no_grad()
+    def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        frames, spacing_mm = frames_of(warped(series, earlier), context.device)
+        pixels, mean = Raster.of(frames, spacing_mm), frames.abs().mean(dim=0)
+        frames = frames / mean[mean > 0].quantile(0.99)
+        region = pixels.with_signal(mean)
+        scale = min(1.0, region.side_mm / _ADULT_SIDE_MM)
+        lattice = Lattice(region, max(region.side_mm / self.cells, 2 * max(pixels.steps)))
+        scales = [(scale * length, scale * self.flexibility * size) for length, size in _MOTION_SCALES]
+        posterior = Posterior(lattice, len(frames), series.reference, scales)
+        modes = Modes.of(frames, gradients_of(series))
+        for blur_mm, steps in zip(self.blurs_mm, self.steps, strict=True):
+            compare = _comparison(modes, region, scale * blur_mm, scale)
+            images = pixels.blur(frames, compare.blur_mm) if compare.blur_mm else frames
+            spline, points = Spline(lattice, compare.raster), compare.raster.points()
+            for _ in context.steps(steps):
+                moved = spline.field(posterior.coefficients).add_(points)
+                evidence = compare(*pixels.read(images, moved, cubic=not blur_mm))
+                posterior.update(evidence, spline)
+                context.record(_power(evidence.residuals))
+        return lattice.transform(lattice.unfolded(posterior.coefficients), series)
+
+
+def _comparison(modes: Modes, region: Raster, blur_mm: float, scale: float) -> Comparison:
+    raster = region.thinned(max(region.side_mm / _MOST_SAMPLES_A_SIDE, min(1.4 * blur_mm, 5.6 * scale)))
+    least_noise = _LEAST_NOISE * (0.3 if blur_mm else 1)
+    blur_mm = max(blur_mm, 0.4 * math.sqrt(max(0, min(raster.steps) ** 2 - min(region.steps) ** 2)))  # no aliasing
+    redundancy = _REDUNDANCY * max(1, 4 * math.pi * blur_mm**2 / math.prod(raster.steps))
+    return Comparison(
+        modes=modes, raster=raster, blur_mm=blur_mm, scale=scale, least_noise=least_noise, redundancy=redundancy
+    )
+
+
+def _power(residuals: Tensor) -> float:
+    return float(residuals.square().mean())

@@ -1,0 +1,88 @@
+"""Gauss–Newton steps for all frames at once, under a Gaussian prior that is learnt from the frames themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from regcore_dtcmr.motion.evidence import Evidence
+from regcore_dtcmr.motion.lattice import Lattice, Spline
+
+_FIRST_PRIOR_FRAMES = 3.0  # how many frames' worth of belief the smooth prior keeps
+_CONJUGATE_STEPS = 5
+
+
+class Posterior:
+    """The frames' (F, K) spline coefficients, and the (K, K) covariance with which they scatter round their mean.
+
+    Breathing and trigger jitter move each frame by its own amount of a few shared fields. Re-estimating the
+    covariance by expectation–maximisation finds those fields, so that clear edges steer featureless tissue.
+    """
+
+    def __init__(self, lattice: Lattice, frames: int, reference: int, scales: Sequence[tuple[float, float]]) -> None:
+        """`scales` has the correlation length and the standard deviation, in mm, of each part of the smooth prior."""
+        knots = lattice.knots.points().flatten(1).T.double()
+        squared = (knots[:, None] - knots).square().sum(dim=-1)
+        parts = [size**2 * torch.exp(-(squared / (2 * length**2)).clamp(max=30)) for length, size in scales]
+        smooth = torch.stack(parts).sum(dim=0) + (scales[-1][1] / 10) ** 2 * torch.eye(len(knots)).to(knots)
+        self.covariance = self._smooth = torch.block_diag(smooth, smooth)
+        self.coefficients = lattice.knots.x.new_zeros(frames, len(self.covariance))
+        self._reference = reference
+
+    def update(self, evidence: Evidence, spline: Spline) -> None:
+        frames, modes = evidence.modes.patterns.shape
+        precision = _inverse(self.covariance)
+        # A typical frame's uncertainty outside and within the modes: it preconditions the step, and feeds the prior
+        outside, within = (
+            _inverse(precision + spline.normal_matrix(evidence.mean_slope, weights))
+            for weights in (evidence.weight, evidence.mode_weights.sum(dim=0) / max(1, modes - 1))
+        )
+        moved = self.coefficients + self._step(evidence, spline, precision.float(), outside.float(), within.float())
+        # The data fix only the frames' differences. Moving them all alike keeps the anatomy on the reference.
+        self.coefficients = moved - moved[self._reference]
+        scatter = _centred(self.coefficients).double()
+        expected = scatter.T @ scatter + (frames - modes) * outside + (modes - 1) * within
+        self.covariance = (expected + _FIRST_PRIOR_FRAMES * self._smooth) / (frames + _FIRST_PRIOR_FRAMES)
+
+    def _step(self, evidence: Evidence, spline: Spline, precision: Tensor, outside: Tensor, within: Tensor) -> Tensor:
+        patterns = evidence.modes.patterns
+        motions = torch.linalg.qr(patterns / patterns[:, :1]).Q  # the patterns of motion that look like the modes
+
+        def gradient(residuals: Tensor, coefficients: Tensor) -> Tensor:
+            forces = evidence.slopes * evidence.weigh(residuals)[:, None]
+            return spline.gather(forces) + _centred(coefficients) @ precision
+
+        def curvature(step: Tensor) -> Tensor:
+            x, y = spline.field(step).mul_(evidence.slopes).unbind(dim=1)
+            return gradient(x + y, step)
+
+        def precondition(force: Tensor) -> Tensor:
+            force = _centred(force)
+            in_modes = motions.T @ force
+            return (force - motions @ in_modes) @ outside + motions @ (in_modes @ within)
+
+        return _conjugate_gradients(curvature, precondition, -gradient(evidence.residuals, self.coefficients))
+
+
+def _centred(coefficients: Tensor) -> Tensor:
+    return coefficients - coefficients.mean(dim=0)
+
+
+def _inverse(matrix: Tensor) -> Tensor:
+    return torch.cholesky_inverse(torch.linalg.cholesky(matrix))
+
+
+def _conjugate_gradients(
+    multiply: Callable[[Tensor], Tensor], precondition: Callable[[Tensor], Tensor], target: Tensor
+) -> Tensor:
+    solution, direction, previous = torch.zeros_like(target), torch.zeros_like(target), target.new_ones(())
+    for _ in range(_CONJUGATE_STEPS):
+        descent = precondition(target)
+        energy = (target * descent).sum()
+        direction = descent + energy / previous * direction
+        product = multiply(direction)
+        length = energy / ((direction * product).sum() + 1e-20)
+        solution, target, previous = solution + length * direction, target - length * product, energy + 1e-20
+    return solution
