@@ -1,0 +1,72 @@
+"""Displacement fields as ITK, ANTs and 3D Slicer read them: LPS millimetres at each voxel."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import attrs
+import nibabel
+import numpy as np
+
+from regcore import Array, Grid, Result, staged_file
+from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
+from regcore_standard.formats.nrrd_file import write_nrrd
+from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result
+from regcore_standard.formats.space import LPS
+
+_RIGHT_ANGLES_WITHIN = 1e-4  # beyond about this, ITK will not take a NIfTI file's axes
+
+
+@attrs.frozen
+class Exported:
+    files: list[Path]
+    notes: tuple[str, ...] = ()
+
+
+def field_files(result: Result, folder: Path, *, inverse: bool, nrrd: bool) -> list[Path]:
+    grids = result.series.grids if inverse else [result.series.grid]
+    ending = ".nrrd" if nrrd or not all(map(_suits_nifti, grids)) else ".nii.gz"
+    return frame_files(folder.expanduser(), "inverse" if inverse else "field", ending, result)
+
+
+def export_fields(
+    result: ResultSource, folder: str | Path, *, inverse: bool = False, nrrd: bool = False, overwrite: bool = False
+) -> Exported:
+    """Write each frame's field on the reference grid: it resamples the frame onto the reference.
+
+    An `inverse` field lies on the frame's grid, and resamples the reference into the frame.
+    """
+    result = open_result(result)
+    files = field_files(result, Path(folder), inverse=inverse, nrrd=nrrd)
+    check_outputs(files, result, overwrite)
+    inexact = 0
+    with ExitStack() as all_or_none:
+        for frame, file in enumerate(files):
+            grid = result.series.grids[frame] if inverse else result.series.grid
+            if inverse:
+                points, missed = positions_in_reference(result.transform, grid, frame)
+                inexact += missed
+            else:
+                points = positions_in_frame(result.transform, grid, frame)
+            vectors = ((points - grid.points()) * LPS).astype(np.float32)
+            _write_field(all_or_none.enter_context(staged_file(file)), vectors, grid)
+    return Exported(files, inexact_notes(inexact))
+
+
+def _suits_nifti(grid: Grid) -> bool:
+    """ITK reads a NIfTI field of one slice as 2D, and refuses a sheared one."""
+    axes = grid.affine[:3, :3] / grid.spacing
+    return grid.ndim == 3 and np.allclose(axes.T @ axes, np.eye(3), atol=_RIGHT_ANGLES_WITHIN)
+
+
+def _write_field(path: Path, vectors: Array, grid: Grid) -> None:
+    if path.suffix == ".nrrd":
+        write_nrrd(path, vectors, grid, "vector")
+        return
+    image = nibabel.Nifti1Image(vectors[:, :, :, None], grid.affine)
+    image.set_sform(grid.affine, code=1)
+    image.set_qform(grid.affine, code=1)
+    image.header.set_intent("vector")
+    image.header.set_xyzt_units("mm")
+    nibabel.save(image, path)

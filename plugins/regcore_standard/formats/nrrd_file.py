@@ -1,0 +1,113 @@
+"""NRRD files as voxels on a grid, following teem.sourceforge.net/nrrd/format.html."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from regcore import Array, Grid, InputError, check_size, staged_file
+from regcore_standard.formats.space import LPS, MILLIMETRES, SIGNS_TO_RAS
+
+Header = dict[str, Any]
+
+_SPACES = {"right-anterior-superior": "RAS", "left-anterior-superior": "LAS", "left-posterior-superior": "LPS"}
+_FRAME_KINDS = ("list", "time", "domain", "space", "none", "???", "vector", "stub", "scalar")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns what a faulty file raises into one message."""
+    try:
+        yield
+    except (nrrd.NRRDError, OSError, EOFError, ValueError, LookupError, StopIteration, zlib.error) as error:
+        raise InputError(f"{path} is truncated, damaged or not an NRRD image: {error}") from error
+
+
+def read_header(path: Path) -> Header:
+    with reading(path):
+        return dict(nrrd.read_header(str(path)))
+
+
+def read_nrrd(path: Path) -> tuple[Array, Grid, Header]:
+    """(K, X, Y, Z) voxels, where K counts frames or layers, with their grid and the header."""
+    header = read_header(path)
+    with reading(path):
+        sizes = [int(size) for size in header["sizes"]]
+        steps, spatial = _spatial_axes(header, path)
+        others = [axis for axis in range(len(sizes)) if axis not in spatial]
+        _require_scalars(header, others, path)
+        count = math.prod(sizes[axis] for axis in others)
+        grid = Grid([sizes[axis] for axis in spatial], _affine(header, steps, path))
+        check_size(str(path), grid.shape, count)
+        voxels = nrrd.read(str(path))[0]
+    return voxels.transpose(*others, *spatial).reshape(count, *grid.shape), grid, header
+
+
+def signs_to_ras(header: Header, path: Path) -> Array:
+    """ITK leaves the space unnamed in its 2D and 4D files, and means LPS."""
+    space = str(header.get("space", "LPS")).lower().removesuffix("-time")
+    code = _SPACES.get(space, space.upper().removesuffix("T"))
+    if code not in SIGNS_TO_RAS:
+        raise InputError(f"{path} is in the space {space!r}, which is not the patient's; save it in LPS or RAS")
+    return SIGNS_TO_RAS[code]
+
+
+def _spatial_axes(header: Header, path: Path) -> tuple[Array, list[int]]:
+    """The (2 or 3, 3) step of each spatial axis, in the file's space and unit, and which axes those are."""
+    if "space directions" in header:
+        steps = np.array(header["space directions"], dtype=np.float64)[:, :3]
+        spatial = [axis for axis, step in enumerate(steps) if np.isfinite(step).all() and step.any()]
+        steps = steps[spatial]
+    elif "spacings" in header:
+        spatial = np.flatnonzero(np.isfinite(header["spacings"]))[:3].tolist()
+        steps = np.diag(header["spacings"][spatial])
+    else:
+        raise InputError(f"{path} gives no voxel size; save it with 'space directions' in its header")
+    if len(spatial) not in (2, 3):
+        raise InputError(f"{path} has {len(spatial)} spatial axes, and an image needs two or three")
+    return np.pad(steps, ((0, 0), (0, 3 - steps.shape[1]))), spatial
+
+
+def _affine(header: Header, steps: Array, path: Path) -> Array:
+    units = set(header.get("space units", [""])[:3])
+    if len(units) > 1 or not units <= MILLIMETRES.keys():
+        raise InputError(f"{path} has the space units {', '.join(sorted(units))}; save it in mm")
+    to_ras = signs_to_ras(header, path) * MILLIMETRES[units.pop()]
+    steps = steps * to_ras
+    if len(steps) == 2:
+        normal = np.cross(*steps)
+        steps = np.vstack([steps, normal / (np.linalg.norm(normal) or 1)])
+    affine = np.eye(4)
+    affine[:3, :3] = steps.T
+    affine[:3, 3] = np.array([*header.get("space origin", ()), 0, 0, 0][:3]) * to_ras
+    return affine
+
+
+def _require_scalars(header: Header, others: list[int], path: Path) -> None:
+    kinds = header.get("kinds", ["none"] * len(header["sizes"]))
+    long = [(kinds[axis].lower(), header["sizes"][axis]) for axis in others if header["sizes"][axis] > 1]
+    is_field = long == [("vector", 3)] and "DWMRI_b-value" not in header
+    if len(long) > 1 or is_field or any(kind not in _FRAME_KINDS for kind, _ in long):
+        raise InputError(f"{path} holds vectors, colours or complex numbers; give one real value a voxel")
+
+
+def write_nrrd(path: Path, voxels: Array, grid: Grid, kind: str = "list") -> None:
+    """Write (X, Y, Z) or (X, Y, Z, K) voxels in LPS, with the last axis as frames (`list`) or as a `vector`."""
+    steps = grid.affine[:3, :3].T * LPS
+    header = {"space": "left-posterior-superior", "space origin": grid.affine[:3, 3] * LPS}
+    header |= {"space directions": steps, "kinds": ["domain"] * 3}
+    if voxels.ndim == 4:
+        voxels = np.moveaxis(voxels, -1, 0)
+        header |= {"space directions": np.vstack([np.full(3, np.nan), steps]), "kinds": [kind, *["domain"] * 3]}
+    with staged_file(path) as partial:
+        nrrd.write(str(partial), voxels, header, compression_level=1)
+        # pynrrd's opening comments hold the date, which may be the scan's.
+        magic, _, rest = partial.read_bytes().partition(b"\n")
+        partial.write_bytes(magic + b"\n" + rest[rest.index(b"\ntype:") + 1 :])
