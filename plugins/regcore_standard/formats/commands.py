@@ -41,8 +41,7 @@ def apply(
             f"say which way the points go: --to-frame moves reference points into frame {frame}, "
             f"and --to-reference brings points of frame {frame} back"
         )
-    from regcore_standard.formats.apply_image import apply_image
-    from regcore_standard.formats.apply_points import apply_points
+    from regcore_standard.formats import apply_image, apply_points
 
     with regcore.running(device="cpu", threads=threads):
         if points is not None:

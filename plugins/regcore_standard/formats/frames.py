@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from regcore import InputError, Series, check_size, component, read_image
 from regcore_standard.formats.paths import NIFTI_ENDINGS, NRRD_ENDINGS, ends_with
 
 _NUMBER = re.compile(r"[0-9]+")
+_GAP = 1.5
 _REMEDY = "Give the frames' files as arguments, in order, in place of the folder."
 
 
@@ -63,11 +65,11 @@ def _in_order(files: list[Path], folder: Path) -> list[Path]:
             f"the names in {folder} do not differ in just one number, so their order is unknown. {_REMEDY}"
         )
     by_number = dict(sorted(zip(varying[0], files, strict=True)))
-    gaps = [(low, high) for low, high in pairwise(by_number) if high > low + 1]
-    if 0 < len(gaps) < len(files) - 1:  # with gaps everywhere, the numbers are times or chosen phases
-        low, high = gaps[0]
-        raise InputError(
-            f"{folder} has no frame between {by_number[low].name} and {by_number[high].name}; add it. "
-            f"If the gap is meant: {_REMEDY.lower()}"
-        )
+    usual = median_low(high - low for low, high in pairwise(by_number))  # the numbers may be times
+    for low, high in pairwise(by_number):
+        if high - low > _GAP * usual:
+            raise InputError(
+                f"{folder} has no frame between {by_number[low].name} and {by_number[high].name}; add it. "
+                f"If the gap is meant: {_REMEDY.lower()}"
+            )
     return list(by_number.values())

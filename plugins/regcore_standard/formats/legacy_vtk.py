@@ -12,9 +12,21 @@ import numpy as np
 from regcore import Array
 
 _DTYPES = {
-    "char": "i1", "signed_char": "i1", "short": "i2", "int": "i4", "long": "i8", "vtkidtype": "i4",
-    "unsigned_char": "u1", "unsigned_short": "u2", "unsigned_int": "u4", "unsigned_long": "u8",
-    "float": "f4", "double": "f8", "vtktypeint32": "i4", "vtktypeint64": "i8", "vtktypeuint64": "u8",
+    "char": "i1",
+    "signed_char": "i1",
+    "short": "i2",
+    "int": "i4",
+    "long": "i8",
+    "vtkidtype": "i4",
+    "unsigned_char": "u1",
+    "unsigned_short": "u2",
+    "unsigned_int": "u4",
+    "unsigned_long": "u8",
+    "float": "f4",
+    "double": "f8",
+    "vtktypeint32": "i4",
+    "vtktypeint64": "i8",
+    "vtktypeuint64": "u8",
 }
 _POLYDATA_CELLS = {"VERTICES": "vertex", "LINES": "line", "POLYGONS": "polygon", "TRIANGLE_STRIPS": "strip"}
 _CELL_TYPES = {1: "vertex", 2: "vertex", 3: "line", 4: "line", 5: "polygon", 6: "strip", 7: "polygon", 9: "polygon"}
@@ -68,6 +80,15 @@ class _Stream:
             self.file.seek(word.end())
         return np.array(words, dtype=np.float64).reshape(count)
 
+    def skip_strings(self, count: int) -> None:
+        for _ in range(min(count, len(self.content))):
+            if not self.binary:
+                self.file.readline()
+                continue
+            # The two highest bits say how many bytes hold the length.
+            size = 8 >> (self.content[self.file.tell()] >> 6)
+            self.file.seek(int.from_bytes(self.file.read(size)) % 2 ** (8 * size - 2), io.SEEK_CUR)
+
     def cells(self, count: int, size: int) -> list[Array]:
         if self.has_offsets:
             offsets = self.numbers(count, self.words()[1]).astype(int)
@@ -90,7 +111,10 @@ class _Stream:
                 arrays = {}
                 for _ in range(int(total)):
                     name, components, tuples, kind = self.words()
-                    arrays[name] = self.numbers(int(components) * int(tuples), kind)
+                    if kind.lower() == "string":
+                        self.skip_strings(int(components) * int(tuples))
+                    else:
+                        arrays[name] = self.numbers(int(components) * int(tuples), kind)
                 return arrays
             case section, [_, kind] if section in _COMPONENTS:
                 self.numbers(count * _COMPONENTS[section], kind)

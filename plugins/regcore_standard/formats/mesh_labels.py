@@ -86,7 +86,7 @@ def _require_overlap(surface: Surface, wall: Array, grid: Grid, path: Path) -> N
 
 def _cavity(surface: Surface, grid: Grid, wall: Array) -> Array:
     """What the wall's convex hull adds to it, less the dents in the epicardium."""
-    from scipy.ndimage import label
+    from scipy.ndimage import binary_fill_holes, label
     from scipy.spatial import ConvexHull, Delaunay, KDTree
 
     hull = surface.points[ConvexHull(surface.points).vertices]
@@ -104,4 +104,5 @@ def _cavity(surface: Surface, grid: Grid, wall: Array) -> Array:
     sizes = np.bincount(parts.ravel())[1:]
     if count == 0 or sizes.max() < _SMALLEST_CAVITY * wall.sum():
         return np.zeros_like(wall)
-    return np.asarray(parts == 1 + sizes.argmax())
+    # Right beside the endocardium, the nearest triangle can lie in any direction.
+    return np.asarray(binary_fill_holes(wall | (parts == 1 + sizes.argmax())) & ~wall)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 import attrs
-import numpy as np
 
-from regcore import Array, InputError, Series, component, read_nifti
+from regcore import Array, Series, component, read_nifti
 from regcore_standard.formats.gradients import read_gradients
 from regcore_standard.formats.paths import NIFTI_ENDINGS, beside, ends_with
-from regcore_standard.formats.text import read_json
+from regcore_standard.formats.text import checked_times, read_json
 
 
 @component
@@ -34,10 +33,4 @@ def _listed_times(sidecar: Path, frames: int) -> Array | None:
     known = read_json(sidecar) if frames > 1 and sidecar.is_file() else None
     if not isinstance(known, dict) or "VolumeTiming" not in known:
         return None
-    try:
-        times = np.array(known["VolumeTiming"], dtype=np.float64)
-    except (TypeError, ValueError):
-        times = np.empty(0)
-    if times.shape != (frames,) or not np.isfinite(times).all() or (np.diff(times) < 0).any():
-        raise InputError(f"{sidecar}: VolumeTiming must list {frames} rising times in seconds, one for each frame")
-    return times
+    return checked_times(known["VolumeTiming"], frames, f"{sidecar}: VolumeTiming")

@@ -14,10 +14,12 @@ import numpy as np
 
 from regcore import Array, Grid, InputError, check_size, staged_file
 from regcore_standard.formats.space import LPS, MILLIMETRES, SIGNS_TO_RAS
+from regcore_standard.formats.text import checked_times
 
 Header = dict[str, Any]
 
 _SPACES = {"right-anterior-superior": "RAS", "left-anterior-superior": "LAS", "left-posterior-superior": "LPS"}
+_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}
 _FRAME_KINDS = ("list", "time", "domain", "space", "none", "???", "vector", "stub", "scalar")
 
 
@@ -48,6 +50,14 @@ def read_nrrd(path: Path) -> tuple[Array, Grid, Header]:
         check_size(str(path), grid.shape, count)
         voxels = nrrd.read(str(path))[0]
     return voxels.transpose(*others, *spatial).reshape(count, *grid.shape), grid, header
+
+
+def frame_times(header: Header, frames: int, path: Path) -> Array | None:
+    """In seconds, where a sequence lists them in a unit of time, as Slicer's does."""
+    for axis, unit in enumerate(header.get("units", ())):
+        if unit in _SECONDS and (listed := header.get(f"axis {axis} index values")) is not None:
+            return checked_times(listed.split(), frames, f"{path}: axis {axis} index values") * _SECONDS[unit]
+    return None
 
 
 def signs_to_ras(header: Header, path: Path) -> Array:
@@ -98,7 +108,7 @@ def _require_scalars(header: Header, others: list[int], path: Path) -> None:
         raise InputError(f"{path} holds vectors, colours or complex numbers; give one real value a voxel")
 
 
-def write_nrrd(path: Path, voxels: Array, grid: Grid, kind: str = "list") -> None:
+def write_nrrd(path: Path, voxels: Array, grid: Grid, kind: str = "list", times_s: Array | None = None) -> None:
     """Write (X, Y, Z) or (X, Y, Z, K) voxels in LPS, with the last axis as frames (`list`) or as a `vector`."""
     steps = grid.affine[:3, :3].T * LPS
     header = {"space": "left-posterior-superior", "space origin": grid.affine[:3, 3] * LPS}
@@ -106,6 +116,9 @@ def write_nrrd(path: Path, voxels: Array, grid: Grid, kind: str = "list") -> Non
     if voxels.ndim == 4:
         voxels = np.moveaxis(voxels, -1, 0)
         header |= {"space directions": np.vstack([np.full(3, np.nan), steps]), "kinds": [kind, *["domain"] * 3]}
+    if times_s is not None:
+        header |= {"labels": ["time", "", "", ""], "units": ["s", "", "", ""], "axis 0 index type": "numeric"}
+        header["axis 0 index values"] = " ".join(f"{time:.7g}" for time in times_s)
     with staged_file(path) as partial:
         nrrd.write(str(partial), voxels, header, compression_level=1)
         # pynrrd's opening comments hold the date, which may be the scan's.

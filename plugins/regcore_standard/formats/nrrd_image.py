@@ -10,7 +10,7 @@ import numpy as np
 from regcore import Array, InputError, Labels, Series, component, match_labels
 from regcore_standard.anatomy.names import structures_named
 from regcore_standard.formats.gradients import read_gradients
-from regcore_standard.formats.nrrd_file import Header, read_header, read_nrrd, reading, signs_to_ras
+from regcore_standard.formats.nrrd_file import Header, frame_times, read_header, read_nrrd, reading, signs_to_ras
 from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with
 
 
@@ -26,7 +26,7 @@ class NrrdReader:
         if _segment_keys(header):
             return Series.on_grid([_flattened(voxels, header, path)[0]], grid)
         facts = _gradients(header, len(voxels), path) or read_gradients(path, grid, len(voxels))
-        return Series.on_grid(voxels, grid, facts=facts)
+        return Series.on_grid(voxels, grid, facts=facts, times_s=frame_times(header, len(voxels), path))
 
 
 @component

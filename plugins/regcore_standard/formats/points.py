@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
 from regcore_standard.formats.text import read_json, read_text
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_LARGEST = 1e6
 _COORDINATE = re.compile(r"([raslpxyz])([\s_]*[(\[]?mm[)\]]?)?")
 _LABEL_COLUMNS = ("label", "labels", "name", "landmark", "point", "id")
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
@@ -70,8 +70,10 @@ def write_points(path: Path, points: Points) -> None:
 
 def _number(cell: str, where: str) -> float:
     text = cell.strip().replace("−", "-")
-    if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-        raise InputError(f"{where} is {repr(cell) if text else 'empty'}; give a plain number, or remove the row")
+    if not _NUMBER.fullmatch(text) or abs(value := float(text.replace(",", "."))) > _LARGEST:
+        raise InputError(
+            f"{where} is {repr(cell) if text else 'empty'}; give a plain number below a million, or remove the row"
+        )
     return value
 
 
@@ -92,7 +94,9 @@ def _from_table(path: Path) -> Iterator[_Point | None]:
     if len(spaces) > 1:
         raise InputError(f"{path} has both r,a,s and l,p,s columns; keep one set")
     ((space, keys),) = spaces.items()
-    label = next((name for name in _LABEL_COLUMNS if name in table.header), "")
+    leading = next(iter(table.header))
+    unnamed = "" if leading in (*keys, "frame") else leading
+    label = next((name for name in _LABEL_COLUMNS if name in table.header), unnamed)
     for line, row in table.rows.items():
         first, *rest = row.values()
         if first.startswith("#") and not any(_NUMBER.fullmatch(cell) for cell in rest):

@@ -19,7 +19,10 @@ _TETRA = [(0, 1, 2), (0, 1, 3), (0, 2, 3), (1, 2, 3)]
 _HEXAHEDRON = [(0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)]
 _WEDGE = [(0, 1, 2), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)]
 _FACES: dict[str, list[tuple[int, ...]]] = {
-    "tetra": [*_TETRA], "tetra10": [*_TETRA], "hexahedron": [*_HEXAHEDRON], "hexahedron20": [*_HEXAHEDRON],
+    "tetra": [*_TETRA],
+    "tetra10": [*_TETRA],
+    "hexahedron": [*_HEXAHEDRON],
+    "hexahedron20": [*_HEXAHEDRON],
     "wedge": _WEDGE,
 }
 _SAME_POINT_DECIMALS = 4

@@ -19,18 +19,14 @@ from regcore_standard.formats.space import LPS
 DIRECTIONS = ("radial", "circumferential", "longitudinal")
 
 
-def mesh_files(result: Result, folder: Path) -> list[Path]:
-    folder = folder.expanduser()
-    return [*frame_files(folder, "wall", ".vtu", result), folder / "wall.pvd"]
-
-
 def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool = False) -> Exported:
     """Write the wall's surface in each frame, in LPS, and `wall.pvd`, which plays them.
 
     Strain and J are those of the wall's voxels just under the surface, along the reference frame's directions.
     """
     result = open_result(result)
-    files = mesh_files(result, Path(folder))
+    folder = Path(folder).expanduser()
+    files = [*frame_files(folder, "wall", ".vtu", result), folder / "wall.pvd"]
     check_outputs(files, result, overwrite)
     series = result.series
     surface = mask_surface(_wall(result), series.grid)

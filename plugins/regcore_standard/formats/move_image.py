@@ -18,7 +18,6 @@ from regcore_standard.formats.paths import NIFTI_ENDINGS, ends_with
 _EXACT_IN_FLOAT32 = 2**24
 _WHOLE_WITHIN = 1e-3  # NIfTI's scaling leaves integers slightly off
 _FEW_VALUES = 8
-_MOST_LABELS = 256
 _EQUAL_NEIGHBOURS = 0.5
 
 
@@ -54,7 +53,7 @@ def apply_image(
     whole = all(map(_is_whole, source.frames))
     notes: tuple[str, ...] = ()
     if interpolation == "auto":
-        interpolation = "nearest" if whole and _look_like_labels(source.frames) else "linear"
+        interpolation = "nearest" if whole and _looks_like_labels(source) else "linear"
         if interpolation == "nearest":
             notes = ("The image holds labels, so each voxel takes its nearest one; --linear would blend them.",)
     moved, inexact, overlaps = [], 0, False
@@ -103,14 +102,17 @@ def _is_whole(voxels: Array) -> bool:
     return bool(np.abs(voxels).max() < _EXACT_IN_FLOAT32 and np.abs(voxels - np.rint(voxels)).max() < _WHOLE_WITHIN)
 
 
-def _look_like_labels(frames: Sequence[Array]) -> bool:
-    """Whether whole numbers are very few, or come in patches as no scan's do."""
-    voxels = np.rint(max(frames, key=np.count_nonzero))
-    distinct = len(np.unique(voxels))
-    if distinct <= _FEW_VALUES or distinct > _MOST_LABELS:
-        return distinct <= _FEW_VALUES
-    lines = np.moveaxis(voxels, int(np.argmax(voxels.shape)), 0)
-    return bool((lines[1:] == lines[:-1])[lines[1:] != voxels.min()].mean() > _EQUAL_NEIGHBOURS)
+def _looks_like_labels(series: Series) -> bool:
+    """Whether whole numbers are very few, or come in patches along both axes of a slice, as no scan's do."""
+    fullest = int(np.argmax([np.count_nonzero(frame) for frame in series.frames]))
+    voxels = np.moveaxis(np.rint(series.frames[fullest]), series.grids[fullest].slice_axis, -1)
+    if len(np.unique(voxels)) <= _FEW_VALUES:
+        return True
+    for lines in (voxels, voxels.swapaxes(0, 1)):
+        filled = lines[1:] != voxels.min()
+        if np.count_nonzero(filled & (lines[1:] == lines[:-1])) <= _EQUAL_NEIGHBOURS * np.count_nonzero(filled):
+            return False
+    return True
 
 
 def _write(path: Path, series: Series, as_integers: bool) -> None:
@@ -122,4 +124,4 @@ def _write(path: Path, series: Series, as_integers: bool) -> None:
     if ends_with(path, NIFTI_ENDINGS):
         write_nifti(path, voxels, series.grid, series.times_s)
     else:
-        write_nrrd(path, voxels, series.grid)
+        write_nrrd(path, voxels, series.grid, times_s=series.times_s)
