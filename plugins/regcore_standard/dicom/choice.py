@@ -40,7 +40,10 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
     if found := _SLICES.fullmatch(wanted):
         wanted, slices = found[1], range(int(found[2]), int(found[3] or found[2]) + 1)
     if not wanted:
-        return attrs.evolve(_likeliest(_suitable(scans, content, "the folder")), slices=slices)
+        suitable = _suitable(scans, content, "the folder")
+        kind = suitable[0].kind
+        plainest = len(suitable) < sum(scan.kind == kind for scan in scans)
+        return attrs.evolve(_likeliest(suitable, f"plain {kind}" if plainest else kind), slices=slices)
     named = _suitable(_named(scans, wanted), content, "the series asked for")
     if len(named) > 1:
         raise InputError(
@@ -67,8 +70,7 @@ def _processing(scan: Scan) -> tuple[bool, ...]:
     return contrast.component != "magnitude", contrast.tagged, contrast.derived
 
 
-def _likeliest(scans: list[Scan]) -> Choice:
-    kind = scans[0].kind
+def _likeliest(scans: list[Scan], kind: str) -> Choice:
     if len(scans) == 1:
         return Choice(scans[0], f"it is the only {kind} scan")
     if len(studies := {scan.main.study for scan in scans}) > 1:
@@ -77,7 +79,7 @@ def _likeliest(scans: list[Scan]) -> Choice:
             f"{_menu(scans)}. Name one scan with --series, or give each study a folder of its own"
         )
     among = f"among the {len(scans)} {kind} scans"
-    if kind != "cine":
+    if scans[0].kind != "cine":
         scan = max(scans, key=lambda scan: (len(scan.planes), scan.numbers[-1]))
         tied = sum(len(other.planes) == len(scan.planes) for other in scans) > 1
         return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")

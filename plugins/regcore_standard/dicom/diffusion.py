@@ -125,7 +125,7 @@ def _steam_bvalues(scan: Scan, planes: Sequence[Plane], spoiler_s_mm2: float | N
         bvalues[zero] = spoiler_s_mm2
     elif stated:
         own = np.array([_encoding(plane).spoiler for plane in planes], dtype=float)
-        bvalues[zero] = np.nan_to_num(own, nan=np.median(stated))[zero]
+        bvalues[zero] = np.nan_to_num(own, nan=float(np.median(stated)))[zero]
     if zero.any() and (stated or spoiler_s_mm2 is not None):
         applied.append(f"the nominal b = 0 carries the spoiler's {np.median(bvalues[zero]):g} s/mm²")
     elif zero.any():

@@ -59,8 +59,9 @@ def read_file(path: Path) -> tuple[File, list[Plane]] | None:
         try:
             planes = read_planes(dataset, header, file)
         except UnplacedError as error:
-            expected = kind in _SCANS and (damage or "DERIVED" not in header.text("ImageType"))
-            if expected or (damage and not kind):
+            # A file may be cut off in the middle of the UID that says what it is.
+            cut_off = damage and any(scan.startswith(kind) for scan in _SCANS)
+            if cut_off or (kind in _SCANS and "DERIVED" not in header.text("ImageType")):
                 return attrs.evolve(file, damage=damage or str(error)), []
             return None
         return file, planes
@@ -134,6 +135,7 @@ def _describe(path: Path, dataset: Dataset, header: Header, damage: str) -> File
         series_uid=header.text("SeriesInstanceUID"),
         instance_uid=header.text("SOPInstanceUID"),
         series=header.integer("SeriesNumber"),
+        instance=header.integer("InstanceNumber"),
         description=free_text("SeriesDescription"),
         damage=damage,
     )

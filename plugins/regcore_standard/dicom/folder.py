@@ -31,14 +31,18 @@ class Folder:
     strays: int
     copies: int
 
-    def name(self, path: Path) -> str:
-        """A path as messages show it: from the root on, and without the patient."""
-        return self.redact((path.relative_to(self.root) if path != self.root else Path(path.name)).as_posix())
+    def name(self, file: File) -> str:
+        """A file as messages show it: from the root on, and without the patient."""
+        # Its own name keeps any digits that look like a date, or it could not be found.
+        own = _printable(self._identifiers.sub("…", file.path.name))
+        return f"{parent}/{own}" if (parent := self.subfolder(file)) else own
+
+    def subfolder(self, file: File) -> str:
+        return "/".join(map(self.redact, file.path.relative_to(self.root).parts[:-1]))
 
     def redact(self, text: str) -> str:
-        """Free text without dates, control characters, or any name or identifier that the headers state."""
-        text = _DATE.sub("…", self._identifiers.sub("…", text))
-        return "".join(char if char.isprintable() else "?" for char in text)
+        """Free text without dates, or any name or identifier that the headers state."""
+        return _printable(_DATE.sub("…", self._identifiers.sub("…", text)))
 
     @cached_property
     def _identifiers(self) -> re.Pattern[str]:
@@ -61,20 +65,21 @@ class Folder:
 
     def describe_damage(self, files: list[File]) -> str:
         first, *others = files
-        series = f" (series {first.series})" if first.series else ""
-        more = f"; also damaged: {listed((self.name(file.path) for file in others), 4)}" if others else ""
-        return f"{self.name(first.path)}{series} {first.damage}{more}. Copy or export it again"
+        series = f" (series {first.series}, instance {first.instance})" if first.series else ""
+        more = f"; also damaged: {listed(map(self.name, others), 4)}" if others else ""
+        return f"{self.name(first)}{series} {first.damage}{more}. Copy or export it again"
 
     def mixed_patients(self) -> str:
         """A sentence naming the files of each patient; empty when there is one patient."""
+        cut_off = set(self.unplaced)  # Half a name is not another patient.
         for field, what in enumerate(("names", "identifiers", "birth dates")):
             patients: dict[str, list[File]] = defaultdict(list)
             for file in self.files:
-                if value := file.patient[field].rstrip("^= ").casefold():
+                if file not in cut_off and (value := file.patient[field].rstrip("^= ").casefold()):
                     patients[value].append(file)
             if len(patients) > 1:
                 shares = "; ".join(
-                    f"{counted(len(files), 'file')} such as {self.name(files[0].path)}"
+                    f"{counted(len(files), 'file')} such as {self.name(files[0])}"
                     for files in islice(patients.values(), 5)
                 )
                 return (
@@ -134,3 +139,7 @@ def _fingerprint(plane: Plane) -> tuple[object, ...]:
     """What copies of a file share. The instance UID alone is not enough: whole series may repeat one."""
     when = plane.instance, plane.acquisition, plane.clock_s, plane.trigger_ms
     return plane.file.instance_uid, plane.file.series, plane.origin, plane.encoding, plane.contrast, when
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in text)

@@ -26,6 +26,7 @@ _FUNCTIONAL_GROUPS = (
     "MRDiffusionSequence",
 )
 _PHILIPS_FRAME = (0x2005140F, "SQ")
+_PHILIPS_PHASES = (0x20011017, "SL")
 _PHILIPS_SCALE = (0x2005100E, "FL")
 _COMPONENTS = {
     "phase": {"P", "PHASE", "PHASE MAP", "VELOCITY MAP"},
@@ -111,11 +112,10 @@ def _plane(header: Header, file: File, vendor: str, frame: int = 0) -> Plane:
             tagged=bool(_TAGGED.search(file.description)) or header.text("Tagging") in {"GRID", "LINE"},
         ),
         encoding=read_encoding(header, vendor, lattice, kinds),
-        instance=header.integer("InstanceNumber"),
-        acquisition=header.integer("AcquisitionNumber"),
+        acquisition=header.integer("TemporalPositionIndex", "AcquisitionNumber"),
         clock_s=3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else 0.0,
-        trigger_ms=header.number("NominalCardiacTriggerDelayTime", "TriggerTime"),
-        phases=header.integer("CardiacNumberOfImages"),
+        trigger_ms=header.number("NominalCardiacTriggerDelayTime", "ActualCardiacTriggerDelayTime", "TriggerTime"),
+        phases=header.integer("CardiacNumberOfImages", *([_PHILIPS_PHASES] if vendor == "philips" else [])),
         rr_ms=header.number("RRIntervalTimeNominal") or header.number("NominalInterval") or None,
         echo_ms=header.number("EffectiveEchoTime", "EchoTime") or 0.0,
         slope=header.number("RescaleSlope") or 1.0,

@@ -69,7 +69,7 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
             picks.append(f"The default {choice.scan.kind} scan is {choice.scan.key}, because {choice.reason}.")
         except InputError as error:
             faults.append(str(error))
-    if folder.unplaced and not any(folder.name(folder.unplaced[0].path) in fault for fault in faults):
+    if folder.unplaced and not any(folder.name(folder.unplaced[0]) in fault for fault in faults):
         faults.append(folder.describe_damage(folder.unplaced))
     return Inspection(
         files=len(folder.files),
@@ -102,7 +102,7 @@ def _listing(folder: Folder, scan: Scan) -> Listing:
         frames=frames,
         spacing_mm=spacing,
         description=listed((folder.redact(file.description) for file in files), 2),
-        folders=listed((folder.name(file.path.parent) for file in files if file.path != folder.root), 3),
+        folders=listed(map(folder.subfolder, files), 3),
         fault=fault,
     )
 

@@ -97,7 +97,7 @@ def _possible_passes(planes: list[Plane]) -> Iterator[list[list[Plane]]]:
 
 
 def _all_start_together(passes: list[Pass]) -> bool:
-    longest = _triggers(max(passes, key=len))
+    longest = max(map(_triggers, passes), key=len)
     if len(longest) < 2:
         return False
     starts = _triggers(planes[0] for planes in passes)

@@ -3,11 +3,12 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 
 from regcore import InputError
 
@@ -48,7 +49,7 @@ def philips_gains(planes: Sequence[Plane]) -> dict[Plane, float]:
     return dict(zip(planes, np.median(scales) / scales, strict=True))
 
 
-def _decoded(folder: Folder, file: File, indices: list[int]) -> list[NDArray[np.generic]]:
+def _decoded(folder: Folder, file: File, indices: list[int]) -> list[NDArray[Any]]:
     syntax = "unknown"
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -57,7 +58,7 @@ def _decoded(folder: Folder, file: File, indices: list[int]) -> list[NDArray[np.
             return [pixel_array(dataset, index=index) for index in indices]
     except Exception as error:  # Each decoder has exceptions of its own.
         raise InputError(
-            f"the pixels of {folder.name(file.path)} (series {file.series}; {syntax}) cannot be decoded. "
+            f"the pixels of {folder.name(file)} (series {file.series}; {syntax}) cannot be decoded. "
             "The file is corrupt or its compression is not supported: export it again, uncompressed"
         ) from error
 

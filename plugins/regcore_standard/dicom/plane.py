@@ -22,6 +22,7 @@ class File:
     series_uid: str
     instance_uid: str
     series: int
+    instance: int
     description: str
     damage: str = ""
 
@@ -98,7 +99,6 @@ class Plane:
     thickness: float
     contrast: Contrast
     encoding: Encoding | None
-    instance: int
     acquisition: int
     clock_s: float
     trigger_ms: float | None
@@ -108,3 +108,7 @@ class Plane:
     slope: float
     intercept: float
     philips_scale: float | None
+
+    @property
+    def instance(self) -> int:
+        return self.file.instance

@@ -52,7 +52,7 @@ def _parse_csa(content: bytes) -> dict[str, list[float]]:
         return {}
     with warnings.catch_warnings(action="ignore"):  # The package calls itself experimental.
         from nibabel.nicom import csareader
-    tags = csareader.read(content)["tags"]  # type: ignore[no-untyped-call]
+    tags = csareader.read(content)["tags"]
     return {name: tag["items"] for name, tag in tags.items()}
 
 

@@ -1,0 +1,136 @@
+import gzip
+import json
+
+import nibabel
+import numpy as np
+import pytest
+from pydicom import filereader
+
+import regcore
+from regcore.cli import execute
+from regcore.testing import check_reader
+from regcore_standard.dicom import pixels
+from regcore_standard.dicom.conversion import convert
+from regcore_standard.dicom.inspection import inspect
+from regcore_standard.dicom.reader import DicomReader
+from tests.standard.dicom.scanner import FOUR_CHAMBER, IDENTIFIER, cine, cine_slice, diffusion, write
+
+SECRETS = ["quillfeather", "zebedee", IDENTIFIER.lower(), "19610412", "20190723", "2019-07-23"]
+TELLTALE = f"Zebedee QUILLFEATHER {IDENTIFIER} 20190723 19610412"
+
+
+def steam(**elements):
+    images = diffusion(**{"ImageComments": "bspoil = 31"} | elements)
+    for n, one in enumerate(images):
+        one.NominalInterval = 811 + 37 * n
+    return images
+
+
+def uneven_cine(**elements):
+    images = cine(**elements)
+    for one in images:
+        one.TriggerTime = [12.5, 160, 312.5, 457.5, 611][one.InstanceNumber - 1]
+    return images
+
+
+def test_the_reader_keeps_the_protocol(tmp_path):
+    write(tmp_path, cine())
+    check_reader(DicomReader(), tmp_path)
+
+
+def test_inspect_lists_scans_picks_and_faults_without_reading_pixels(tmp_path, monkeypatch, capsys):
+    write(tmp_path / "sax", cine())
+    write(tmp_path / "Se6", cine_slice(0, 20, axes=FOUR_CHAMBER, CardiacNumberOfImages=6, SeriesDescription="4CH"))
+    write(tmp_path / "dti", steam(SeriesNumber=30))
+    (tmp_path / "notes.txt").write_text("stray")
+    monkeypatch.setattr(pixels, "dcmread", None)
+    parsed, read_partial = [], filereader.read_partial
+    monkeypatch.setattr(
+        "regcore_standard.dicom.files.read_partial",
+        lambda *args, **kwargs: parsed.append(read_partial(*args, **kwargs)) or parsed[-1],
+    )
+    found = inspect(tmp_path)
+    assert len(parsed) == 32
+    assert not any("PixelData" in dataset for dataset in parsed)
+    assert [(scan.key, scan.kind, scan.shape[2], scan.frames, scan.folders) for scan in found.scans] == [
+        ("10-13", "cine", 4, 5, "sax"),
+        ("20", "cine", 1, 5, "Se6"),
+        ("30", "diffusion, STEAM", 1, 7, "dti"),
+    ]
+    assert execute(["inspect", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    for part in ["1 other file skipped", "1.25 × 2 × 8", "4CH", "cine scan is 10-13", "diffusion scan is 30"]:
+        assert part in printed
+    assert "Fault: slice 0 (series 20) of scan 20 is missing 1 frame" in printed
+
+
+def test_inspect_names_two_patients(tmp_path):
+    write(tmp_path, cine() + diffusion(SeriesNumber=2, PatientID="other"))
+    assert any("2 patients" in fault for fault in inspect(tmp_path).faults)
+
+
+@pytest.mark.parametrize(
+    "images", [uneven_cine, steam, lambda: steam() + steam(depth=-8), lambda: cine(frames=1), lambda: cine(step_ms=0)]
+)
+def test_a_converted_file_reads_back_as_the_folder_does(tmp_path, images):
+    write(tmp_path / "in", images())
+    assert execute(["convert", str(tmp_path / "in"), "--out", str(tmp_path / "out.nii.gz")]) == 0
+    folder, converted = regcore.read_image(tmp_path / "in"), regcore.read_image(tmp_path / "out.nii.gz")
+    np.testing.assert_array_equal(converted.stack(), folder.stack())
+    np.testing.assert_array_equal(converted.grid.affine, folder.grid.affine)
+    np.testing.assert_array_equal(converted.times_s, folder.times_s)
+    assert converted.facts.keys() == folder.facts.keys()
+    for name, values in folder.facts.items():
+        np.testing.assert_allclose(converted.facts[name], values, atol=1e-14)
+
+
+@pytest.mark.parametrize("depth", [8, -8])
+def test_gradients_are_written_as_fsl_takes_them(tmp_path, depth):
+    write(tmp_path / "in", diffusion() + diffusion(depth=depth, SeriesNumber=2))
+    series = convert(tmp_path / "in", tmp_path / "dwi.nii")
+    axes = nibabel.load(tmp_path / "dwi.nii").affine[:3, :3] / [1.25, 2, 8]
+    vectors = np.loadtxt(tmp_path / "dwi.bvec") * [[-1 if depth > 0 else 1], [1], [1]]
+    np.testing.assert_allclose((axes @ vectors).T, series.facts["direction"], atol=1e-4)
+
+
+@pytest.mark.parametrize("existing", ["out.nii.gz", "out.bval", "out.json"])
+def test_convert_replaces_files_only_when_told(tmp_path, capsys, existing):
+    write(tmp_path / "in", cine())
+    (tmp_path / existing).write_text("precious")
+    command = ["convert", str(tmp_path / "in"), "--out", str(tmp_path / "out.nii.gz")]
+    assert execute(command) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert execute([*command, "--overwrite", "--series", "99"]) == 1
+    assert (tmp_path / existing).read_text() == "precious"
+    assert execute([*command, "--overwrite"]) == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "out.nii.gz", "out.json"}
+    assert json.loads((tmp_path / "out.json").read_text("utf-8"))["VolumeTiming"][1] == 0.15
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["--out", "a.png"], ".nii.gz"), (["--out", "a.nii", "--sequence", "stem"], "steam")]
+)
+def test_convert_explains_bad_options(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "in", steam())
+    assert execute(["convert", "in", *arguments]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("images", [cine, steam])
+def test_a_planted_patient_is_in_no_output(tmp_path, capsys, images):
+    planted = dict.fromkeys(["SeriesDescription", "ProtocolName", "StudyDescription"], TELLTALE)
+    folder, out = tmp_path / "Quillfeather_2019-07-23", tmp_path / "out"
+    paths = write(folder / "Zebedee", images(**planted, ImageComments=f"bspoil = 31 {TELLTALE}"))
+    quick = ["--set", "stages.affine.steps=1", "--set", "stages.deform.steps=1"]
+    assert execute(["inspect", str(folder)]) == 0
+    assert execute(["convert", str(folder), "--out", str(out / "scan.nii.gz")]) == 0
+    assert execute(["run", "pair", str(folder), "--out", str(out / "result"), "--threads", "1", *quick]) == 0
+    paths[1].write_bytes(paths[1].read_bytes()[:-9])
+    assert execute(["convert", str(folder), "--out", str(out / "other.nii.gz")]) == 1
+    outputs = {"the terminal": "".join(capsys.readouterr()).encode()}
+    for path in filter(lambda path: path.is_file(), out.rglob("*")):
+        content = path.read_bytes()
+        outputs[path.name] = path.name.encode() + (gzip.decompress(content) if path.suffix == ".gz" else content)
+    assert {"summary.json", "report.html"} <= outputs.keys()
+    assert [(name, word) for name, text in outputs.items() for word in SECRETS if word.encode() in text.lower()] == []

@@ -1,0 +1,94 @@
+import shutil
+
+import gdcm
+import pytest
+from pydicom import config, dcmread, uid
+
+from regcore_standard.dicom.reader import DicomReader
+from tests.standard.dicom.scanner import assert_ramp, cine, cine_slice, enhanced, image, write
+
+
+def transcode(path, syntax):
+    reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+    reader.SetFileName(str(path))
+    assert reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(syntax)))
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer.SetFileName(f"{path}.packed")
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write()
+    # GDCM rewrites the geometry as well, so only its pixels are kept.
+    original, packed = dcmread(path), dcmread(f"{path}.packed")
+    original["PixelData"] = packed["PixelData"]
+    original.file_meta.TransferSyntaxUID = packed.file_meta.TransferSyntaxUID
+    original.save_as(path)
+    path.with_suffix(".packed").unlink()
+
+
+@pytest.mark.parametrize("multi_frame", [False, True])
+@pytest.mark.parametrize("syntax", [uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless])
+def test_compressed_syntaxes(tmp_path, read, syntax, multi_frame):
+    images = cine_slice(0, frames=3, shape=(40, 36))
+    for path in write(tmp_path, [enhanced(images)] if multi_frame else images):
+        transcode(path, syntax)
+        assert dcmread(path).file_meta.TransferSyntaxUID == syntax
+    found = read()
+    assert len(found) == 3
+    assert_ramp(found)
+
+
+@pytest.mark.parametrize(
+    "syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian]
+)
+def test_other_encodings(read, syntax):
+    one = enhanced(cine(series=1))
+    if not syntax.is_little_endian:
+        one.PixelData = one.pixel_array.byteswap().tobytes()
+    one.file_meta.TransferSyntaxUID = syntax
+    assert_ramp(read([one]))
+
+
+def test_files_without_a_preamble(tmp_path, read):
+    for n, one in enumerate(cine_slice(0)):
+        del one.file_meta
+        one.save_as(tmp_path / str(n), implicit_vr=True)
+    assert_ramp(read())
+
+
+def test_strays_copies_and_nesting(tmp_path, read):
+    images = cine()
+    write(tmp_path / "a" / "b", images[::2])
+    write(tmp_path / "c", images[1::2])
+    shutil.copytree(tmp_path / "c", tmp_path / "c copy")
+    (tmp_path / "a" / "loop").symlink_to(tmp_path)
+    (tmp_path / "dangling").symlink_to(tmp_path / "nowhere")
+    (tmp_path / ".DS_Store").write_bytes(bytes(300))
+    (tmp_path / "empty").touch()
+    capture = image(SOPClassUID=uid.SecondaryCaptureImageStorage)
+    del capture.ImagePositionPatient
+    report = image(SOPClassUID=uid.BasicTextSRStorage)
+    del report.PixelData, report.Rows
+    found = read([capture, report])
+    assert found.grid.shape == (12, 10, 4)
+    assert_ramp(found)
+    assert "Left out 10 duplicate files." in found.notes
+
+
+@pytest.mark.parametrize("series", [None, 3])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_invalid_and_repeated_uids_and_dates(read, repeated, series):
+    with config.disable_value_validation():
+        images = cine(series=series, StudyDate="00000000", AcquisitionTime="unknown")
+        for n, one in enumerate(images):
+            one.SOPInstanceUID = one.SeriesInstanceUID = one.StudyInstanceUID = f"anon-{0 if repeated else n}"
+        found = read(images)
+    assert (found.grid.shape, len(found)) == ((12, 10, 4), 5)
+    assert_ramp(found)
+
+
+def test_a_single_file(tmp_path):
+    path, _ = write(tmp_path, [enhanced(cine(series=1)), image(SeriesNumber=2)])
+    assert DicomReader().accepts(path)
+    assert_ramp(DicomReader().read(path))
