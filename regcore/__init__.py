@@ -111,6 +111,7 @@ if TYPE_CHECKING:
     from regcore.staging import staged_file as staged_file
     from regcore.tables import read_table as read_table
     from regcore.tables import write_table as write_table
+    from regcore.toml import merge as merge
     from regcore.toml import parse_settings as parse_settings
     from regcore.toml import read_toml as read_toml
     from regcore.transform import Domain as Domain
@@ -118,7 +119,6 @@ if TYPE_CHECKING:
     from regcore.transform import Slicewise as Slicewise
     from regcore.transform import Transform as Transform
     from regcore.transform import compose as compose
-    from regcore.toml import merge as merge
 else:
     __all__ = sorted(_MODULE_OF)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,7 @@ def read_series(
 def read_frames(spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None) -> Series:
     if not inputs:
         raise InputError("give at least one image")
+    inputs = _in_frame_order(inputs)
     parts = [
         _from_array(source, affine, len(inputs) == 1)
         if isinstance(source, np.ndarray)
@@ -81,6 +83,18 @@ def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Sou
         found = attrs.evolve(found or Labels((values > 0).astype(np.int32)), segments=values)
     series = attrs.evolve(series, labels=found)
     return series if found is None or spec.labels is None else spec.labels.name_labels(series)
+
+
+def _in_frame_order(inputs: Sequence[Source]) -> Sequence[Source]:
+    """A shell expands `frame*.nii` to 1, 10, 2; such files go by their numbers. Any other order is the user's."""
+    pieces = [re.split(r"(\d+)", _name(source, "")) for source in inputs]
+    if len(inputs) < 3 or len({tuple(parts[::2]) for parts in pieces}) > 1:
+        return inputs
+    numbers = [parts[1::2] for parts in pieces]
+    # Locales differ on whether 1 comes before or after 10.
+    if numbers not in (sorted(numbers), sorted(numbers, key=lambda texts: [text + "~" for text in texts])):
+        return inputs
+    return [inputs[index] for index in sorted(range(len(inputs)), key=lambda index: list(map(int, numbers[index])))]
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:

@@ -98,7 +98,8 @@ def _feed(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcom
             name = waiting.popleft()
             running[client.submit(run_job, jobs[name], pure=False)] = name
         try:
-            finished = wait(list(running), _LOOK_FOR_WORKERS_SECONDS, return_when="FIRST_COMPLETED").done
+            with client.as_current():
+                finished = wait(list(running), _LOOK_FOR_WORKERS_SECONDS, return_when="FIRST_COMPLETED").done
         except TimeoutError:
             continue
         for future in finished:

@@ -178,3 +178,15 @@ def test_a_newer_format_is_named(case, tmp_path):
     (tmp_path / "a/summary.json").write_text(json.dumps(summary | {"format_version": 99}))
     with pytest.raises(InputError, match="format 99"):
         Result(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [((1, 10, 2), (1, 2, 10)), ((10, 1, 2), (1, 2, 10)), ((2, 1, 10), (2, 1, 10)), ((10, 2), (10, 2))],
+)
+def test_numbered_frames_in_a_shells_order_go_by_their_numbers(tmp_path, given, read):
+    for number in given:
+        image = nibabel.Nifti1Image(number * np.eye(4, dtype=np.float32), np.eye(4))
+        nibabel.save(image, tmp_path / f"frame{number}.nii")
+    series = regcore.read_series(regcore.Spec(), [tmp_path / f"frame{number}.nii" for number in given])
+    assert tuple(frame.max() for frame in series.frames) == read
