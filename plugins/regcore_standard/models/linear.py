@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from regcore import Context, Domain, Field, Series, component, option, sample
-from regcore_standard.objectives.nmi import NMI
-
-_TRIAL_POINTS = 8192
+from regcore import Domain, Field, component
 
 
 class ShiftField(Field):
@@ -62,22 +59,8 @@ class Translation:
 
     parameters_in_mm: ClassVar[bool] = True
 
-    start: Literal["best", "headers", "centres"] = option(
-        default="best",
-        help="Where a frame on another grid starts: where its header puts it, with its centre on the "
-        "reference's, or at whichever of the two matches better.",
-    )
-
     def build(self, domain: Domain) -> ShiftField:
         return ShiftField(self, domain)
-
-    def initialise(self, field: Field, series: Series, context: Context) -> None:
-        assert isinstance(field, ShiftField)
-        for frame, grid in enumerate(series.grids):
-            if self.start == "headers" or grid.matches(series.grid):
-                continue
-            if self.start == "centres" or _centring_helps(series, frame, context):
-                field.shift_mm.data[frame] = field.basis @ field.basis.new_tensor(grid.centre - series.grid.centre)
 
 
 @component
@@ -94,23 +77,6 @@ class Affine(Translation):
 
     def build(self, domain: Domain) -> AffineField:
         return AffineField(self, domain)
-
-
-def _centring_helps(series: Series, frame: int, context: Context) -> bool:
-    """Whether a frame shares more information with the reference once their centres coincide."""
-    grid, other = series.grid, series.grids[frame]
-    indices = torch.rand(_TRIAL_POINTS, 3, generator=context.generator).numpy() * (np.array(grid.shape) - 1)
-    points = grid.to_world(indices)
-    if not other.contains(points).any():
-        return True
-
-    def read(which: int, where: ArrayLike) -> Tensor:
-        image = torch.from_numpy(np.array(series.frames[which]))
-        values = sample(image[None], series.grids[which], torch.tensor(where, dtype=torch.float32)[None])
-        return (torch.searchsorted(values.sort().values, values) / _TRIAL_POINTS)[..., None]
-
-    fixed, loss = read(series.reference, points), NMI(bins=16)
-    return bool(loss(fixed, read(frame, points + other.centre - grid.centre)) < loss(fixed, read(frame, points)))
 
 
 def translation_from(domain: Domain, shifts: ArrayLike) -> ShiftField:

@@ -70,6 +70,6 @@ class Descent:
         if lost := torch.nonzero(overlaps < _LEAST_OVERLAP).flatten().tolist():
             raise RegcoreError(
                 f"{stage}: by step {step + 1}, frame {lost[0]} hardly overlaps the reference. If their headers put "
-                f"them apart, begin with a translation, rigid or affine stage; if not, it diverged: {remedy}"
+                f"them apart, begin with a rigid-search stage; if not, it diverged: {remedy}"
             )
         self.context.record(*objectives.tolist())

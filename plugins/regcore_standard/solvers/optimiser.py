@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import accumulate
 from typing import Any, Protocol, cast, runtime_checkable
 
@@ -12,9 +13,7 @@ import torch
 from regcore import (
     Context,
     Domain,
-    Grid,
     Initialises,
-    InputError,
     Loss,
     Model,
     Regularizer,
@@ -29,7 +28,7 @@ from regcore_standard.objectives.differences import L2
 from regcore_standard.objectives.samplers import Uniform
 from regcore_standard.solvers.descent import Descent
 from regcore_standard.solvers.matching import Matcher
-from regcore_standard.solvers.pyramid import Level, Scaling, intensity_ranges
+from regcore_standard.solvers.pyramid import Level, Scaling, check_planes, finest_mm, intensity_ranges
 
 _RATE_IN_VOXELS, _RATE_OF_WEIGHTS = 0.25, 1e-3
 
@@ -51,6 +50,11 @@ class Optimiser:
     sampler: Sampler = option(factory=Uniform, help="Where the frames are compared.")
     levels: tuple[int, ...] = option(
         default=(4, 2, 1), at_least=1, at_most=256, help="Resolutions, in multiples of the finest voxel size."
+    )
+    voxels_across: int | None = option(
+        default=None,
+        at_least=16,
+        help="If the longest side has more voxels than this, levels count from a voxel that gives it so many.",
     )
     steps: int | tuple[int, ...] = option(
         default=200,
@@ -91,16 +95,7 @@ class Optimiser:
         return found
 
     def check(self, series: Series) -> None:
-        for frame, grid in enumerate(series.grids):
-            if grid.ndim != series.grid.ndim:
-                raise InputError(
-                    f"frame {frame} is {grid.ndim}D and the reference is {series.grid.ndim}D; they must agree"
-                )
-            if grid.ndim == 2 and not _same_plane(grid, series.grid):
-                raise InputError(
-                    f"frame {frame} and the reference are slices in different planes, and a slice moves only within "
-                    "its own; give both the same position and orientation, or register volumes"
-                )
+        check_planes(series)
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
         region = self._region(series)
@@ -121,12 +116,13 @@ class Optimiser:
             context=context,
         )
         ranges = intensity_ranges(region, self.scaling)
+        oversize = float(region.grid.extent.max()) / (self.voxels_across or math.inf) / finest_mm(region.grid)
         for factor, count, end in zip(self.levels, self._steps, accumulate(self._steps), strict=True):
             if (model := self._model_at(factor, domain)) != field.model:
                 field, coarser = model.build(domain).to(context.device), field
                 cast(Any, field).start_from(coarser)
             if count:
-                level = Level(series, ranges, factor, context.device)
+                level = Level(series, ranges, factor * max(1.0, oversize), context.device)
                 matcher = Matcher(self.loss, level, series, context.device)
                 descent.run(field, matcher, range(end - count, end), self._rate(level))
         return field
@@ -161,9 +157,3 @@ class Optimiser:
         frames, grids = list(series.frames), list(series.grids)
         frames[series.reference], grids[series.reference] = alone.frames[0], alone.grid
         return attrs.evolve(series, frames=frames, grids=tuple(grids), labels=alone.labels)
-
-
-def _same_plane(grid: Grid, reference: Grid) -> bool:
-    """Whether the reference's corners all lie within the thickness of the other slice."""
-    corners = np.argwhere(np.ones((2, 2, 2))) * (np.array(reference.shape) - 1)
-    return bool(np.abs(grid.to_index(reference.to_world(corners))[:, grid.slice_axis]).max() <= 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Grid, Series, sample
+from regcore import Array, Grid, InputError, Series, sample
 
 Scaling = Literal["series", "frame"]
 
@@ -21,6 +21,24 @@ _BATCHED_VOXELS = 2**17  # copying a frame this small costs less than a call of 
 
 def finest_mm(grid: Grid) -> float:
     return float(grid.spacing[list(grid.axes)].min())
+
+
+def check_planes(series: Series) -> None:
+    """Refuse frames that no motion within the reference's own dimensions can bring together."""
+    for frame, grid in enumerate(series.grids):
+        if grid.ndim != series.grid.ndim:
+            raise InputError(f"frame {frame} is {grid.ndim}D and the reference is {series.grid.ndim}D; they must agree")
+        if grid.ndim == 2 and not _same_plane(grid, series.grid):
+            raise InputError(
+                f"frame {frame} and the reference are slices in different planes, and a slice moves only within "
+                "its own; give both the same position and orientation, or register volumes"
+            )
+
+
+def _same_plane(grid: Grid, reference: Grid) -> bool:
+    """Whether the reference's corners all lie within the thickness of the other slice."""
+    corners = np.argwhere(np.ones((2, 2, 2))) * (np.array(reference.shape) - 1)
+    return bool(np.abs(grid.to_index(reference.to_world(corners))[:, grid.slice_axis]).max() <= 0.5)
 
 
 def intensity_ranges(series: Series, scaling: Scaling) -> Array:
@@ -42,7 +60,7 @@ def _range(frames: Sequence[Array]) -> tuple[float, float]:
 class Level:
     """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp."""
 
-    def __init__(self, series: Series, ranges: Array, factor: int, device: torch.device) -> None:
+    def __init__(self, series: Series, ranges: Array, factor: float, device: torch.device) -> None:
         self.voxel_mm = factor * finest_mm(series.grid)
         self._full_grids = series.grids
         self._images, self._grids = [], []
