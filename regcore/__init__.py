@@ -25,7 +25,7 @@ _PUBLIC = {
     "protocols": (
         *("Analysis", "Checks", "Demo", "Example", "Initialises", "LabelReader", "Labeller", "Loss", "Model"),
         *("Penalty", "Preprocessor", "Reader", "Registration", "Regularizer", "Sampler", "Solver", "Step"),
-        "Trainable",
+        *("ReadsMany", "Trainable"),
     ),
     "report": ("render_page",),
     "resampling": ("resample", "sample", "warp", "warped"),
@@ -89,6 +89,7 @@ if TYPE_CHECKING:
     from regcore.protocols import Penalty as Penalty
     from regcore.protocols import Preprocessor as Preprocessor
     from regcore.protocols import Reader as Reader
+    from regcore.protocols import ReadsMany as ReadsMany
     from regcore.protocols import Registration as Registration
     from regcore.protocols import Regularizer as Regularizer
     from regcore.protocols import Sampler as Sampler

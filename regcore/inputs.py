@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from regcore.geometry import Array, Grid
 from regcore.labels import match_labels
 from regcore.nifti import read_nifti
 from regcore.plugins import registry
-from regcore.protocols import Reader
+from regcore.protocols import Reader, ReadsMany
 from regcore.series import Labels, Series, check_size
 from regcore.spec import Spec
 
@@ -33,11 +33,7 @@ def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> S
             raise InputError(f"expected a path, a nibabel image or a numpy array, not {type(source).__name__}")
         return read_nifti(source)
     path = _existing(source)
-    for reader in _willing("reader", path, readers or {}):
-        series: Series = reader.read(path)
-        return series
-    formats = ", ".join(entry.name for entry in registry().entries("reader"))
-    raise InputError(f"{path} is in no format that regcore reads ({formats})")
+    return _reader_of(path, readers or {}).read(path)
 
 
 def read_series(
@@ -53,17 +49,32 @@ def read_series(
     return with_labels(read_frames(spec, inputs, reference, affine), spec, labels, segments)
 
 
-def read_frames(spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None) -> Series:
+def read_frames(
+    spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None, overridden: Iterable[str] = ()
+) -> Series:
+    """`overridden` are the spec's keys that the user has just set; a reader's must then take effect."""
     if not inputs:
         raise InputError("give at least one image")
     inputs = _in_frame_order(inputs)
-    parts = [
-        _from_array(source, affine, len(inputs) == 1)
-        if isinstance(source, np.ndarray)
-        else read_image(source, spec.readers)
-        for source in inputs
-    ]
-    names = [_name(source, f"input {index}") for index, source in enumerate(inputs)]
+    paths = [_existing(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    readers = [_reader_of(path, spec.readers) for path in paths]
+    for key in overridden:
+        table, name, *_ = (*key.split("."), "")
+        if table == "readers" and name in spec.readers and spec.readers[name] not in readers:
+            raise InputError(f"{key} would have no effect, as the {name} reader reads none of the inputs; leave it out")
+    # Two files are a pair; more, of a format such as DICOM, are the pieces of one scan.
+    pieces = len(inputs) == len(paths) > 2 and all(map(Path.is_file, paths)) and len(set(map(type, readers))) == 1
+    if pieces and isinstance(readers[0], ReadsMany):
+        parts, names = [readers[0].read_all(paths)], [f"the {len(paths)} files"]
+    else:
+        from_files = (reader.read(path) for reader, path in zip(readers, paths, strict=True))
+        parts = [
+            next(from_files)
+            if isinstance(source, str | os.PathLike)
+            else _from_memory(source, affine, len(inputs) == 1)
+            for source in inputs
+        ]
+        names = [_name(source, f"input {index}") for index, source in enumerate(inputs)]
     for part, name in zip(parts, names, strict=True):
         _check_voxels(part, name)
     series = parts[0] if len(parts) == 1 else _join(parts)
@@ -104,6 +115,14 @@ def _existing(source: str | os.PathLike[str]) -> Path:
     return path
 
 
+def _reader_of(path: Path, configured: Mapping[str, Reader]) -> Reader:
+    reader: Reader | None = next(_willing("reader", path, configured), None)
+    if reader is None:
+        formats = ", ".join(entry.name for entry in registry().entries("reader"))
+        raise InputError(f"{path} is in no format that regcore reads ({formats})")
+    return reader
+
+
 def _willing(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[Any]:
     """The readers that accept a path, each loaded only when its turn comes."""
     own = {type(reader): reader for reader in configured.values()}
@@ -124,7 +143,9 @@ def _name(source: Source, otherwise: str) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
-def _from_array(voxels: Array, affine: Array | None, alone: bool) -> Series:
+def _from_memory(voxels: Source, affine: Array | None, alone: bool) -> Series:
+    if not isinstance(voxels, np.ndarray):
+        return read_image(voxels)
     if affine is None:
         raise InputError("an array needs its geometry: pass affine=, the 4×4 matrix from voxels to RAS mm")
     frames = np.moveaxis(voxels, -1, 0) if alone else voxels[None]

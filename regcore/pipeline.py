@@ -66,9 +66,10 @@ def run(
     spec = load_pipeline(spec, overrides)
     about: dict[str, Any] = _provenance(spec) | {"tag": tag}
     with running(seed=seed, device=device, threads=threads, progress=progress) as context:
-        series = read_frames(spec, inputs, reference, affine)
+        series = read_frames(spec, inputs, reference, affine, overrides or ())
         about["registration_notes"] = list(series.notes)
         series = with_labels(series, spec, labels, segments)
+        _check(spec, series)
         started = time.perf_counter()
         transform, trace = _solve(spec, series, context)
         about["registration_seconds"] = round(time.perf_counter() - started, 3)
@@ -96,6 +97,7 @@ def register(
     """Register a series from `read_series` in memory: no analysis, and no folder."""
     spec = attrs.evolve(load_pipeline(spec), analyses={})
     with running(seed=seed, device=device, threads=threads) as context:
+        _check(spec, series)
         return _resampled(spec, series, _solve(spec, series, context)[0])
 
 
@@ -145,7 +147,6 @@ def _check(spec: Spec, series: Series) -> None:
 
 
 def _solve(spec: Spec, series: Series, context: Context) -> tuple[Transform, Trace]:
-    _check(spec, series)
     previews = {"As read": preview(series)} if spec.preprocess else {}
     for context.stage, preprocessor in spec.preprocess.items():
         series = series.with_frames(preprocessor.process(series, context).frames)

@@ -29,6 +29,13 @@ class Reader(Protocol):
         """The one or more frames that the path holds."""
 
 
+@runtime_checkable
+class ReadsMany(Protocol):
+    """Optional for a reader whose files are pieces of a scan, which it puts in order itself."""
+
+    def read_all(self, paths: Sequence[Path]) -> Series: ...
+
+
 @slot("label-reader")
 class LabelReader(Protocol):
     """For labels that are more than an image, such as a mesh. Plain label images need only a `Reader`."""

@@ -58,6 +58,8 @@ def run_batch(
     workers, each = (0, threads or 1) if scheduler else share_cores(len(subjects), workers, threads)
     shared: dict[str, Any] = {"labels": _absolute(labels), "segments": _absolute(segments), "reference": reference}
     shared |= {"seed": seed, "device": device, "threads": each}
+    # The spec has these already; a run is told of them so that it refuses those that it cannot honour.
+    shared["overrides"] = {key: value for key, value in (overrides or {}).items() if key.startswith("readers.")}
     plan = _Plan(unparse(spec), _digest_settings(spec, seed, threads), shared, out, overwrite)
     # A cluster may have the GPU that this machine lacks.
     with running(seed=seed, device="auto" if scheduler and device == "cuda" else device, progress=progress) as context:

@@ -55,6 +55,7 @@ def run(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Register and analyse a series."""
+    _import_nibabel_alone()
     result = regcore.run(
         spec,
         *inputs,
@@ -132,6 +133,16 @@ def batch(
     typer.echo(f"{len(outcomes) - len(failed)} ok ({reused} already done), {len(failed)} failed")
     typer.echo(f"Table: {out / 'results.csv'}\nReport: {out / 'cohort.html'}")
     raise typer.Exit(1 if failed else 0)
+
+
+def _import_nibabel_alone() -> None:
+    """nibabel imports pydicom, a tenth of a short run, for a header extension that regcore never reads."""
+    if "pydicom" not in sys.modules:
+        sys.modules["pydicom"] = None  # type: ignore[assignment]
+        try:
+            import nibabel  # noqa: F401
+        finally:
+            del sys.modules["pydicom"]
 
 
 def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:

@@ -190,3 +190,8 @@ def test_numbered_frames_in_a_shells_order_go_by_their_numbers(tmp_path, given, 
         nibabel.save(image, tmp_path / f"frame{number}.nii")
     series = regcore.read_series(regcore.Spec(), [tmp_path / f"frame{number}.nii" for number in given])
     assert tuple(frame.max() for frame in series.frames) == read
+
+
+def test_a_readers_option_that_cannot_take_effect_is_refused(tmp_path):
+    with pytest.raises(InputError, match="dicom reader reads none of the inputs"):
+        regcore.run(SPEC, write_case(tmp_path)[0], out=tmp_path / "a", overrides={"readers.dicom.sequence": "steam"})
