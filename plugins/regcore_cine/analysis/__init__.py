@@ -2,4 +2,6 @@
 
 from regcore import Entry
 
-ENTRIES: list[Entry] = []
+ENTRIES = [
+    Entry("analysis", "strain", f"{__name__}.strain:Strain", "Strain, twist and volumes of the left ventricle."),
+]

@@ -1,0 +1,74 @@
+"""Signs that the tracking, and so the strain, cannot be trusted."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regcore import Array, Check, Registration, move_points
+from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.analysis.shapes import values_at
+
+_VOLUME_CHANGE = 0.1
+_LEAST_MOTION_MM = 0.5
+_LEAST_MATCH_GAINED = 0.1
+_SHORTEST_VENTRICLE = 0.6  # times its width
+
+
+def folds(jacobian: Array, where: str) -> Check:
+    """From (F, N) determinants."""
+    folded = ~(jacobian > 0)
+    if not folded.any():
+        return Check("folds", True, f"none {where} in any frame: the least J is {jacobian.min():.2f}")
+    detail = f"J ≤ 0 at {folded.any(axis=0).mean():.2%} of points {where}, most in frame {folded.sum(axis=1).argmax()}"
+    return Check("folds", False, f"{detail}; strain there means nothing")
+
+
+def motion(distances_mm: Array, what: str) -> Check:
+    """From (F,) distances."""
+    moves = distances_mm.max() >= _LEAST_MOTION_MM
+    detail = f"{what} moves by up to {distances_mm.max():.1f} mm"
+    return Check("motion", moves, detail if moves else f"{detail}: the frames are alike, or the fit found no motion")
+
+
+def wall_checks(deformation: Deformation, registration: Registration) -> list[Check]:
+    outlines, stack = deformation.beat.outlines, deformation.wall.view == "stack"
+    travel = np.linalg.norm(outlines - outlines[deformation.beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
+    return [
+        folds(deformation.jacobian, "in the wall"),
+        *([_wall_volume(deformation), _coverage(deformation)] if stack else []),
+        motion(travel, "on average, the wall"),
+        _image_match(deformation, registration),
+    ]
+
+
+def _wall_volume(deformation: Deformation) -> Check:
+    change = deformation.jacobian.mean(axis=1) - 1
+    worst = np.abs(change).argmax()
+    detail = f"it changes most in frame {worst}, by {change[worst]:+.1%}; the limit for muscle is {_VOLUME_CHANGE:.0%}"
+    return Check("wall_volume", abs(change[worst]) <= _VOLUME_CHANGE, detail)
+
+
+def _coverage(deformation: Deformation) -> Check:
+    rings = deformation.wall.outline[1]
+    centres = rings.mean(axis=1, keepdims=True)
+    length = np.ptp(centres @ deformation.wall.normal) * len(rings) / (len(rings) - 1)
+    width = 2 * np.linalg.norm(rings - centres, axis=-1).mean(axis=1).max()
+    whole = length >= _SHORTEST_VENTRICLE * width and len(rings) >= 3
+    detail = f"the labels show {len(rings)} rings over {length:.0f} mm, in a ventricle {width:.0f} mm wide"
+    return Check("coverage", whole, detail if whole else f"{detail}: too few for its volume, thirds and twist")
+
+
+def _image_match(deformation: Deformation, registration: Registration) -> Check:
+    """Whether following the wall makes end-systole look more like end-diastole than standing still does."""
+    series, beat, (inner, outer) = registration.series, deformation.beat, deformation.wall.outline
+    band = (inner + np.linspace(-0.5, 1.5, 9)[:, None, None, None] * (outer - inner)).reshape(-1, 3)
+    rest, moved = move_points(registration.transform, band, [beat.end_diastole, beat.end_systole])
+    target = values_at(series.frames[beat.end_diastole], series.grids[beat.end_diastole], rest)
+    before, after = (
+        np.abs(values_at(series.frames[beat.end_systole], series.grids[beat.end_systole], at) - target).mean()
+        for at in (rest, moved)
+    )
+    if before == 0:
+        return Check("image_match", after == 0, "end-systole and end-diastole are the same image round the wall")
+    detail = f"tracking leaves {after / before:.0%} of the difference between end-systole and end-diastole at the wall"
+    return Check("image_match", after <= (1 - _LEAST_MATCH_GAINED) * before, detail)

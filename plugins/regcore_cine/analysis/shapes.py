@@ -1,0 +1,92 @@
+"""The wall as the measures see it, and the bits of geometry that both views need. Points are RAS millimetres."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import attrs
+import numpy as np
+import torch
+
+from regcore import Array, Grid, sample
+
+View = Literal["stack", "short-axis", "long-axis"]
+CAP = 3
+"""The level of the apical cap, after base 0, mid 1 and apex 2."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Wall:
+    """The left ventricle's wall in the reference frame: N voxels, outlined in K planes at A places each."""
+
+    view: View
+    voxels: Array
+    """(N, 3) indices."""
+    points: Array
+    """(N, 3)."""
+    axis: Array
+    """The unit vector from apex to base."""
+    normal: Array
+    """The unit normal of the outline's planes. In short-axis views it points to the base."""
+    along: Array
+    """(N, 3) unit vectors along the wall: circumferential, or longitudinal in a long-axis view."""
+    radial: Array
+    """(N, 3) unit vectors, outwards."""
+    levels: Array
+    """(N,) thirds of the long axis, and `CAP`."""
+    bearings: Array
+    """(N,) where each voxel lies: radians about `axis`, or in a long-axis view signed mm along the wall from the apex."""
+    outline: Array
+    """(2, K, A, 3): endocardium and epicardium. Rings run anticlockwise about `normal`, and from apex to base."""
+    drawn: Array
+    """(K, A): where the outline follows the labels. Elsewhere it bridges a gap."""
+    ring_levels: Array
+    """(K,) thirds of the long axis."""
+    cavity: Array
+    """(K,) the cavity in each plane: mL in a stack, else cm²."""
+    septum: float | None
+    """The bearing of the middle of the septum, if the right ventricle shows it."""
+    notes: tuple[str, ...]
+
+    @property
+    def directions(self) -> tuple[str, ...]:
+        """Those in which this view shows strain."""
+        unseen = {"stack": None, "short-axis": "longitudinal", "long-axis": "circumferential"}[self.view]
+        return tuple(name for name in ("circumferential", "radial", "longitudinal") if name != unseen)
+
+
+def unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+def plane_basis(normal: Array) -> Array:
+    """(2, 3) directions that are right-handed with `normal`, whatever order the voxels are stored in."""
+    first = unit(np.cross(normal, np.eye(3)[np.abs(normal).round(3).argmin()]))
+    return np.stack([first, np.cross(normal, first)])
+
+
+def circle(count: int) -> Array:
+    """(count, 2) evenly spaced unit vectors, anticlockwise."""
+    angles = (np.arange(count) + 0.5) * 2 * np.pi / count
+    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+
+
+def values_at(image: Array, grid: Grid, points: Array) -> Array:
+    """An (X, Y, Z) image or mask at (..., 3) points, interpolated linearly."""
+    box = grid.box_around(points.reshape(-1, 3), 2 * float(grid.spacing.max()))
+    part = torch.from_numpy(np.ascontiguousarray(image[box], dtype=np.float32))
+    return sample(part[None], grid.crop(box), torch.from_numpy(points.astype(np.float32))[None])[0].numpy()
+
+
+def first_rise(profiles: Array, step_mm: float) -> Array:
+    """How far along (..., S) profiles each first rises through 0.5, in mm; NaN if it never does."""
+    rises = (profiles[..., :-1] < 0.5) & (profiles[..., 1:] >= 0.5)
+    index = rises.argmax(axis=-1)
+    before, after = (np.take_along_axis(profiles, index[..., None] + side, -1)[..., 0] for side in (0, 1))
+    return np.where(rises.any(axis=-1), step_mm * (index + (0.5 - before) / np.maximum(after - before, 1e-6)), np.nan)
+
+
+def area_vectors(loops: Array) -> Array:
+    """(..., 3) normals of (..., A, 3) closed polygons, as long as their areas."""
+    centred = loops - loops.mean(axis=-2, keepdims=True)
+    return np.asarray(np.cross(centred, np.roll(centred, -1, axis=-2)).sum(axis=-2) / 2)

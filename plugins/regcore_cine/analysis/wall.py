@@ -1,0 +1,50 @@
+"""From labels to a wall: which view they show, and how to read it."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+
+from regcore import Array, Grid, InputError, Series
+from regcore_cine.analysis.long_axis import long_axis_wall, opening_of
+from regcore_cine.analysis.segments import LEVELS
+from regcore_cine.analysis.shapes import Wall
+from regcore_cine.analysis.short_axis import short_axis_wall
+
+SliceView = Literal["auto", "short-axis", "long-axis"]
+Level = Literal["base", "mid", "apex"]
+
+_FEWEST_VOXELS = 24
+_ROUND, _LONG = 0.95, 1.05  # an open wall's length over its width
+_LONG_THOUGH_CLOSED = 1.25
+_TOO_OVAL = 1.4
+
+
+def wall_of(series: Series, view: SliceView = "auto", level: Level = "mid") -> Wall:
+    """The labelled wall. `view` and `level` describe a series of one slice."""
+    mask = series.mask("wall")
+    if mask is None:
+        raise InputError('strain needs the wall among the labels; add labels = { use = "heart" } to the spec')
+    if mask.sum() < _FEWEST_VOXELS:
+        raise InputError(f"the wall has {mask.sum()} voxels, and strain needs at least {_FEWEST_VOXELS}")
+    if series.grid.ndim == 3 and view == "long-axis":
+        raise InputError("the long-axis view is for one slice, and this series has several; run each on its own")
+    if series.grid.ndim == 2 and (view == "long-axis" or (view == "auto" and _is_long_axis(mask, series.grid))):
+        return long_axis_wall(series, mask)
+    return short_axis_wall(series, mask, LEVELS.index(level))
+
+
+def _is_long_axis(mask: Array, grid: Grid) -> bool:
+    """A U is longer towards its opening than it is wide. A basal ring, open at the outflow tract, is not."""
+    points = grid.to_world(np.argwhere(mask))
+    opening = opening_of(points, grid.normal)
+    if opening and opening.elongation > (_LONG if opening.is_gap else _LONG_THOUGH_CLOSED):
+        return True
+    width, length = np.sqrt(np.linalg.eigvalsh(np.cov(points.T))[1:].clip(0))
+    if opening.elongation > _ROUND if opening and opening.is_gap else length > _TOO_OVAL * width:
+        raise InputError(
+            "the wall's shape could be that of a short-axis or of a long-axis slice; say which, with "
+            "--set analyses.strain.view=short-axis or --set analyses.strain.view=long-axis"
+        )
+    return False
