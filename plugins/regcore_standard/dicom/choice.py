@@ -8,7 +8,9 @@ import numpy as np
 
 from regcore import InputError
 
-from .scans import Kind, Run, Scan, join
+from .runs import Kind, Run
+from .scans import Scan, join
+from .stacks import FEWEST_SLICES
 from .wording import counted, listed
 
 Content = Literal["auto", "cine", "diffusion"]
@@ -65,9 +67,9 @@ def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
 
 
 def _processing(scan: Scan) -> tuple[bool, ...]:
-    """Lowest for plain images, which are preferred."""
+    """Lowest for plain images, which are preferred. Some reconstructions call a cine stack derived."""
     contrast = scan.main.contrast
-    return contrast.component != "magnitude", contrast.tagged, contrast.derived
+    return contrast.component != "magnitude", contrast.tagged, contrast.derived and scan.kind != "cine"
 
 
 def _likeliest(scans: list[Scan], kind: str) -> Choice:
@@ -83,11 +85,10 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
         scan = max(scans, key=lambda scan: (len(scan.planes), scan.numbers[-1]))
         tied = sum(len(other.planes) == len(scan.planes) for other in scans) > 1
         return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")
-    stacks = [scan for scan in scans if len(scan.slices) > 2]
+    stacks = [scan for scan in scans if len(scan.slices) >= FEWEST_SLICES]
     if short_axis := [scan for scan in stacks or scans if _short_axis_evidence(scan)]:
-        # Balanced cine has a shorter echo time than flow or tagging at the same positions.
-        scan = max(short_axis, key=lambda s: (len(s.slices), -round(s.planes[0].echo_ms), s.numbers[-1]))
-        most = ", and leads those that do by slices, shortest echo time, then lateness" if short_axis[1:] else ""
+        scan = max(short_axis, key=_merit)
+        most = f", and ranks first of the {len(short_axis)} that do" if short_axis[1:] else ""
         what = "stack" if len(scan.slices) > 1 else "view"
         return Choice(scan, f"{among} it looks like the short-axis {what} ({_short_axis_evidence(scan)}){most}")
     if len(stacks) == 1:
@@ -96,6 +97,11 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
         f"none {among} is clearly the short-axis stack: {_menu(scans)}. "
         "Name one with --series; `regcore inspect` describes them"
     )
+
+
+def _merit(scan: Scan) -> tuple[int, ...]:
+    # Balanced cine has a shorter echo time than flow or tagging at the same positions.
+    return len(scan.slices), not scan.main.contrast.derived, -round(scan.planes[0].echo_ms), scan.numbers[-1]
 
 
 def _short_axis_evidence(scan: Scan) -> str:

@@ -7,10 +7,9 @@ import numpy as np
 
 from regcore import InputError
 
-from .plane import Array, Encoding, Plane
+from .plane import UNWEIGHTED_S_MM2, Array, Encoding, Plane
 from .scans import Scan
 from .slices import LPS_TO_RAS, Slice, chronological
-from .vendors import UNWEIGHTED_S_MM2
 from .wording import counted
 
 PulseSequence = Literal["auto", "steam", "spin-echo"]
@@ -114,8 +113,8 @@ def _steam_bvalues(scan: Scan, planes: Sequence[Plane], spoiler_s_mm2: float | N
             "none in (0018,1062). To use the b-values as stored, as for a phantom, add --sequence spin-echo"
         )
     rr[~known] = np.median(rr[known])
-    span = f"{rr.min():.0f}" if np.ptp(rr) < 0.5 else f"{rr.min():.0f} to {rr.max():.0f}"
-    applied = [f"every b-value is scaled by its R–R interval ({span} ms) over the assumed {ASSUMED_RR_MS:.0f} ms"]
+    assumed = np.array([_encoding(plane).assumed_rr_ms or ASSUMED_RR_MS for plane in planes])
+    applied = [f"every b-value is scaled by its R–R interval ({_span(rr)} ms) over the assumed {_span(assumed)} ms"]
     if not known.all():
         applied.append(f"the median interval stands in for {counted(int((~known).sum()), 'frame')} without one")
     bvalues = _nominal(planes)[:, 0]
@@ -130,4 +129,8 @@ def _steam_bvalues(scan: Scan, planes: Sequence[Plane], spoiler_s_mm2: float | N
         applied.append(f"the nominal b = 0 carries the spoiler's {np.median(bvalues[zero]):g} s/mm²")
     elif zero.any():
         applied.append("no spoiler weighting is stated, so b = 0 stays 0 (the option spoiler_s_mm2 sets one)")
-    return bvalues * rr / ASSUMED_RR_MS, applied
+    return bvalues * rr / assumed, applied
+
+
+def _span(values: Array) -> str:
+    return " to ".join(dict.fromkeys([f"{values.min():.0f}", f"{values.max():.0f}"]))

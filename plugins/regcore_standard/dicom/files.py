@@ -12,10 +12,13 @@ from pydicom.filereader import data_element_generator, read_partial
 from .frames import UnplacedError, read_planes
 from .header import Header
 from .plane import File, Plane
+from .search import begins_as_dicom
 
 _PAST_CLASSIC_TAGS = 0x20051100
 _PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_CUT_IN_HEADER = "is truncated before its pixels"
+_PLACED_BUT_NO_SCANS = {uid.MRSpectroscopyStorage, uid.SegmentationStorage}
 _SCANS = {
     uid.MRImageStorage,
     uid.EnhancedMRImageStorage,
@@ -26,21 +29,6 @@ _SCANS = {
 }
 
 
-def is_dicom(path: Path) -> bool:
-    """Tell from its first bytes whether a file is DICOM, with or without the preamble."""
-    try:
-        with path.open("rb") as stream:
-            return _begins_as_dicom(stream.read(132))
-    except OSError:
-        return False
-
-
-def _begins_as_dicom(start: bytes) -> bool:
-    # A bare data set opens with one of the first elements of group 0002 or 0008.
-    bare = start[:2] in {b"\x02\0", b"\x08\0"} and start[2:4] <= b"\x16\0" and start[3:4] == b"\0"
-    return start[128:] == b"DICM" or (bare and b"1.2.840.10008." in start)
-
-
 def read_file(path: Path) -> tuple[File, list[Plane]] | None:
     """Return a file and its planes, or None for anything but a grey image placed in a patient.
 
@@ -48,13 +36,13 @@ def read_file(path: Path) -> tuple[File, list[Plane]] | None:
     """
     try:
         with path.open("rb") as stream:
-            if not _begins_as_dicom(stream.read(132)):
+            if not begins_as_dicom(stream.read(132)):
                 return None
             stream.seek(0)
             dataset, header, damage = _read_header(stream)
         file = _describe(path, dataset, header, damage)
         kind = header.text("SOPClassUID") or Header(dataset.file_meta).text("MediaStorageSOPClassUID")
-        if header.integer("SamplesPerPixel") > 1:
+        if header.integer("SamplesPerPixel") > 1 or kind in _PLACED_BUT_NO_SCANS:
             return None
         try:
             planes = read_planes(dataset, header, file)
@@ -64,7 +52,7 @@ def read_file(path: Path) -> tuple[File, list[Plane]] | None:
             if cut_off or (kind in _SCANS and "DERIVED" not in header.text("ImageType")):
                 return attrs.evolve(file, damage=damage or str(error)), []
             return None
-        return file, planes
+        return file, [] if damage == _CUT_IN_HEADER else planes  # Half a number would misplace it.
     except OSError as error:
         reason = error.strerror.lower() if error.strerror else ""
         return _unreadable(path, f"cannot be opened ({reason})" if reason else "")
@@ -102,7 +90,7 @@ def _read_header(stream: BinaryIO) -> tuple[Dataset, Header, str]:
     for element in data_element_generator(stream, implicit, little, at_pixels):
         dataset[element.tag] = element
     if not lengths:
-        return dataset, header, "is truncated before its pixels"
+        return dataset, header, _CUT_IN_HEADER
     start = stream.tell() + opening
     if lengths[0] == _UNDEFINED_LENGTH:
         return dataset, header, "" if _fragments_end(stream, start) else "is truncated in its compressed pixels"

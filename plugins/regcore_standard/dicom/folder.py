@@ -1,11 +1,11 @@
 """Everything that a folder's headers say. No pixels are decoded here."""
 
-import filecmp
 import os
 import re
+import unicodedata
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,11 +14,11 @@ import attrs
 
 from regcore import InputError
 
-from .files import read_file
 from .plane import File, Plane
+from .search import MAX_FILES, walk
 from .wording import counted, listed
 
-MAX_FILES = 200_000
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-./_]?[01]\d[-./_]?[0-3]\d|\d\d?[./-]\d\d?[./-]\d{2,4}(?!\d))")
 
 
@@ -26,14 +26,14 @@ _DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-./_]?[01]\d[-./_]?[0-3]\d|\d\d?[./
 class Folder:
     root: Path
     files: list[File]
-    """Every image file, damaged ones too, less exact copies."""
+    """Every image file, damaged ones too, less copies."""
     planes: list[Plane]
     strays: int
     copies: int
 
     def name(self, file: File) -> str:
         """A file as messages show it: from the root on, and without the patient."""
-        # Its own name keeps any digits that look like a date, or it could not be found.
+        # Only the dates that the headers state are hidden here: the pieces of a UID look like others.
         own = _printable(self._identifiers.sub("…", file.path.name))
         return f"{parent}/{own}" if (parent := self.subfolder(file)) else own
 
@@ -46,15 +46,17 @@ class Folder:
 
     @cached_property
     def _identifiers(self) -> re.Pattern[str]:
-        words = set()
-        for name, *numbers in {file.patient for file in self.files}:
-            words |= {*re.split(r"[\W_]+", name), *numbers}
+        words, dates = set(), {file.date for file in self.files}
+        for name, identifier, born in {file.patient for file in self.files}:
+            words |= {identifier, *(form for part in re.split(r"[\W_]+", name) for form in _spellings(part))}
+            dates.add(born)
         # A short word is hidden only where it stands alone: "Li" is no reason to hide "slice".
         patterns = [
             re.escape(word) if len(word) > 3 else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
             for word in sorted(words, key=len, reverse=True)
             if len(word) > 1
         ]
+        patterns += [r"\D?".join([d[:4], d[4:6], d[6:]]) for d in dates if re.fullmatch(r"(19|20)\d{6}", d)]
         return re.compile("|".join(patterns) or "$^x", re.IGNORECASE)
 
     @cached_property
@@ -89,56 +91,59 @@ class Folder:
         return ""
 
 
-def walk(root: Path) -> Iterator[Path]:
-    """The regular files at or under a path, following links once."""
-    if root.is_file():
-        yield root
-    seen = set()
-    for parent, folders, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders.sort()
-        yield from filter(Path.is_file, (Path(parent, name) for name in sorted(names)))
-
-
 def read_folder(root: Path) -> Folder:
     """Read the headers of a DICOM file, or of every one under a folder."""
     if not root.exists():
         raise InputError(f"{root} does not exist")
-    paths = list(islice(walk(root), MAX_FILES + 1))
+    return _read(root, list(islice(walk(root), MAX_FILES + 1)))
+
+
+def read_files(paths: Sequence[Path]) -> Folder:
+    """Read the headers of some files, as if a folder held them and no others."""
+    paths = sorted({path.absolute() for path in paths})
+    return _read(Path(os.path.commonpath(paths)), paths)
+
+
+def _read(root: Path, paths: list[Path]) -> Folder:
+    from .decoding import same_pixels
+    from .files import read_file
+
     if len(paths) > MAX_FILES:
         raise InputError(f"{root} holds more than {MAX_FILES:,} files, the limit. Name one study's folder")
-    files: list[File] = []
-    planes: list[Plane] = []
-    alike: dict[tuple[object, ...], Path] = {}
-    left_out: Counter[str] = Counter()
     with warnings.catch_warnings(action="ignore"):  # pydicom's quote header values, names among them.
-        for path in paths:
-            if (found := read_file(path)) is None:
-                left_out["strays"] += 1
-                continue
-            file, its_planes = found
-            if its_planes and not file.damage:
-                twin = alike.setdefault(_fingerprint(its_planes[0]), path)
-                if twin != path and filecmp.cmp(twin, path, shallow=False):
-                    left_out["copies"] += 1
-                    continue
-            files.append(file)
-            planes += its_planes
-    if not files:
+        images = [found for path in paths if (found := read_file(path))]
+    if not images:
         raise InputError(
-            f"{root} holds no DICOM image with a position in the patient ({counted(len(paths), 'file')} "
+            f"{root} holds no grey DICOM image with a position in the patient ({counted(len(paths), 'file')} "
             "looked at). Name the folder that the scanner exported, unpacked if it is an archive"
         )
-    return Folder(root=root, files=files, planes=planes, strays=left_out["strays"], copies=left_out["copies"])
+    files, planes = [], []
+    alike: dict[tuple[object, ...], Path] = {}
+    for file, its_planes in images:
+        if its_planes and not file.damage:
+            twin = alike.setdefault(_fingerprint(its_planes), file.path)
+            if twin != file.path and same_pixels(twin, file.path, its_planes[-1].frame + 1):
+                continue
+        files.append(file)
+        planes += its_planes
+    strays, copies = len(paths) - len(images), len(images) - len(files)
+    return Folder(root=root, files=files, planes=planes, strays=strays, copies=copies)
 
 
-def _fingerprint(plane: Plane) -> tuple[object, ...]:
-    """What copies of a file share. The instance UID alone is not enough: whole series may repeat one."""
-    when = plane.instance, plane.acquisition, plane.clock_s, plane.trigger_ms
-    return plane.file.instance_uid, plane.file.series, plane.origin, plane.encoding, plane.contrast, when
+def _fingerprint(planes: list[Plane]) -> tuple[object, ...]:
+    """What copies of a file share. Instance UIDs tell nothing: anonymisers both repeat and replace them."""
+    plane, file = planes[0], planes[0].file
+    when = plane.instance, plane.acquisition, plane.clock_s, plane.trigger_ms, plane.rr_ms
+    return file.patient, file.study_uid, file.series, len(planes), plane.origin, plane.encoding, plane.contrast, when
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """A name as file systems and export tools write it."""
+    decomposed = unicodedata.normalize("NFD", name)
+    yield from (name, decomposed, name.lower().translate(_UMLAUTS))
+    yield "".join(char for char in decomposed if not unicodedata.combining(char))
+    if len(masked := re.sub(r"[^\0-\x7f]", "_", name)) > 3 and masked.strip("_"):
+        yield masked
 
 
 def _printable(text: str) -> str:

@@ -24,6 +24,8 @@ _FUNCTIONAL_GROUPS = (
     "MREchoSequence",
     "MRFOVGeometrySequence",
     "MRDiffusionSequence",
+    "UnassignedSharedConvertedAttributesSequence",
+    "UnassignedPerFrameConvertedAttributesSequence",
 )
 _PHILIPS_FRAME = (0x2005140F, "SQ")
 _PHILIPS_PHASES = (0x20011017, "SL")
@@ -105,7 +107,7 @@ def _plane(header: Header, file: File, vendor: str, frame: int = 0) -> Plane:
         contrast=Contrast(
             modality=header.text("Modality"),
             # The rest of the name counts segments or b-values, which vary within a scan.
-            sequence=header.text("ScanningSequence") + re.split(r"[\d_]", name)[0],
+            sequence=header.text("ScanningSequence") + re.split(r"[\d_]", name.lstrip("*"))[0],
             component=next((c for c, words in _COMPONENTS.items() if kinds & words), "magnitude"),
             echo=header.integer("EchoNumbers") or 1,
             derived="DERIVED" in kinds,

@@ -65,7 +65,7 @@ class Header:
         element = self._elements.get(tag)
         if element is None:
             return None
-        code = _BINARY.get(vr if element.VR in {None, "UN"} else str(element.VR))
+        code = _BINARY.get(vr if element.VR in {None, "UN", "OB"} else str(element.VR))
         try:
             if code and isinstance(element.value, bytes):
                 order = "<" if getattr(element, "is_little_endian", True) else ">"

@@ -1,5 +1,7 @@
 """All that is known of a series before its pixels are read. Every fault in the headers is found here."""
 
+from collections.abc import Iterator
+
 import attrs
 
 from regcore import InputError, check_size
@@ -51,7 +53,18 @@ def lay_out(
         notes.append(f"Resampled in plane, because the field of view differs from the stack's: slice {listed(moved)}.")
     if philips_gains([plane for one in slices for plane in one.planes]):
         notes.append("Philips' private scale slope varies between images, and has been divided out.")
+    notes += _numbering_gaps(folder, scan)
     return Layout(slices=slices, placement=placement, times_ms=times_ms, facts=facts, notes=notes)
+
+
+def _numbering_gaps(folder: Folder, scan: Scan) -> Iterator[str]:
+    """Losses that only instance numbers show. They are no fault: people delete spoilt diffusion frames."""
+    for series in scan.numbers:
+        present = {file.instance for file in folder.files if file.series == series}
+        numbers = range(min(present), max(present) + 1)
+        if len(present) < len(numbers) < 2 * len(present):  # Sparser numbers were never consecutive.
+            missing = listed(number for number in numbers if number not in present)
+            yield f"Series {series} is missing instance {missing}; unless that is meant, export it again."
 
 
 def _check_size(scan: Scan, slices: list[Slice]) -> None:

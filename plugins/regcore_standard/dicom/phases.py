@@ -26,6 +26,11 @@ def arrange_phases(scan: Scan, slices: Sequence[Slice]) -> tuple[list[Slice], li
     run_of = {plane: run for run in scan.runs for plane in run.planes}
     passes = []
     for one in slices:
+        if len({(run_of[p], p.trigger_ms, when(p)) for p in one.planes}) < len(one.planes):
+            raise InputError(
+                f"{one} of scan {scan.key} has different images with the same times and instance number, so "
+                "their order is unknown. Export it again with those kept, into an empty folder"
+            )
         found = [p for planes in _split(one.planes, run_of.get) for p in _passes(scan, sorted(planes, key=when))]
         passes.append(sorted(found, key=lambda planes: max(map(when, planes))))
     counts = Counter(max(map(len, found)) for found in passes)
@@ -41,6 +46,9 @@ def arrange_phases(scan: Scan, slices: Sequence[Slice]) -> tuple[list[Slice], li
                 f"{listed(planes[0].file.series for planes in found)}); {rule} is used, "
                 f"from series {best[0].file.series}."
             )
+    if shared := _shared_frames(kept):
+        notes.append(f"The slices have one frame rate but cover more or less of the beat; {shared} frames are kept.")
+        return [Slice(one.index, one.planes[:shared]) for one in kept], notes
     for one in sorted(kept, key=lambda one: len(one.planes)):
         _require_complete(scan, one, expected, kept)
     return kept, notes
@@ -102,6 +110,15 @@ def _all_start_together(passes: list[Pass]) -> bool:
         return False
     starts = _triggers(planes[0] for planes in passes)
     return bool(np.ptp(starts) < 0.4 * np.median(np.diff(longest)))
+
+
+def _shared_frames(slices: Sequence[Slice]) -> int:
+    """How many frames all slices have, where prospective triggering fitted more into slower beats; else 0."""
+    counts = [len(one.planes) for one in slices]
+    if not 1 < min(counts) < max(counts) or counts != [one.planes[0].phases for one in slices]:
+        return 0
+    triggers = np.array([_triggers(one.planes[: min(counts)]) for one in slices])
+    return min(counts) if np.ptp(triggers, axis=0).max() < 0.25 * np.diff(triggers).min() else 0
 
 
 def _require_complete(scan: Scan, one: Slice, expected: int, everything: Sequence[Slice]) -> None:

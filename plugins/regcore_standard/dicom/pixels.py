@@ -1,16 +1,12 @@
 """Decode the pixels of arranged slices into frames."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset, dcmread, uid
-from pydicom.pixels.utils import pixel_array
 
-from regcore import InputError
+from regcore import Array, InputError
 
 from .folder import Folder
 from .plane import File, Plane
@@ -49,26 +45,16 @@ def philips_gains(planes: Sequence[Plane]) -> dict[Plane, float]:
     return dict(zip(planes, np.median(scales) / scales, strict=True))
 
 
-def _decoded(folder: Folder, file: File, indices: list[int]) -> list[NDArray[Any]]:
-    syntax = "unknown"
+def _decoded(folder: Folder, file: File, frames: list[int]) -> list[Array]:
+    from .decoding import UndecodableError, decode
+
     try:
-        with warnings.catch_warnings(action="ignore"):
-            dataset = dcmread(file.path, force=True)
-            syntax = _transfer_syntax(dataset).name
-            return [pixel_array(dataset, index=index) for index in indices]
-    except Exception as error:  # Each decoder has exceptions of its own.
+        return decode(file.path, frames)
+    except UndecodableError as error:
         raise InputError(
-            f"the pixels of {folder.name(file)} (series {file.series}; {syntax}) cannot be decoded. "
+            f"the pixels of {folder.name(file)} (series {file.series}; {error}) cannot be decoded. "
             "The file is corrupt or its compression is not supported: export it again, uncompressed"
         ) from error
-
-
-def _transfer_syntax(dataset: Dataset) -> uid.UID:
-    """The file's transfer syntax; a bare data set is given the one that it was found to be in."""
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-    return uid.UID(dataset.file_meta.TransferSyntaxUID)
 
 
 def _resampled(values: NDArray[np.floating], plane: Plane, placement: Placement) -> Pixels:

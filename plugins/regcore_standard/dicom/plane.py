@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Vector = tuple[float, ...]
 Array = NDArray[np.float64]
 
+UNWEIGHTED_S_MM2 = 50.0
+"""Up to this b-value an image may lack a direction; above it, such an image is a trace."""
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class File:
@@ -84,6 +87,7 @@ class Encoding:
     trace: bool
     steam: bool
     spoiler: float | None
+    assumed_rr_ms: float | None = None
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -112,3 +116,7 @@ class Plane:
     @property
     def instance(self) -> int:
         return self.file.instance
+
+    @property
+    def centre(self) -> Array:
+        return np.asarray(self.origin + self.lattice.to_centre)

@@ -1,5 +1,6 @@
 """The `dicom` reader."""
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -7,11 +8,11 @@ from regcore import InputError, Series, component, option
 
 from .choice import Choice, Content, choose
 from .diffusion import PulseSequence
-from .files import is_dicom
-from .folder import MAX_FILES, Folder, read_folder, walk
+from .folder import Folder, read_files, read_folder
 from .layout import Layout, lay_out
 from .pixels import read_pixels
 from .scans import Scan, find_scans
+from .search import MAX_FILES, is_dicom, walk
 from .wording import counted, listed
 
 
@@ -36,7 +37,13 @@ class DicomReader:
         return any(map(is_dicom, islice(walk(path), MAX_FILES)))
 
     def read(self, path: Path) -> Series:
-        folder = read_folder(Path(path))
+        return self._read(read_folder(Path(path)))
+
+    def read_all(self, paths: Sequence[Path]) -> Series:
+        """One scan from files that a shell has listed. Their headers order them, and their names do not."""
+        return self._read(read_files(paths))
+
+    def _read(self, folder: Folder) -> Series:
         scans = find_scans(folder.planes)
         choice = self.choose(folder, scans)
         layout = lay_out(folder, choice, self.sequence, self.spoiler_s_mm2)
@@ -79,9 +86,11 @@ def _what_was_read(choice: Choice, layout: Layout) -> str:
 
 def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str]:
     notes = []
-    others = [scan.key for scan in scans if scan.kind == choice.scan.kind and choice.scan.main not in scan.runs]
-    if others:
-        notes.append(f"Other {choice.scan.kind} scans, which --series picks: {listed(others)}.")
+    for kind in dict.fromkeys([choice.scan.kind, "cine", "diffusion"]):
+        if others := [scan.key for scan in scans if scan.kind == kind and choice.scan.main not in scan.runs]:
+            notes.append(f"Other {kind} scans, which --series picks: {listed(others)}.")
+    if folder.strays:
+        notes.append(f"Left out {counted(folder.strays, 'file')} without a grey DICOM image.")
     if folder.copies:
         notes.append(f"Left out {counted(folder.copies, 'duplicate file')}.")
     return notes

@@ -10,10 +10,10 @@ from regcore import Grid, InputError
 
 from .plane import Array, Lattice, Plane
 from .scans import Scan
+from .stacks import MAX_TILT_DEGREES, evenly_spaced, usual_gap
 from .wording import listed
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
-MAX_TILT_DEGREES = 0.25
 _DAY_S = 86_400
 
 
@@ -80,7 +80,7 @@ def place(slices: Sequence[Slice], key: str) -> Placement:
                 f"{one} of scan {key} is tilted {degrees:.1f}° from the others, so they make no stack. "
                 "List the series that belong together with --series"
             )
-    depths = np.array([(plane.origin + plane.lattice.to_centre) @ normal for plane in firsts])
+    depths = np.array([plane.centre @ normal for plane in firsts])
     spacing = _even_spacing(slices, depths, key) if len(slices) > 1 else firsts[0].thickness
     alike = [plane.origin for plane in firsts if plane.lattice.matches(lattice)]
     in_plane = np.median(np.array(alike) @ lattice.axes[:2].T, axis=0)
@@ -95,12 +95,9 @@ def _dual(lattice: Lattice) -> Array:
 
 
 def _even_spacing(slices: Sequence[Slice], depths: Array, key: str) -> float:
-    spacing = float(depths[-1] - depths[0]) / (len(depths) - 1)
-    off = np.abs(depths - depths[0] - spacing * np.arange(len(depths)))
-    if off.max() <= max(0.01 * abs(spacing), 0.05):
-        return spacing
-    gaps = np.abs(np.diff(depths))
-    usual = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+    if evenly_spaced(depths):
+        return float(depths[-1] - depths[0]) / (len(depths) - 1)
+    gaps, usual = np.abs(np.diff(depths)), usual_gap(depths)
     worst = int(np.abs(gaps - usual).argmax())
     before, after = slices[worst], slices[worst + 1]
     found = f"{before} and {after} are {gaps[worst]:.2f} mm apart, and the others {usual:.2f} mm"
@@ -110,4 +107,6 @@ def _even_spacing(slices: Sequence[Slice], depths: Array, key: str) -> float:
     if missing > 0 and abs(gaps[worst] / usual - missing - 1) < 0.05:
         what = "a missing slice" if missing == 1 else f"{missing} missing slices"
         raise InputError(f"scan {key} has {what}: {found}. Export it again, or {part}")
-    raise InputError(f"scan {key} has uneven slice spacing: {found}. Leave out the odd series, or {part}")
+    raise InputError(
+        f"scan {key} has uneven slice spacing: {found}. List the series that belong together with --series, or {part}"
+    )

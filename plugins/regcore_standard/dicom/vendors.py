@@ -12,13 +12,12 @@ from functools import lru_cache
 import numpy as np
 
 from .header import Header
-from .plane import Encoding, Lattice, Vector
-
-UNWEIGHTED_S_MM2 = 50.0
-"""Up to this b-value an image may lack a direction; above it, such an image is a trace."""
+from .plane import UNWEIGHTED_S_MM2, Encoding, Lattice, Vector
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
-_SPOILER = re.compile(rf"bspoil\w*\s*[=:]?\s*({_NUMBER})", re.IGNORECASE)
+_UNIT = r"(?:[(\[][^)\]]*[)\]])?"
+_SPOILER = re.compile(rf"bspoil\w*\s*{_UNIT}\s*[=:]?\s*({_NUMBER})", re.IGNORECASE)
+_ASSUMED_RR = re.compile(rf"(?<![a-z])r-?r[a-z_ ]*{_UNIT}\s*[=:]?\s*(\d{{3,4}}(?:\.\d+)?)", re.IGNORECASE)
 _CANON = re.compile(rf"b=\s*{_NUMBER}\s*\(\s*({_NUMBER}),\s*({_NUMBER}),\s*({_NUMBER})\s*\)")
 _MAPS = {"ADC", "EADC", "ADC MAP", "FA", "COLFA", "TRACEW", "ISOTROPIC", "TENSOR", "TENSOR_B0"}
 _VENDORS = {
@@ -62,10 +61,12 @@ def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]
     `kinds` holds the values of its image type. The direction is a unit vector in LPS.
     """
     declared = "DIFFUSION" in kinds
+    readout = header.text("ScanningSequence").split("\\")
+    if "GR" in readout and not (declared or header.number("DiffusionBValue")):
+        return None  # Gradient echoes may keep other things in the private elements.
     bvalue, gradient = _stated(header, vendor, lattice, declared)
     # GE and Philips write b = 0 into every image, cine included.
-    echo_planar = "EP" in header.text("ScanningSequence").split("\\")
-    gated_b0 = bvalue is not None and echo_planar and header.integer("CardiacNumberOfImages") < 2
+    gated_b0 = bvalue is not None and "EP" in readout and header.integer("CardiacNumberOfImages") < 2
     if not (declared or bvalue or gated_b0 or (gradient and any(gradient) and bvalue is not None)):
         return None
     length = math.hypot(*gradient) if gradient else 0.0
@@ -73,6 +74,7 @@ def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]
     comments = f"{header.text('ImageComments')} {header.text('FrameComments')}"
     names = " ".join(map(header.text, ("SequenceName", "PulseSequenceName", "ProtocolName")))
     spoiler = _SPOILER.search(comments)
+    assumed_rr = spoiler and _ASSUMED_RR.search(comments)
     return Encoding(
         bvalue=bvalue,
         direction=direction,
@@ -81,6 +83,7 @@ def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]
         or ((bvalue or 0) > UNWEIGHTED_S_MM2 and direction is None),
         steam="bspoil" in comments.lower() or "steam" in names.lower(),
         spoiler=float(spoiler[1]) if spoiler else None,
+        assumed_rr_ms=float(assumed_rr[1]) if assumed_rr else None,
     )
 
 

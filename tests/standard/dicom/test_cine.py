@@ -112,6 +112,66 @@ def test_a_slice_with_another_field_of_view_is_resampled(read):
     assert any("Resampled in plane" in note and "slice 4" in note for note in found.notes)
 
 
+def test_slices_scanned_two_at_a_time_may_change_their_field_of_view(read):
+    wider = {"shape": (30, 32), "shift": (-10, -14)}
+    found = read(cine((0, 8), series=1) + cine((16, 24), series=2) + cine((32, 40), series=3, **wider))
+    assert found.grid.shape == (12, 10, 6)
+    assert_ramp(found, atol=1)
+
+
+TILTED = Rotation.from_rotvec(0.02 * SHORT_AXIS[0]).apply(SHORT_AXIS)
+
+
+@pytest.mark.parametrize("series", [None, 10])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"depths": [11], "SeriesDescription": "sa scout"},
+        {"depths": [45], "SeriesDescription": "aortic valve"},
+        {"depths": [8], "SeriesDescription": "sa scout", "axes": TILTED},
+        {"depths": [0, 8, 16], "SeriesDescription": "sax stress"},
+        {"depths": [3, 11, 19], "SeriesDescription": "sax"},
+        {"depths": [0, 8, 16], "SeriesDescription": "sax", "shape": (8, 8)},
+    ],
+)
+def test_parallel_views_are_no_part_of_the_stack(read, series, other):
+    found = read(cine(series=series, frames=2, SeriesDescription="sax") + cine(series=30, frames=2, offset=9, **other))
+    assert found.grid.shape == (12, 10, 4)
+    assert_ramp(found)
+    assert "Other cine scans, which --series picks: 30." in found.notes
+
+
+@pytest.mark.parametrize(("first", "second"), [((0, 16, 32), (8, 24, 40)), ((0, 8, 16), (24, 32, 40))])
+def test_a_stack_in_two_series_of_different_names(read, first, second):
+    found = read(cine(first, 1, SeriesDescription="sax a") + cine(second, 2, SeriesDescription="sax b"))
+    assert found.grid.shape == (12, 10, 6)
+    assert_ramp(found)
+
+
+def test_a_renamed_rescan_replaces_its_slice(read):
+    stack = cine((0, 16, 24), 1, SeriesDescription="sax") + cine_slice(8, 1, offset=9, SeriesDescription="sax")
+    assert_ramp(read(stack + cine_slice(8, 2, SeriesDescription="sax repeat")))
+
+
+def test_a_derived_stack_is_preferred_to_an_original_long_axis_view(read):
+    found = read(cine(ImageType=["DERIVED", "PRIMARY", "M"]) + cine_slice(0, 20, axes=FOUR_CHAMBER))
+    assert found.grid.shape[2] == 4
+
+
+def test_prospective_slices_are_cut_to_the_frames_that_all_have(read):
+    found = read(cine(CardiacNumberOfImages=5) + cine_slice(32, 14, frames=6, CardiacNumberOfImages=6))
+    assert (found.grid.shape[2], len(found)) == (5, 5)
+    assert_ramp(found)
+    assert any("5 frames are kept" in note for note in found.notes)
+
+
+def test_ge_cine_is_no_diffusion_whatever_its_private_elements_hold(read):
+    images = cine_slice(0, Manufacturer="GE MEDICAL SYSTEMS", ScanningSequence="GR")
+    for one in images:
+        one.add_new(0x00431039, "IS", [20, 0, 0, 0])
+    assert not read(images, content="cine").facts
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")

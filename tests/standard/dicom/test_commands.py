@@ -9,13 +9,13 @@ from pydicom import filereader
 import regcore
 from regcore.cli import execute
 from regcore.testing import check_reader
-from regcore_standard.dicom import pixels
+from regcore_standard.dicom import decoding
 from regcore_standard.dicom.conversion import convert
 from regcore_standard.dicom.inspection import inspect
 from regcore_standard.dicom.reader import DicomReader
 from tests.standard.dicom.scanner import FOUR_CHAMBER, IDENTIFIER, cine, cine_slice, diffusion, write
 
-SECRETS = ["quillfeather", "zebedee", IDENTIFIER.lower(), "19610412", "20190723", "2019-07-23"]
+SECRETS = ["quillfeather", "zebedee", IDENTIFIER.lower(), "19610412", "20190723", "2019-07-23", "2019.07.23"]
 TELLTALE = f"Zebedee QUILLFEATHER {IDENTIFIER} 20190723 19610412"
 
 
@@ -43,7 +43,7 @@ def test_inspect_lists_scans_picks_and_faults_without_reading_pixels(tmp_path, m
     write(tmp_path / "Se6", cine_slice(0, 20, axes=FOUR_CHAMBER, CardiacNumberOfImages=6, SeriesDescription="4CH"))
     write(tmp_path / "dti", steam(SeriesNumber=30))
     (tmp_path / "notes.txt").write_text("stray")
-    monkeypatch.setattr(pixels, "dcmread", None)
+    monkeypatch.setattr(decoding, "dcmread", None)
     parsed, read_partial = [], filereader.read_partial
     monkeypatch.setattr(
         "regcore_standard.dicom.files.read_partial",
@@ -79,6 +79,7 @@ def test_a_converted_file_reads_back_as_the_folder_does(tmp_path, images):
     np.testing.assert_array_equal(converted.stack(), folder.stack())
     np.testing.assert_array_equal(converted.grid.affine, folder.grid.affine)
     np.testing.assert_array_equal(converted.times_s, folder.times_s)
+    assert converted.notes == folder.notes or len(folder) == 1
     assert converted.facts.keys() == folder.facts.keys()
     for name, values in folder.facts.items():
         np.testing.assert_allclose(converted.facts[name], values, atol=1e-14)
@@ -122,6 +123,7 @@ def test_a_planted_patient_is_in_no_output(tmp_path, capsys, images):
     planted = dict.fromkeys(["SeriesDescription", "ProtocolName", "StudyDescription"], TELLTALE)
     folder, out = tmp_path / "Quillfeather_2019-07-23", tmp_path / "out"
     paths = write(folder / "Zebedee", images(**planted, ImageComments=f"bspoil = 31 {TELLTALE}"))
+    paths = [path.rename(path.with_name(f"QUILLFEATHER_ZEBEDEE.MR.{path.name}.2019.07.23.IMA")) for path in paths]
     quick = ["--set", "stages.affine.steps=1", "--set", "stages.deform.steps=1"]
     assert execute(["inspect", str(folder)]) == 0
     assert execute(["convert", str(folder), "--out", str(out / "scan.nii.gz")]) == 0
@@ -134,3 +136,9 @@ def test_a_planted_patient_is_in_no_output(tmp_path, capsys, images):
         outputs[path.name] = path.name.encode() + (gzip.decompress(content) if path.suffix == ".gz" else content)
     assert {"summary.json", "report.html"} <= outputs.keys()
     assert [(name, word) for name, text in outputs.items() for word in SECRETS if word.encode() in text.lower()] == []
+
+
+@pytest.mark.parametrize("written", ["Müller", "MUELLER", "Muller", "M_ller", "Mu\u0308ller"])
+def test_a_name_is_hidden_however_the_export_spelt_it(tmp_path, written):
+    write(tmp_path / f"{written} sax", cine_slice(0, SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Jo"))
+    assert inspect(tmp_path).scans[0].folders == "… sax"

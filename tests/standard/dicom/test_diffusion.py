@@ -123,6 +123,9 @@ def test_steam_with_a_spoiler_and_varying_rr(read, as_enhanced):
     [
         ({"ProtocolName": "cdti_Steam_sys"}, {}, NOMINAL * RR_MS / 1000),
         ({"SequenceName": "epSTEAM"}, {}, NOMINAL * RR_MS / 1000),
+        ({"ImageComments": "bspoil (s/mm2): 30"}, {}, np.maximum(NOMINAL, 30) * RR_MS / 1000),
+        ({"ImageComments": "bspoil = 30, RR = 800 ms"}, {}, np.maximum(NOMINAL, 30) * RR_MS / 800),
+        ({"ImageComments": "RR 800 +/- 20"}, {"sequence": "steam"}, NOMINAL * RR_MS / 1000),
         ({}, {}, NOMINAL),
         ({}, {"sequence": "steam"}, NOMINAL * RR_MS / 1000),
         ({}, {"sequence": "steam", "spoiler_s_mm2": 20}, np.maximum(NOMINAL, 20) * RR_MS / 1000),
@@ -150,6 +153,18 @@ def test_steam_slices_with_their_own_heartbeats_are_read_one_at_a_time(read):
     found = read(series="1-2:1", sequence="steam")
     np.testing.assert_allclose(found.facts["bvalue"], NOMINAL * RR_MS[::-1] / 1000)
     assert_ramp(found)
+
+
+def test_a_deleted_frame_of_a_single_slice_is_named(read):
+    images = diffusion()
+    del images[3]
+    found = read(images)
+    assert_ramp(found, [0, 1, 2, 4, 5, 6])
+    assert any("Series 1 is missing instance 4;" in note for note in found.notes)
+
+
+def test_the_scanners_registered_copy_is_no_repetition(read):
+    assert len(read(diffusion() + diffusion(9, SeriesNumber=2, ImageType=["DERIVED", "PRIMARY", "DIFFUSION"]))) == 7
 
 
 def test_a_missing_diffusion_frame(read):

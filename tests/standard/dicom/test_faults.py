@@ -3,7 +3,7 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from regcore import InputError
-from regcore_standard.dicom import pixels
+from regcore_standard.dicom import decoding
 from regcore_standard.dicom.reader import DicomReader
 from tests.standard.dicom.scanner import (
     FOUR_CHAMBER,
@@ -39,9 +39,21 @@ def test_the_stated_number_of_phases_reveals_a_lost_last_frame(read):
         read(cine_slice(0, CardiacNumberOfImages=5)[:-1])
 
 
-def test_a_slice_with_more_phases(read):
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_slice_that_divides_the_beat_into_more_phases(read, stated):
+    finer = cine_slice(32, 14, frames=6, step_ms=125, CardiacNumberOfImages=6 * stated)
     with pytest.raises(InputError, match=r"slice 4 \(series 14\) .* has 6 frames and the other slices have 5"):
-        read(cine() + cine_slice(32, 14, frames=6))
+        read(cine(CardiacNumberOfImages=5 * stated) + finer)
+
+
+def test_file_names_never_decide_the_order(read):
+    with pytest.raises(InputError, match="their order is unknown"):
+        read([image(frame=frame) for frame in range(3)])
+
+
+def test_halves_of_a_stack_that_do_not_meet(read):
+    with pytest.raises(InputError, match="uneven slice spacing"):
+        read(cine((0, 8, 16), 1, SeriesDescription="sax 1") + cine((27, 35, 43), 2, SeriesDescription="sax 2"))
 
 
 def test_uneven_spacing_is_named_and_its_remedy_works(read):
@@ -121,7 +133,7 @@ def test_two_anonymised_studies_are_never_mixed(read):
 
 
 def test_oversize_input_is_refused_before_any_pixel_is_decoded(read, monkeypatch):
-    monkeypatch.setattr(pixels, "dcmread", None)
+    monkeypatch.setattr(decoding, "dcmread", None)
     huge = image()
     huge.compress(uid.RLELossless)
     huge.Rows = huge.Columns = 60_000
@@ -132,5 +144,5 @@ def test_oversize_input_is_refused_before_any_pixel_is_decoded(read, monkeypatch
 def test_a_folder_without_dicom(tmp_path):
     (tmp_path / "notes.txt").write_text("no images here")
     assert not DicomReader().accepts(tmp_path)
-    with pytest.raises(InputError, match="holds no DICOM image"):
+    with pytest.raises(InputError, match="holds no grey DICOM image"):
         DicomReader().read(tmp_path)

@@ -1,9 +1,12 @@
 import shutil
+import subprocess
+import sys
 
 import gdcm
 import pytest
 from pydicom import config, dcmread, uid
 
+import regcore
 from regcore_standard.dicom.reader import DicomReader
 from tests.standard.dicom.scanner import assert_ramp, cine, cine_slice, enhanced, image, write
 
@@ -86,6 +89,26 @@ def test_invalid_and_repeated_uids_and_dates(read, repeated, series):
         found = read(images)
     assert (found.grid.shape, len(found)) == ((12, 10, 4), 5)
     assert_ramp(found)
+
+
+def test_a_second_export_of_some_files_adds_no_frames(read):
+    again = cine_slice(0)[1:3]  # With UIDs of their own.
+    again[0].compress(uid.RLELossless)
+    found = read(cine_slice(0) + again)
+    assert len(found) == 5
+    assert_ramp(found)
+
+
+def test_files_that_a_shell_has_listed_are_ordered_by_their_headers(tmp_path):
+    paths = sorted(write(tmp_path, cine()))
+    found = regcore.read_series(regcore.load_spec("pair"), paths)
+    assert (found.grid.shape[2], len(found)) == (4, 5)
+    assert_ramp(found)
+
+
+def test_asking_about_another_format_does_not_load_the_decoders():
+    code = "import sys, regcore_standard.dicom.reader; sys.exit('regcore_standard.dicom.header' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_single_file(tmp_path):
