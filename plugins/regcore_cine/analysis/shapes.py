@@ -35,7 +35,7 @@ class Wall:
     levels: Array
     """(N,) thirds of the long axis, and `CAP`."""
     bearings: Array
-    """(N,) where each voxel lies: radians about `axis`, or in a long-axis view signed mm along the wall from the apex."""
+    """(N,) radians about `axis`, or in a long-axis view signed millimetres along the wall from the apex."""
     outline: Array
     """(2, K, A, 3): endocardium and epicardium. Rings run anticlockwise about `normal`, and from apex to base."""
     drawn: Array

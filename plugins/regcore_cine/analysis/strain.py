@@ -6,6 +6,8 @@ from regcore import Array, Context, Findings, Registration, Series, component, o
 from regcore_cine.analysis import summary
 from regcore_cine.analysis.checks import wall_checks
 from regcore_cine.analysis.deformation import Deformation, segments_of, wall_strain
+from regcore_cine.analysis.sections import Report
+from regcore_cine.analysis.unlabelled import unlabelled_findings
 from regcore_cine.analysis.wall import Level, SliceView, wall_of
 
 _HEADLINE = (
@@ -33,19 +35,21 @@ class Strain:
                 "The frames are tracked, but strain needs labels: draw the left ventricle's wall on frame "
                 f"{series.reference}, then run regcore analyze DIR --labels FILE."
             )
-            return Findings()
+            return unlabelled_findings(registration)
         deformation = wall_strain(series, registration.transform, wall_of(series, self.view, self.level))
         times = summary.usable_times(series)
         for note in [*self._view_notes(deformation, series), *_time_notes(deformation, series, times)]:
             context.note(note)
         curves = summary.curves_of(deformation, times)
         measures = summary.measures_of(deformation, curves, times)
+        maps = summary.maps_of(deformation, series.grid.shape)
         return Findings(
             measures=measures,
             headline=[name for name in _HEADLINE if name in measures],
             checks=wall_checks(deformation, registration),
             tables=summary.tables_of(deformation, curves, times),
-            maps=summary.maps_of(deformation, series.grid.shape),
+            maps=maps,
+            sections=Report(series, deformation, curves).sections(maps),
         )
 
     def _view_notes(self, deformation: Deformation, series: Series) -> list[str]:

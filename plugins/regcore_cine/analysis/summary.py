@@ -16,6 +16,7 @@ STACK_CAUTION = "short-axis stacks show longitudinal motion poorly"
 
 _FEWEST_FRAMES_FOR_RATES = 8
 _BEAT_S = (0.05, 3.0)  # from a mouse's to a very slow heart's
+_STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min}
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -111,9 +112,6 @@ def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | 
     } | ({"along_wall": along_wall(deformation)} if deformation.wall.view == "long-axis" else {})
 
 
-_STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min}
-
-
 def along_wall(deformation: Deformation, step_mm: float = 5.0) -> dict[str, Array]:
     """End-systolic strain in short stretches of a long-axis wall. The septum's side, if known, is negative."""
     wall = deformation.wall
@@ -125,10 +123,7 @@ def along_wall(deformation: Deformation, step_mm: float = 5.0) -> dict[str, Arra
     return {
         "from_apex_mm": places * step_mm + 0,
         **{name: means(column) for name, column in zip("ras", wall.points.T, strict=True)},
-        **{
-            f"end_systolic_{name}_engineering_strain_percent": means(deformation.at_end_systole(name))
-            for name in wall.directions
-        },
+        **{map_name(name): means(deformation.at_end_systole(name)) for name in wall.directions},
     }
 
 
@@ -163,11 +158,15 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve], times: Array 
     return measures | {"regions": regions}
 
 
+def map_name(direction: str) -> str:
+    return f"end_systolic_{direction}_engineering_strain_percent"
+
+
 def maps_of(deformation: Deformation, shape: tuple[int, ...]) -> dict[str, Array]:
     """On the reference grid, and 0 outside the wall."""
     values = {"end_systolic_jacobian": deformation.jacobian[deformation.beat.end_systole]}
     for name, vectors in deformation.directions.items():
-        values[f"end_systolic_{name}_engineering_strain_percent"] = deformation.at_end_systole(name)
+        values[map_name(name)] = deformation.at_end_systole(name)
         values[f"{name}_direction"] = vectors
     if deformation.segments is not None:
         values["segments"] = deformation.segments

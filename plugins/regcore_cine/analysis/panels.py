@@ -1,0 +1,104 @@
+"""Square windows on planes through the heart, and the tracked wall where it crosses them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from regcore import Array
+from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.analysis.segments import LEVELS
+from regcore_cine.analysis.shapes import Wall, unit
+
+_MARGIN_MM = 18.0
+_IN_PLANE_MM = 1e-3
+_SEPTAL, _LATERAL = (2, 3, 8, 9, 14), (5, 6, 11, 12, 16)
+_PATIENTS_RIGHT = np.array([1.0, 0.8, 0.01])  # and front: where the right ventricle usually lies
+
+
+@attrs.frozen(eq=False, slots=False)
+class Panel:
+    title: str
+    centre: Array
+    axes: Array
+    """(2, 3): the screen's rightward and downward directions."""
+    side_mm: float
+    cuts: Literal["nothing", "across", "lengthwise"] = "nothing"
+    """How the plane meets a stack of rings. In a series of one slice, the outline never leaves it."""
+
+    @cached_property
+    def normal(self) -> Array:
+        return np.cross(*self.axes)
+
+    def points(self, count: int) -> Array:
+        """(count, count, 3) centres of its pixels, by row and column."""
+        offsets = ((np.arange(count) + 0.5) / count - 0.5)[:, None] * self.side_mm
+        return np.asarray(self.centre + offsets * self.axes[0] + offsets[:, None] * self.axes[1])
+
+    def project(self, points: Array) -> Array:
+        """(..., 2) positions, from 0 to 1 across the window."""
+        return np.asarray((points - self.centre) @ self.axes.T / self.side_mm + 0.5)
+
+    def contours(self, outline: Array, wall: Wall) -> Array:
+        """(2, M, 3): where the endocardium and epicardium of one frame's outline cross the plane, or NaN."""
+        outline = np.where(wall.drawn[..., None], outline, np.nan)
+        if wall.view != "long-axis":
+            outline = np.concatenate([outline, outline[:, :, :1]], axis=2)
+        if self.cuts == "nothing":
+            return np.asarray(outline[:, 0])
+        if self.cuts == "lengthwise":
+            one, other = (self._crossings(outline, side) for side in (1, -1))
+            return np.concatenate([one, np.full((2, 1, 3), np.nan), other], axis=1)
+        first, last = (1.5 * outline[:, [end]] - 0.5 * outline[:, [next_in]] for end, next_in in ((0, 1), (-1, -2)))
+        return self._crossings(np.concatenate([first, outline, last], axis=1).swapaxes(1, 2), 1)
+
+    def _crossings(self, lines: Array, side: int) -> Array:
+        """Where each of (..., L, 3) polylines first passes through the plane towards one side."""
+        heights = side * (lines - self.centre) @ self.normal
+        passes = (heights[..., :-1] <= _IN_PLANE_MM) & (heights[..., 1:] >= -_IN_PLANE_MM)
+        index = passes.argmax(axis=-1)[..., None, None]
+        start, end = (np.take_along_axis(lines, index + step, axis=-2)[..., 0, :] for step in (0, 1))
+        share = (self.centre - start) @ self.normal / ((end - start) @ self.normal + 1e-9)
+        return np.where(passes.any(axis=-1)[..., None], start + share[..., None] * (end - start), np.nan)
+
+
+def panels_of(deformation: Deformation) -> Sequence[Panel]:
+    """Short-axis planes are seen from the apex, and long-axis ones have the apex at the top. The septum is left."""
+    wall = deformation.wall
+    septal = _septal(deformation)
+    middle, rings = wall.points.mean(axis=0), wall.outline[1]
+    if wall.view == "long-axis":
+        return [_lengthwise("", wall.points, wall.axis, np.cross(wall.normal, wall.axis), septal, "nothing")]
+    right = -unit(septal - (septal @ wall.normal) * wall.normal)
+    axes = np.stack([right, np.cross(wall.normal, right)])
+    side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM)
+    if wall.view == "short-axis":
+        return [Panel("", middle, axes, side)]
+    panels = []
+    for level, name in enumerate(LEVELS):
+        if len(own := np.flatnonzero(wall.ring_levels == level)):
+            ring = own[0 if level == 0 else len(own) // 2]  # the highest slices lose the wall as the base descends
+            panels.append(Panel(name, rings[ring].mean(axis=0), axes, side, "across"))
+    return [*panels, _lengthwise("long axis, resliced", wall.points, wall.axis, septal, septal, "lengthwise")]
+
+
+def _lengthwise(
+    title: str, points: Array, axis: Array, across: Array, septal: Array, cuts: Literal["nothing", "lengthwise"]
+) -> Panel:
+    across = unit(across - (across @ axis) * axis)
+    axes = np.stack([across * (-1 if across @ septal > 0 else 1), axis])
+    middle = points.mean(axis=0)
+    flat = (points - middle) @ axes.T
+    centre = middle + (flat.min(axis=0) + flat.max(axis=0)) / 2 @ axes
+    return Panel(title, centre, axes, float(np.ptp(flat, axis=0).max() + 2 * _MARGIN_MM), cuts)
+
+
+def _septal(deformation: Deformation) -> Array:
+    if deformation.segments is None:
+        return _PATIENTS_RIGHT
+    sides = np.isin(deformation.segments, _SEPTAL).astype(float) - np.isin(deformation.segments, _LATERAL)
+    return np.asarray(sides @ deformation.wall.radial) if sides.any() else _PATIENTS_RIGHT
