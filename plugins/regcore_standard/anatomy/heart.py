@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid, InputError, Series, component, option
-from regcore_standard.anatomy.rays import Shell, find_shell, surrounded
+from regcore_standard.anatomy.rays import Shell, find_shell
 
 STRUCTURES = ("wall", "cavity", "right_ventricle")
 MAX_LABELS = 128
@@ -19,7 +19,9 @@ _CAVITY_FILLS = 0.4
 _NESTED_SHELL_FILLS = 0.1
 _SEPTUM_SHARE_OF_RAYS = 0.06
 _SMALLEST_RIGHT_VENTRICLE = 0.1  # of the wall's volume; a smaller neighbour is a scar or a marker
-_WALLED_IN = 0.9
+_WALLED_IN = 0.7  # of its outline; the septum is at most half of the right ventricle's
+_LINES_CAVITY = 0.15  # of its outline, as a scar does
+_WRAPS = 0.8  # of the rays
 
 Values = int | tuple[int, ...] | None
 
@@ -126,26 +128,37 @@ def _neighbours(wall: Shell, slices: Array, spacing: Array, free: list[int], kno
     if filling is not None and wall.inside[filling] > _CAVITY_FILLS:
         found["cavity"] = filling
     smallest = _SMALLEST_RIGHT_VENTRICLE * np.count_nonzero(slices == wall.label)
-    against = [
-        (value, share)
-        for value, share in wall.behind.items()
-        if value in free and value not in found.values() and np.count_nonzero(slices == value) > smallest
-    ]
-    against = [
-        (value, share) for value, share in against if surrounded(slices, spacing, wall.label, value) < _WALLED_IN
-    ]
-    (best, share), (_, runner_up), *_ = [*against, (0, 0.0), (0, 0.0)]
-    if share > max(_SEPTUM_SHARE_OF_RAYS, 2 * runner_up):
+    cavity = known.get("cavity") or found.get("cavity")
+    shares = {0: 0.0}
+    for value in set(free) - {wall.label, *found.values()}:
+        if np.count_nonzero(slices == value) <= smallest or _wraps(find_shell(slices, spacing, value), wall):
+            continue
+        if cavity and _border_share(slices, value, cavity) > _LINES_CAVITY:
+            continue
+        if _border_share(slices, value, wall.label) < _WALLED_IN:
+            shares[value] = wall.behind.get(value, 0.0)
+        elif "wall" not in known and value not in wall.inside:
+            raise InputError(
+                f"label {wall.label} also surrounds label {value}. If it holds the walls of both ventricles, give the "
+                f"left one a value of its own; if {value} is part of the wall, --set 'labels.wall=[{wall.label},{value}]'"
+            )
+    best = max(shares, key=shares.__getitem__)
+    if shares.pop(best) > max([_SEPTUM_SHARE_OF_RAYS, *(2 * share for share in shares.values())]):
         found["right_ventricle"] = best
-    if "wall" not in known:
-        for value in set(free) - {wall.label, filling}:
-            large = np.count_nonzero(slices == value) > smallest
-            if large and value not in wall.inside and surrounded(slices, spacing, value, wall.label) > _WALLED_IN:
-                raise InputError(
-                    f"label {wall.label} surrounds a second chamber, label {value}, so it holds the walls of both "
-                    "ventricles; give the left ventricle's wall a value of its own"
-                )
     return found
+
+
+def _wraps(outer: Shell | None, inner: Shell) -> bool:
+    """As a pericardium does the wall."""
+    return outer is not None and outer.closure > _WRAPS and outer.inside.get(inner.label, 0) >= _NESTED_SHELL_FILLS
+
+
+def _border_share(slices: Array, label: int, other: int) -> float:
+    """How much of a label's outline within the slices touches another."""
+    padded = np.pad(slices, ((0, 0), (1, 1), (1, 1)))
+    own = padded == label
+    beside = np.concatenate([np.roll(padded, step, axis)[own] for axis in (1, 2) for step in (-1, 1)])
+    return float((beside[beside != label] == other).mean())
 
 
 def _describe(names: dict[str, int], found: dict[str, int], present: list[int]) -> str:

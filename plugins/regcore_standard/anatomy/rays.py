@@ -60,13 +60,6 @@ def find_shell(slices: Array, spacing: Array, label: int) -> Shell | None:
     )
 
 
-def surrounded(slices: Array, spacing: Array, label: int, by: int) -> float:
-    """The share of rays from a label's centre that meet another label."""
-    fans = [(area, (rays == by).any(axis=1).mean()) for area, rays, _ in _fans(slices, spacing, label)]
-    areas, shares = zip(*fans, strict=True)
-    return float(np.average(shares, weights=areas))
-
-
 def _step_mm(spacing: Array) -> float:
     return float(spacing.min()) / 2
 

@@ -49,7 +49,8 @@ def export_fields(
                 inexact += missed
             else:
                 points = positions_in_frame(result.transform, grid, frame)
-            vectors = ((points - grid.points()) * LPS).astype(np.float32)
+            # Transforms work in float32, so that only there is no motion exactly zero.
+            vectors = (points.astype(np.float32) - grid.points().astype(np.float32)) * LPS.astype(np.float32)
             _write_field(all_or_none.enter_context(staged_file(file)), vectors, grid)
     return Exported(files, inexact_notes(inexact))
 

@@ -14,6 +14,7 @@ from regcore_standard.formats.text import read_text
 _UNIT_LENGTH_TOLERANCE = 0.02
 _HIGHEST_BVALUE = 100_000
 _LOWEST_TOP_BVALUE = 4  # a table that stays below this is in ms/µm²
+_OTHER_AXES = re.compile(r"(?!\W*x\W+y\W+z)\W*[a-z]\W+[a-z]\W+[a-z]\W*", re.IGNORECASE)
 _GROUPED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d?,\d{3}(?![\d.,])")
 
 
@@ -89,7 +90,7 @@ def _unit_vectors(path: Path, image: Path, bvalues: Array) -> Array:
 
 
 def _rows(text: str, path: Path) -> list[list[float]]:
-    rows = []
+    rows: list[list[float]] = []
     for number, line in enumerate(text.replace("−", "-").splitlines(), 1):
         line = line.partition("#")[0].strip()
         cells = re.split(r"[\s;]+", line)
@@ -98,6 +99,10 @@ def _rows(text: str, path: Path) -> list[list[float]]:
         try:
             row = [float(cell.strip('"').replace(",", ".")) for cell in cells if cell]
         except ValueError as error:
+            if _OTHER_AXES.fullmatch(line):
+                raise InputError(f"{path} is headed {line!r}, but FSL's vectors are x, y, z in image axes") from error
+            if not rows:  # a title
+                continue
             raise InputError(f"{path}, line {number} holds something other than numbers; remove it") from error
         if row:
             rows.append(row)

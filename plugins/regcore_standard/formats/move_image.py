@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 
-from regcore import Array, Grid, InputError, Result, Series, check_size, read_image, resample, write_nifti
+from regcore import Array, Grid, InputError, Result, Series, check_size, read_image, resample, suggest, write_nifti
 from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
 from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.outputs import ResultSource, check_outputs, open_result
 from regcore_standard.formats.paths import NIFTI_ENDINGS, ends_with
+
+Interpolation = Literal["auto", "nearest", "linear", "cubic"]
 
 _EXACT_IN_FLOAT32 = 2**24
 _WHOLE_WITHIN = 1e-3  # NIfTI's scaling leaves integers slightly off
@@ -28,7 +30,7 @@ def apply_image(
     *,
     frame: int | None = None,
     to_frame: bool = False,
-    interpolation: Literal["auto", "nearest", "linear", "cubic"] = "auto",
+    interpolation: Interpolation = "auto",
     overwrite: bool = False,
 ) -> Series:
     """Bring an image of `frame` onto the reference grid or, with `to_frame`, a reference image into that frame.
@@ -36,6 +38,10 @@ def apply_image(
     `image` is a path, a nibabel image or a `Series`, on any grid. Without `frame`, every frame is done.
     "auto" moves labels by nearest neighbour and other images linearly. `out` is NIfTI or NRRD.
     """
+    if interpolation not in get_args(Interpolation):
+        raise InputError(
+            f"there is no interpolation {interpolation!r}; {suggest(interpolation, get_args(Interpolation))}"
+        )
     result = open_result(result)
     name = "the image"
     if isinstance(image, str | Path):

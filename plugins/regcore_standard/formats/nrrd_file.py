@@ -121,6 +121,6 @@ def write_nrrd(path: Path, voxels: Array, grid: Grid, kind: str = "list", times_
         header["axis 0 index values"] = " ".join(f"{time:.7g}" for time in times_s)
     with staged_file(path) as partial:
         nrrd.write(str(partial), voxels, header, compression_level=1)
-        # pynrrd's opening comments hold the date, which may be the scan's.
+        # pynrrd opens with the date and time, so that no two exports would be the same.
         magic, _, rest = partial.read_bytes().partition(b"\n")
         partial.write_bytes(magic + b"\n" + rest[rest.index(b"\ntype:") + 1 :])

@@ -43,10 +43,12 @@ class _Point(NamedTuple):
     frame: int | None = None
 
 
-def read_points(path: Path) -> Points:
+def read_points(path: str | Path) -> Points:
+    """The placed points of a CSV, .fcsv or .mrk.json file."""
+    path = Path(path).expanduser()
     if ends_with(path, (".xlsx", ".xls", ".ods", ".numbers")):
         raise InputError(f"{path} is a workbook; save the sheet as 'CSV UTF-8'")
-    reader = _from_markups if ends_with(path, ".json") else _from_fcsv if ends_with(path, ".fcsv") else _from_table
+    reader = _from_markups if ends_with(path, ".json") else _from_fcsv if _is_fcsv(path) else _from_table
     listed = list(reader(path))
     placed = {number: point for number, point in enumerate(listed, 1) if point is not None}
     if not placed:
@@ -66,6 +68,14 @@ def write_points(path: Path, points: Points) -> None:
     r, a, s = points.positions.T
     columns = {"label": points.labels, "frame": points.frames, "r": r, "a": a, "s": s, "from_frame": points.from_frames}
     write_table(path, {name: column for name, column in columns.items() if column is not None})
+
+
+def _is_fcsv(path: Path) -> bool:
+    """Also after a spreadsheet has saved it as .csv."""
+    if ends_with(path, ".fcsv") or not path.is_file():
+        return ends_with(path, ".fcsv")
+    with path.open("rb") as file:
+        return b"# Markups fiducial" in file.read(64)
 
 
 def _number(cell: str, where: str) -> float:
