@@ -1,0 +1,8 @@
+"""Tracking the heart through a cine series. docs/concepts/cine-method.md explains the method."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry("solver", "cine-tracker", f"{__name__}.solver:CineTracker", "Tracks the heart through all frames at once."),
+    Entry("model", "motion-modes", f"{__name__}.field:MotionModes", "A few spline fields, each with its time course."),
+]

@@ -1,0 +1,102 @@
+"""The `motion-modes` model: a few spline displacement fields, each with its own time course."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regcore import Box, Domain, Field, Grid, component, option
+from regcore_standard.models.cubic import along_axes, basis_matrix, evaluate
+
+
+@component
+class MotionModes:
+    """u(x, t) = Σₖ aₖ(t) Uₖ(x), with cubic B-splines Uₖ that fade to zero outside the domain."""
+
+    modes: int = option(default=5, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
+    spacing_mm: float = option(default=6.0, above=0, help="Between control points within a slice.")
+    across_mm: float = option(default=10.0, above=0, help="Between control points across the slices.")
+    fade_mm: float = option(default=25.0, above=0, help="The motion has ceased this far outside the domain.")
+
+    def build(self, domain: Domain) -> ModeField:
+        return ModeField(self, domain)
+
+
+class ModeField(Field):
+    """`coefficients` are (K, D, *lattice) millimetres, and `courses` the (F, K) weight of each mode in each frame."""
+
+    def __init__(self, model: MotionModes, domain: Domain) -> None:
+        super().__init__(model, domain)
+        grid = domain.grid
+        self.fade_mm = model.fade_mm
+        self.half_mm: list[float] = (grid.extent / 2).tolist()
+        self.knot_mm = [model.across_mm if axis == grid.slice_axis else model.spacing_mm for axis in grid.axes]
+        self.lattice = [math.ceil(size / gap - 1e-3) + 3 for size, gap in zip(grid.extent, self.knot_mm, strict=True)]
+        modes = max(1, min(model.modes, domain.frame_count - 1))
+        self.coefficients = nn.Parameter(torch.zeros(modes, grid.ndim, *self.lattice))
+        phase = (torch.arange(domain.frame_count) - domain.reference) % domain.frame_count / domain.frame_count
+        self.courses = nn.Parameter(torch.sin(torch.pi * phase[:, None] * torch.arange(1, modes + 1)))
+
+    def spline_matrix(self, axis: int, local: Tensor, order: int = 0) -> Tensor:
+        """(N, control points): their weights at (N,) local millimetres on one axis, or a derivative of those."""
+        size, gap = self.lattice[axis], self.knot_mm[axis]
+        return basis_matrix(local / gap + (size - 1) / 2, size, order) / gap**order
+
+    def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
+        return self._splines(local, frames, gradient=False)[..., 0] * self._fade(local)[0].prod(-1, keepdim=True)
+
+    def with_gradient(self, local: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        splines = self._splines(local, frames, gradient=True)
+        values, slopes = splines[..., 0], splines[..., 1:] / local.new_tensor(self.knot_mm)
+        fades, fade_slopes = self._fade(local)
+        own_axis = torch.eye(local.shape[-1], dtype=torch.bool, device=local.device)
+        fade_gradient = torch.where(own_axis, fade_slopes[..., None, :], fades[..., None, :]).prod(-1)
+        fade = fades.prod(-1, keepdim=True)
+        return values * fade, slopes * fade[..., None] + values[..., None] * fade_gradient[..., None, :]
+
+    def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
+        steps = self.domain.grid.basis @ grid.affine[:3, :3]
+        partners = np.abs(steps).argmax(axis=1).tolist()
+        aligned = steps * (np.arange(3) == np.array(partners)[:, None])
+        if sorted(partners) != list(grid.axes) or (np.abs(steps - aligned) @ (np.array(grid.shape) - 1)).max() > 1e-2:
+            return super().map_grid(grid, frames)
+        points = torch.as_tensor(grid.points(), dtype=torch.float32, device=frames.device)
+        first, matrices = self.to_local(points[0, 0, 0]), []
+        for axis, partner in enumerate(partners):
+            local = first[axis] + steps[axis, partner] * torch.arange(grid.shape[partner], device=frames.device)
+            fade = _smooth_step((local.abs() - self.half_mm[axis]) / self.fade_mm)[0]
+            matrices.append(self.spline_matrix(axis, local) * fade[:, None])
+        in_world = torch.einsum("kd...,dw->kw...", self.coefficients, self.basis)
+        modes = along_axes(in_world, matrices).permute(0, *(2 + np.argsort(partners)).tolist(), 1)
+        courses = self.courses[frames] * (frames != self.domain.reference)[:, None]
+        return torch.addmm(points.flatten(), courses, modes.flatten(1)).reshape(-1, *points.shape)
+
+    def support(self, grid: Grid) -> Box:
+        own = self.domain.grid
+        if own.ndim == 2 and grid.ndim == 3:
+            return super().support(grid)
+        corners = np.array(list(itertools.product((-1, 1), repeat=own.ndim))) * (own.extent / 2 + self.fade_mm)
+        return grid.box_around(own.centre + corners @ own.basis)
+
+    def _splines(self, local: Tensor, frames: Tensor, *, gradient: bool) -> Tensor:
+        """(F, N, D, 1 or 1 + D), before fading; derivatives are per control point."""
+        positions = local / local.new_tensor(self.knot_mm) + (local.new_tensor(self.lattice) - 1) / 2
+        courses = self.courses[frames]
+        if local.ndim == 3 or len(frames) <= len(self.coefficients):
+            return evaluate(torch.tensordot(courses, self.coefficients, 1), positions, gradient=gradient)
+        return torch.tensordot(courses, evaluate(self.coefficients, positions, gradient=gradient), 1)
+
+    def _fade(self, local: Tensor) -> tuple[Tensor, Tensor]:
+        """Each axis's factor at (..., D) points, and its slope."""
+        fades, slopes = _smooth_step((local.abs() - local.new_tensor(self.half_mm)) / self.fade_mm)
+        return fades, slopes * local.sign() / self.fade_mm
+
+
+def _smooth_step(share: Tensor) -> tuple[Tensor, Tensor]:
+    """From 1 at 0 to 0 at 1, and its slope."""
+    share = share.clamp(0, 1)
+    return 1 - share.square() * (3 - 2 * share), 6 * share * (share - 1)
