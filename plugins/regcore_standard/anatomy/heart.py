@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid, InputError, Series, component, option
+from regcore_standard.anatomy.contact import border_share, is_within_wall
 from regcore_standard.anatomy.rays import Shell, find_shell
 
 STRUCTURES = ("wall", "cavity", "right_ventricle")
@@ -20,7 +21,6 @@ _NESTED_SHELL_FILLS = 0.1
 _SEPTUM_SHARE_OF_RAYS = 0.06
 _SMALLEST_RIGHT_VENTRICLE = 0.1  # of the wall's volume; a smaller neighbour is a scar or a marker
 _WALLED_IN = 0.7  # of its outline; the septum is at most half of the right ventricle's
-_LINES_CAVITY = 0.15  # of its outline, as a scar does
 _WRAPS = 0.8  # of the rays
 
 Values = int | tuple[int, ...] | None
@@ -133,14 +133,14 @@ def _neighbours(wall: Shell, slices: Array, spacing: Array, free: list[int], kno
     for value in set(free) - {wall.label, *found.values()}:
         if np.count_nonzero(slices == value) <= smallest or _wraps(find_shell(slices, spacing, value), wall):
             continue
-        if cavity and _border_share(slices, value, cavity) > _LINES_CAVITY:
-            continue
-        if _border_share(slices, value, wall.label) < _WALLED_IN:
-            shares[value] = wall.behind.get(value, 0.0)
+        if border_share(slices, value, wall.label) < _WALLED_IN:
+            if not (cavity and is_within_wall(slices, spacing, value, wall.label, cavity)):
+                shares[value] = wall.behind.get(value, 0.0)
         elif "wall" not in known and value not in wall.inside:
             raise InputError(
                 f"label {wall.label} also surrounds label {value}. If it holds the walls of both ventricles, give the "
-                f"left one a value of its own; if {value} is part of the wall, --set 'labels.wall=[{wall.label},{value}]'"
+                f"left one a value of its own. If {value} is part of the wall, merge them with "
+                f"--set 'labels.wall=[{wall.label},{value}]'"
             )
     best = max(shares, key=shares.__getitem__)
     if shares.pop(best) > max([_SEPTUM_SHARE_OF_RAYS, *(2 * share for share in shares.values())]):
@@ -151,14 +151,6 @@ def _neighbours(wall: Shell, slices: Array, spacing: Array, free: list[int], kno
 def _wraps(outer: Shell | None, inner: Shell) -> bool:
     """As a pericardium does the wall."""
     return outer is not None and outer.closure > _WRAPS and outer.inside.get(inner.label, 0) >= _NESTED_SHELL_FILLS
-
-
-def _border_share(slices: Array, label: int, other: int) -> float:
-    """How much of a label's outline within the slices touches another."""
-    padded = np.pad(slices, ((0, 0), (1, 1), (1, 1)))
-    own = padded == label
-    beside = np.concatenate([np.roll(padded, step, axis)[own] for axis in (1, 2) for step in (-1, 1)])
-    return float((beside[beside != label] == other).mean())
 
 
 def _describe(names: dict[str, int], found: dict[str, int], present: list[int]) -> str:

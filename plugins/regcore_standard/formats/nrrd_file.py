@@ -29,7 +29,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (nrrd.NRRDError, OSError, EOFError, ValueError, LookupError, StopIteration, zlib.error) as error:
-        raise InputError(f"{path} is truncated, damaged or not an NRRD image: {error}") from error
+        cause = [*str(error).splitlines(), "it ends early"][0][:200]
+        raise InputError(f"{path} is truncated, damaged or not an NRRD image: {cause}") from error
 
 
 def read_header(path: Path) -> Header:

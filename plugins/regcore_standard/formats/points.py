@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _LARGEST = 1e6
 _COORDINATE = re.compile(r"([raslpxyz])([\s_]*[(\[]?mm[)\]]?)?")
 _LABEL_COLUMNS = ("label", "labels", "name", "landmark", "point", "id")
+_IS_PLACED = {"defined": True, "undefined": False, "preview": False, "missing": False}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _FCSV_SPACES = {"0": "RAS", "1": "LPS", "RAS": "RAS", "LPS": "LPS"}
 _FCSV_STATUS, _FCSV_DEFINED = 14, "2"  # Slicer 5 adds this column without naming it
@@ -81,9 +82,7 @@ def _is_fcsv(path: Path) -> bool:
 def _number(cell: str, where: str) -> float:
     text = cell.strip().replace("−", "-")
     if not _NUMBER.fullmatch(text) or abs(value := float(text.replace(",", "."))) > _LARGEST:
-        raise InputError(
-            f"{where} is {repr(cell) if text else 'empty'}; give a plain number below a million, or remove the row"
-        )
+        raise InputError(f"{where} is {repr(cell) if text else 'empty'}; give a plain number, or remove the point")
     return value
 
 
@@ -110,6 +109,8 @@ def _from_table(path: Path) -> Iterator[_Point | None]:
     for line, row in table.rows.items():
         first, *rest = row.values()
         if first.startswith("#") and not any(_NUMBER.fullmatch(cell) for cell in rest):
+            continue
+        if all(row[key].strip("()[]").lower() == "mm" for key in keys):
             continue
         if row.get("defined", "").lower() in ("0", "false"):
             yield None
@@ -149,12 +150,12 @@ def _from_markups(path: Path) -> Iterator[_Point | None]:
             scale = MILLIMETRES[unit if isinstance(unit, str) else unit[0]]
             to_ras = scale * SIGNS_TO_RAS[markup.get("coordinateSystem", "LPS").upper()]
             for point in markup.get("controlPoints", ()):
-                if point.get("positionStatus", "defined") != "defined":
+                if not _IS_PLACED[point.get("positionStatus", "defined").strip().lower()]:
                     yield None
                     continue
                 x, y, z = (_number(str(value), f"{path}: a coordinate") for value in point["position"])
                 yield _Point(str(point.get("label") or ""), (x, y, z) * to_ras)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(
-            f"{path} is not Slicer markups with RAS or LPS positions of three numbers ({error}); save it from Slicer"
+            f"{path} is not Slicer markups with RAS or LPS positions of three numbers ({error!r}); save it from Slicer"
         ) from error

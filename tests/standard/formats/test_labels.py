@@ -25,7 +25,7 @@ def labelled(path, **options):
 
 
 def write_segmentation(path, layers, segments):
-    """As Slicer does: cropped to what was drawn, in layers only if there are several. A segment is its header's keys."""
+    """As Slicer does: cropped to what was drawn, and 4D only if there are several layers."""
     box = GRID.box_around(GRID.points()[LABELS > 0])
     grid, voxels = GRID.crop(box), np.array([layer[box] for layer in layers], np.uint8)
     steps = grid.affine[:3, :3].T * (-1, -1, 1)
