@@ -7,7 +7,7 @@ import numpy as np
 
 from regcore import Array, Transform, move_points
 from regcore_cine.analysis.rings import CLOSED
-from regcore_cine.analysis.shapes import Wall, area_vectors, plane_basis, unit
+from regcore_cine.analysis.shapes import Wall, area_vectors, in_plane, unit
 
 _NEARLY_FULL = 0.95
 
@@ -68,9 +68,11 @@ def _turning(wall: Wall, midwall: Array, end_diastole: int) -> dict[str, Array]:
     # Two reflections make the smallest rotation that undoes each frame's tilt.
     for mirrors in (unit(normals + rest), np.broadcast_to(rest, normals.shape)):
         spokes = spokes - 2 * np.einsum("fkai,fi,fj->fkaj", spokes, mirrors, mirrors, optimize=True)
-    flat = spokes @ plane_basis(rest).T @ (1, 1j)
+    flat = in_plane(spokes, rest)
     turns = flat * flat[end_diastole].conj()
-    rotation = -np.angle((turns / np.maximum(np.abs(turns), 1e-12)).sum(axis=-1), deg=True)
+    rotation = (1 if wall.mirrored else -1) * np.angle(
+        (turns / np.maximum(np.abs(turns), 1e-12)).sum(axis=-1), deg=True
+    )
     if wall.view == "short-axis":
         return {"rotation_deg": rotation[:, 0]}
     closed = wall.drawn.mean(axis=1) >= CLOSED

@@ -84,7 +84,6 @@ def long_axis_wall(series: Series, mask: Array) -> Wall:
         ring_levels=np.array([1]),
         cavity=np.array([area / 100]),
         septum=septum,
-        notes=(),
     )
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Literal
 
 import attrs
@@ -20,7 +19,7 @@ _SEPTAL, _LATERAL = (2, 3, 8, 9, 14), (5, 6, 11, 12, 16)
 _PATIENTS_RIGHT = np.array([1.0, 0.8, 0.01])  # and front: where the right ventricle usually lies
 
 
-@attrs.frozen(eq=False, slots=False)
+@attrs.frozen(eq=False)
 class Panel:
     title: str
     centre: Array
@@ -29,10 +28,6 @@ class Panel:
     side_mm: float
     cuts: Literal["nothing", "across", "lengthwise"] = "nothing"
     """How the plane meets a stack of rings. In a series of one slice, the outline never leaves it."""
-
-    @cached_property
-    def normal(self) -> Array:
-        return np.cross(*self.axes)
 
     def points(self, count: int) -> Array:
         """(count, count, 3) centres of its pixels, by row and column."""
@@ -51,18 +46,18 @@ class Panel:
         if self.cuts == "nothing":
             return np.asarray(outline[:, 0])
         if self.cuts == "lengthwise":
-            one, other = (self._crossings(outline, side) for side in (1, -1))
+            one, other = (self._crossings(outline, side * np.cross(*self.axes)) for side in (1, -1))
             return np.concatenate([one, np.full((2, 1, 3), np.nan), other], axis=1)
         first, last = (1.5 * outline[:, [end]] - 0.5 * outline[:, [next_in]] for end, next_in in ((0, 1), (-1, -2)))
-        return self._crossings(np.concatenate([first, outline, last], axis=1).swapaxes(1, 2), 1)
+        return self._crossings(np.concatenate([first, outline, last], axis=1).swapaxes(1, 2), wall.normal)
 
-    def _crossings(self, lines: Array, side: int) -> Array:
-        """Where each of (..., L, 3) polylines first passes through the plane towards one side."""
-        heights = side * (lines - self.centre) @ self.normal
+    def _crossings(self, lines: Array, normal: Array) -> Array:
+        """Where each of (..., L, 3) polylines first passes through the plane along its `normal`."""
+        heights = (lines - self.centre) @ normal
         passes = (heights[..., :-1] <= _IN_PLANE_MM) & (heights[..., 1:] >= -_IN_PLANE_MM)
         index = passes.argmax(axis=-1)[..., None, None]
         start, end = (np.take_along_axis(lines, index + step, axis=-2)[..., 0, :] for step in (0, 1))
-        share = (self.centre - start) @ self.normal / ((end - start) @ self.normal + 1e-9)
+        share = (self.centre - start) @ normal / ((end - start) @ normal + 1e-9)
         return np.where(passes.any(axis=-1)[..., None], start + share[..., None] * (end - start), np.nan)
 
 
@@ -74,7 +69,7 @@ def panels_of(deformation: Deformation) -> Sequence[Panel]:
     if wall.view == "long-axis":
         return [_lengthwise("", wall.points, wall.axis, np.cross(wall.normal, wall.axis), septal, "nothing")]
     right = -unit(septal - (septal @ wall.normal) * wall.normal)
-    axes = np.stack([right, np.cross(wall.normal, right)])
+    axes = np.stack([right, np.cross(wall.normal, right) * (-1 if wall.mirrored else 1)])
     side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM)
     if wall.view == "short-axis":
         return [Panel("", middle, axes, side)]

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid
-from regcore_cine.analysis.shapes import circle, first_rise, plane_basis, unit, values_at
+from regcore_cine.analysis.shapes import circle, first_rise, in_plane, plane_basis, unit, values_at
 
 RAYS = 48
 CLOSED = 0.9
@@ -16,6 +16,7 @@ _THICK_SLICES = 1.5  # times the finest spacing
 _RINGED_SHARE = 0.3
 _THINNEST_SLAB_MM = 3.0
 _SHORTEST_FIT_MM = 25.0
+_OBLIQUE_DEG = 10.0
 
 
 @attrs.frozen(eq=False)
@@ -37,9 +38,11 @@ class Ring:
 class Cut:
     normal: Array
     step_mm: float
-    heights: Array
-    """(L,) of every plane that holds wall, rising."""
     rings: list[Ring]
+
+    def within(self, points: Array, height: float) -> Array:
+        """Those of (N, 3) points that belong to the plane at a height."""
+        return np.asarray(points[np.abs(points @ self.normal - height) < self.step_mm / 2])
 
     @property
     def closed_voxels(self) -> int:
@@ -52,38 +55,55 @@ class Cut:
             return self.normal
         return unit(np.polyfit([ring.height for ring in closed], [ring.centre for ring in closed], 1)[0])
 
+    def is_oblique(self) -> bool:
+        """Whether the planes are well off the short axis. Slices that only slid sideways keep their rings round."""
+        axis = self.axis()
+        radii = np.array([ring.radii.mean(axis=0) for ring in self.rings if ring.closed])
+        spokes = (radii[..., None] * circle(RAYS)) @ plane_basis(self.normal)
+        seen = [in_plane(spokes, direction) for direction in (axis, self.normal)]
+        ovalness = [abs((flat**2).sum()) / (np.abs(flat) ** 2).sum() for flat in seen]
+        return bool(axis @ self.normal < np.cos(np.radians(_OBLIQUE_DEG)) and ovalness[0] < ovalness[1])
+
 
 def nearest_of(rising: Array, values: Array) -> Array:
     return np.searchsorted((rising[1:] + rising[:-1]) / 2, values)
 
 
 def short_axis_cut(wall: Array, grid: Grid, points: Array, cavity: Array) -> Cut:
-    """The slices, if they are thick and show rings; else planes across the ventricle, however it lies."""
-    if grid.ndim == 2 or grid.spacing.max() > _THICK_SLICES * grid.spacing.min():
-        slices = cut(wall, grid, points, cavity, grid.normal)
-        if grid.ndim == 2 or slices.closed_voxels > _RINGED_SHARE * len(points):
-            return slices
-    principal = np.linalg.eigh(np.cov(points.T, bias=True))[1].T
-    best = max((cut(wall, grid, points, cavity, normal) for normal in principal), key=lambda c: c.closed_voxels)
-    for _ in range(2):
-        best = cut(wall, grid, points, cavity, best.axis())
-    return best
+    """The slices, if they are short-axis slices; else planes across the ventricle, however it lies."""
+
+    def across(normal: Array) -> Cut:
+        return cut(wall, grid, points, cavity, normal)
+
+    def aligned(start: Cut) -> Cut:
+        return across(across(start.axis()).axis())
+
+    enough = _RINGED_SHARE * len(points)
+    if grid.ndim == 2:
+        return across(grid.normal)
+    if _has_thick_slices(grid) and (slices := across(grid.normal)).closed_voxels > enough:
+        return recut if slices.is_oblique() and (recut := aligned(slices)).closed_voxels > enough else slices
+    principal = np.linalg.eigh(np.cov(points.T))[1].T
+    return aligned(max(map(across, principal), key=lambda planes: planes.closed_voxels))
+
+
+def _has_thick_slices(grid: Grid) -> bool:
+    return bool(grid.ndim == 2 or grid.spacing.max() > _THICK_SLICES * grid.spacing.min())
 
 
 def cut(wall: Array, grid: Grid, points: Array, cavity: Array, normal: Array) -> Cut:
     """Cut a wall mask across `normal`. `points` and `cavity` are the (N, 3) centres of its voxels and the cavity's."""
     heights = points @ normal
     step = float(np.abs(normal @ grid.affine[:3, :3]).max())
-    if abs(normal @ grid.normal) < 1 - 1e-9 or grid.spacing.max() <= _THICK_SLICES * grid.spacing.min():
+    if abs(normal @ grid.normal) < 1 - 1e-9 or not _has_thick_slices(grid):
         step = max(step, _THINNEST_SLAB_MM)
-    planes = np.linspace(heights.min(), heights.max(), round(np.ptp(heights) / step) + 1)
-    plane_of = nearest_of(planes, heights)
-    rings = []
-    for index in np.unique(plane_of):
-        blood = cavity[np.abs(cavity @ normal - planes[index]) < step / 2]
-        if ring := _ring(wall, grid, points[plane_of == index], blood, normal, planes[index]):
-            rings.append(ring)
-    return Cut(normal, float(planes[1] - planes[0]) if len(planes) > 1 else step, planes[np.unique(plane_of)], rings)
+    levels = np.linspace(heights.min(), heights.max(), round(np.ptp(heights) / step) + 1)
+    planes = Cut(normal, float(levels[1] - levels[0]) if len(levels) > 1 else step, [])
+    for height in levels:
+        own = planes.within(points, height)
+        if len(own) and (ring := _ring(wall, grid, own, planes.within(cavity, height), normal, height)):
+            planes.rings.append(ring)
+    return planes
 
 
 def _ring(wall: Array, grid: Grid, points: Array, blood: Array, normal: Array, height: float) -> Ring | None:

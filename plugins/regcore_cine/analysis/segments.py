@@ -36,7 +36,7 @@ def from_right_ventricle(wall: Wall) -> Array | None:
     if wall.view == "long-axis":
         return np.asarray(_FOUR_CHAMBER[(wall.bearings * wall.septum > 0).astype(int), wall.levels])
     # Anterior is a quarter turn about the long axis from the septum, and the numbers run back from there.
-    turns = 0.25 - (wall.bearings - wall.septum) / (2 * np.pi)
+    turns = 0.25 - (wall.bearings - wall.septum) / (2 * np.pi) * (-1 if wall.mirrored else 1)
     sixth, quarter = (np.rint(turns * count).astype(int) % count for count in (6, 4))
     return np.asarray(np.choose(wall.levels, [1 + sixth, 7 + sixth, 13 + quarter, 17]))
 

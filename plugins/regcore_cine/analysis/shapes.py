@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import torch
 
-from regcore import Array, Grid, sample
+from regcore import Array, Grid, Series, sample
 
 View = Literal["stack", "short-axis", "long-axis"]
 CAP = 3
@@ -27,7 +27,7 @@ class Wall:
     axis: Array
     """The unit vector from apex to base."""
     normal: Array
-    """The unit normal of the outline's planes. In short-axis views it points to the base."""
+    """The unit normal of the outline's planes. In short-axis views it is `axis`."""
     along: Array
     """(N, 3) unit vectors along the wall: circumferential, or longitudinal in a long-axis view."""
     radial: Array
@@ -45,8 +45,10 @@ class Wall:
     cavity: Array
     """(K,) the cavity in each plane: mL in a stack, else cm²."""
     septum: float | None
-    """The bearing of the middle of the septum, if the right ventricle shows it."""
-    notes: tuple[str, ...]
+    """The bearing of the septum's middle, or in a long-axis view its sign, if the right ventricle shows it."""
+    mirrored: bool = False
+    """Whether the image is a mirror image of the heart."""
+    notes: tuple[str, ...] = ()
 
     @property
     def directions(self) -> tuple[str, ...]:
@@ -63,6 +65,17 @@ def plane_basis(normal: Array) -> Array:
     """(2, 3) directions that are right-handed with `normal`, whatever order the voxels are stored in."""
     first = unit(np.cross(normal, np.eye(3)[np.abs(normal).round(3).argmin()]))
     return np.stack([first, np.cross(normal, first)])
+
+
+def in_plane(vectors: Array, normal: Array) -> Array:
+    """(..., 3) vectors as complex numbers, whose angles grow anticlockwise about `normal`."""
+    return np.asarray(vectors @ plane_basis(normal).T @ (1, 1j))
+
+
+def points_of(series: Series, name: str) -> Array:
+    """(N, 3) centres of a structure's voxels; none if it is not labelled."""
+    mask = series.mask(name)
+    return np.empty((0, 3)) if mask is None else series.grid.to_world(np.argwhere(mask))
 
 
 def circle(count: int) -> Array:

@@ -4,102 +4,106 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, InputError, Series
+from regcore import Array, Grid, InputError, Series
 from regcore_cine.analysis.rings import RAYS, Cut, cut, nearest_of, short_axis_cut
 from regcore_cine.analysis.segments import level_of
-from regcore_cine.analysis.shapes import CAP, Wall, area_vectors, circle, plane_basis, unit
+from regcore_cine.analysis.shapes import CAP, Wall, area_vectors, circle, in_plane, plane_basis, points_of, unit
 
 _USUAL_AXIS = np.array([0.6, -0.65, 0.47])  # the base lies to the right of the apex, behind it and above it
 _CLEAR_TAPER = 0.08  # of the mean radius, from one end to the other
 _SEPTUM_REACH_MM = 6.0
+_CLEAR_LEAN_DEG = 2.0
 
 
 def short_axis_wall(series: Series, mask: Array, slice_level: int) -> Wall:
     """`slice_level` is the third that a lone slice lies in."""
     grid, voxels = series.grid, np.argwhere(mask)
-    points, cavity, right = grid.to_world(voxels), _points(series, "cavity"), _points(series, "right_ventricle")
+    points, cavity = grid.to_world(voxels), points_of(series, "cavity")
     planes = short_axis_cut(mask, grid, points, cavity)
     if not planes.rings:
         raise InputError("the wall's label is a ring in no plane; strain needs the left ventricle's myocardium")
-    sense, evidence = _towards_base(planes, points, series.labels and series.labels.segments, mask)
+    mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
+    sense, evidence = _towards_base(planes, points, mapped)
     if sense < 0:
         planes = cut(mask, grid, points, cavity, -planes.normal)
-    axis, normal, rings = planes.axis(), planes.normal, planes.rings
+    axis, rings, stack = planes.normal, planes.rings, len(planes.rings) > 1
     heights, centres = np.array([ring.height for ring in rings]), np.array([ring.centre for ring in rings])
-    thickness = np.gradient(heights) if len(rings) > 1 else np.array([planes.step_mm])
-    stack = len(rings) > 1
-
-    def offsets(at: Array) -> Array:
-        away = at - centres[nearest_of(heights, at @ normal)]
-        return np.asarray(away - np.outer(away @ axis, axis))
+    thickness = np.gradient(heights) if stack else np.array([planes.step_mm])  # spans any slices left unlabelled
 
     def thirds(at: Array) -> Array:
         if not stack:
             return np.full(len(at), slice_level)
-        base, tip = centres[-1] @ axis + thickness[-1] / 2, centres[0] @ axis - thickness[0] / 2
-        return np.where(at @ axis < tip, CAP, (3 * (base - at @ axis) / (base - tip)).clip(0, 2).astype(int))
+        base, tip = heights[-1] + thickness[-1] / 2, heights[0] - thickness[0] / 2
+        return np.where(at < heights[0] - planes.step_mm / 2, CAP, 3 * (base - at) / (base - tip)).clip(0).astype(int)
 
-    spokes = circle(RAYS) @ plane_basis(normal)
+    spokes = circle(RAYS) @ plane_basis(axis)
     outline = centres[:, None] + np.stack([ring.radii for ring in rings], axis=1)[..., None] * spokes
     areas = np.linalg.norm(area_vectors(outline[0]), axis=-1)
     if len(cavity):
-        sizes = np.bincount(nearest_of(heights, cavity @ normal), minlength=len(rings))
-        areas = sizes * abs(np.linalg.det(grid.affine)) / planes.step_mm
-    radial, basis = unit(offsets(points)), plane_basis(axis)
-    radial[~radial.any(axis=1)] = basis[0]
-    bearings = _bearings(radial, basis)
+        counts = np.bincount(nearest_of(heights, cavity @ axis), minlength=len(rings))
+        areas = counts * abs(np.linalg.det(grid.affine)) / planes.step_mm
+    bearings = np.angle(in_plane(points - centres[nearest_of(heights, points @ axis)], axis))
+    radial = np.stack([np.cos(bearings), np.sin(bearings)], axis=-1) @ plane_basis(axis)
+    right = points_of(series, "right_ventricle")
+    beside = [in_plane(planes.within(right, ring.height) - ring.centre, axis) for ring in rings]
+    mirrored, doubts = _mirrored(grid, beside)
     return Wall(
         view="stack" if stack else "short-axis",
         voxels=voxels,
         points=points,
         axis=axis,
-        normal=normal,
+        normal=axis,
         along=np.cross(axis, radial),
         radial=radial,
-        levels=thirds(points),
+        levels=thirds(points @ axis),
         bearings=bearings,
         outline=outline,
         drawn=np.array([ring.drawn for ring in rings]),
-        ring_levels=thirds(centres),
+        ring_levels=thirds(heights),
         cavity=areas * thickness / 1000 if stack else areas / 100,
-        septum=_septum(planes, right, thirds(centres)) if len(right) else None,
-        notes=(f"The long axis runs from apex to base along RAS {(axis.round(2) + 0).tolist()}, by {evidence}.",),
+        septum=_septum(planes, beside, thirds(heights)),
+        mirrored=mirrored,
+        notes=(f"The base lies towards RAS {(axis.round(2) + 0).tolist()} from the apex, by {evidence}.", *doubts),
     )
 
 
-def _points(series: Series, name: str) -> Array:
-    mask = series.mask(name)
-    return np.empty((0, 3)) if mask is None else series.grid.to_world(np.argwhere(mask))
-
-
-def _bearings(offsets: Array, basis: Array) -> Array:
-    return np.asarray(np.arctan2(offsets @ basis[1], offsets @ basis[0]))
-
-
-def _towards_base(planes: Cut, points: Array, segments: Array | None, mask: Array) -> tuple[float, str]:
+def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[float, str]:
     """A number that is positive if the planes' normal points to the base, and what shows it."""
-    if segments is not None and len(planes.heights) > 1:
-        known = segments[mask] > 0
-        levels = level_of(segments[mask][known])
+    if segments is not None and len(planes.rings) > 1:
+        levels = level_of(segments[segments > 0])
         if len(np.unique(levels)) > 1:
-            return -np.cov(levels, points[known] @ planes.normal)[0, 1], "the segment map"
+            return -np.cov(levels, points[segments > 0] @ planes.normal)[0, 1], "the segment map"
     if len(planes.rings) > 1:
         heights, radii = np.array([(ring.height, ring.radii.mean()) for ring in planes.rings]).T
         taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
         if abs(taper) > _CLEAR_TAPER:
             return taper, "the ventricle's taper"
-    return planes.normal @ _USUAL_AXIS, "how a heart usually lies in the chest, since the labels do not show it"
+    return planes.normal @ _USUAL_AXIS, "how a heart usually lies in the chest"
 
 
-def _septum(planes: Cut, right: Array, ring_levels: Array) -> float | None:
+def _septum(planes: Cut, beside: list[Array], ring_levels: Array) -> float | None:
     """Midway between the right ventricle's insertions: in the mid third, else wherever it touches the wall."""
-    basis, spokes = plane_basis(planes.normal), circle(RAYS)
     touched = np.zeros((len(planes.rings), RAYS), bool)
-    for ring, row in zip(planes.rings, touched, strict=True):
-        away = right[np.abs(right @ planes.normal - ring.height) < planes.step_mm / 2] - ring.centre
-        ray = np.floor(_bearings(away, basis) * RAYS / (2 * np.pi)).astype(int) % RAYS
-        row[ray[np.linalg.norm(away, axis=1) < ring.radii[1, ray] + _SEPTUM_REACH_MM]] = True
+    for ring, right, row in zip(planes.rings, beside, touched, strict=True):
+        ray = np.floor(np.angle(right) * RAYS / (2 * np.pi)).astype(int) % RAYS
+        row[ray[np.abs(right) < ring.radii[1, ray] + _SEPTUM_REACH_MM]] = True
     for rows in (touched[ring_levels == 1], touched):
         if rows.any():
-            return float(_bearings(rows.sum(axis=0) @ spokes @ basis, plane_basis(planes.axis())))
+            return float(np.angle(rows.sum(axis=0) @ circle(RAYS) @ (1, 1j)))
     return None
+
+
+def _mirrored(grid: Grid, beside: list[Array]) -> tuple[bool, tuple[str, ...]]:
+    """Whether a header that has lost its orientation shows the heart's mirror image, and a note on it.
+
+    No short axis lies exactly along the scanner's axes. The right ventricle reaches furthest on its inferior side.
+    """
+    if np.abs(unit(grid.affine[:3, :3].T)).max(axis=1).min() < 1 - 1e-8:
+        return False, ()
+    leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside if len(right)]
+    lean = np.average(np.angle(leans, deg=True), weights=[len(r) for r in beside if len(r)]) if leans else 0
+    lost = "The header has no true orientation, so anterior, inferior and the sense of rotation"
+    if abs(lean) < _CLEAR_LEAN_DEG:
+        return False, (f"{lost} hold only if the image is not mirrored.",)
+    verdict = ", which shows a mirror image" if lean > 0 else ""
+    return bool(lean > 0), (f"{lost} follow the right ventricle's shape{verdict}.",)
