@@ -22,7 +22,8 @@ DIRECTIONS = ("radial", "circumferential", "longitudinal")
 def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool = False) -> Exported:
     """Write the wall's surface in each frame, in LPS, and `wall.pvd`, which plays them.
 
-    Strain and J are those of the wall's voxels just under the surface, along the reference frame's directions.
+    Strain and J are those of the wall's voxels just under the surface. They count from end-diastole, as the
+    result's tables do, or from the reference frame where it names no end-diastole.
     """
     result = open_result(result)
     folder = Path(folder).expanduser()
@@ -32,13 +33,17 @@ def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool =
     surface = mask_surface(_wall(result), series.grid)
     centres = series.grid.to_world(surface.voxels)
     stored = {name: _stored_map(result, f"{name}_direction", surface) for name in DIRECTIONS}
-    directions = {name: vectors for name, vectors in stored.items() if vectors is not None}
+    rest = int(result.measures.get("end_diastolic_frame", series.reference))
+    at_rest = jacobians(result.transform, centres, [rest])[0].astype(np.float64)
+    from_rest = np.linalg.pinv(at_rest)
+    directions = {name: np.einsum("vij,vj->vi", at_rest, line) for name, line in stored.items() if line is not None}
     cell_data = _segments(result, surface)
     with ExitStack() as all_or_none:
         *meshes, collection = (all_or_none.enter_context(staged_file(file)) for file in files)
         for frame, file in enumerate(meshes):
             moved = result.move_points(surface.points, [frame])[0]
-            measures = _measures(jacobians(result.transform, centres, [frame])[0], directions, series.grid.basis)
+            gradients = jacobians(result.transform, centres, [frame])[0] @ from_rest
+            measures = _measures(gradients, directions, series.grid.basis)
             point_data = {name: surface.at_points(values) for name, values in measures.items()}
             point_data["displacement_mm"] = (moved - surface.points) * LPS
             meshio.write_points_cells(
@@ -50,7 +55,7 @@ def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool =
             )
         _write_collection(collection, files[:-1], series.times_s)
     bare = "The result has no strain analysis, so the meshes carry principal strains but no anatomical ones."
-    return Exported(files, () if directions else (bare,))
+    return Exported(files, (f"Strain and J count from frame {rest}.", *(() if directions else (bare,))))
 
 
 def _wall(result: Result) -> Array:
@@ -82,7 +87,6 @@ def _segments(result: Result, surface: MaskSurface) -> dict[str, list[Array]]:
 
 def _measures(gradients: Array, directions: dict[str, Array], basis: Array) -> dict[str, Array]:
     """From (V, 3, 3) deformation gradients. On a slice, J and the principal strains are those within it."""
-    gradients = gradients.astype(np.float64)
     principal = np.linalg.svd(gradients @ basis.T, compute_uv=False)
     stretches = {}
     for name, vectors in directions.items():

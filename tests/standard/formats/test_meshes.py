@@ -151,13 +151,15 @@ def test_the_stacom_mesh_gives_its_masks(data):
 
 @component
 class Directions:
+    rest: int = 0
+
     def analyse(self, registration, context):
         grid = registration.series.grid
         maps = {
             "radial_direction": np.broadcast_to(grid.basis[0], (*grid.shape, 3)),
             "segments": np.full(grid.shape, 5),
         }
-        return Findings(maps=maps)
+        return Findings(maps=maps, measures={"end_diastolic_frame": self.rest})
 
 
 regcore.registry().add("analysis", "toy-directions", Directions)
@@ -198,6 +200,16 @@ def test_a_mesh_holds_the_wall_with_its_strain_and_j(tmp_path, name):
     assert outward_volume == pytest.approx((labels == 2).sum() * grid.spacing.prod(), rel=0.04)
     read_back = MeshReader().read(first, result.series)
     assert ((read_back.values == 2) != (labels == 2)).sum() < 0.02 * (labels == 2).sum()
+
+
+def test_strain_counts_from_end_diastole(tmp_path):
+    analyses = {"toy-directions": {"rest": 2}}
+    result = make_result(tmp_path / "result", GRID, labels=ring_labels(GRID), analyses=analyses, rate=0.125, wave=0.0)
+    first, _, last, _ = export_meshes(result, tmp_path).files
+    for file, stretch in {first: 0.8, last: 1}.items():
+        arrays = meshio.read(file).point_data
+        assert np.allclose(arrays["J"], stretch**3, atol=1e-4)
+        assert np.allclose(arrays["radial_strain_engineering"], stretch - 1, atol=1e-4)
 
 
 def test_meshes_need_labels(tmp_path):
