@@ -1,23 +1,15 @@
 """Read one file's header, and tell without reading its pixels whether they are all there."""
 
-import os
-import struct
 from pathlib import Path
-from typing import BinaryIO, cast
 
-import attrs
-from pydicom import Dataset, uid
-from pydicom.filereader import data_element_generator, read_partial
+from pydicom import uid
 
+from .elements import UNDEFINED_LENGTH, Syntax, read_header
 from .frames import UnplacedError, read_planes
 from .header import Header
 from .plane import File, Plane
 from .search import begins_as_dicom
 
-_PAST_CLASSIC_TAGS = 0x20051100
-_PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_CUT_IN_HEADER = "is truncated before its pixels"
 _PLACED_BUT_NO_SCANS = {uid.MRSpectroscopyStorage, uid.SegmentationStorage}
 _SCANS = {
     uid.MRImageStorage,
@@ -27,6 +19,7 @@ _SCANS = {
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
 }
+_NO_HEADER = Header({}, Syntax(False, "<"))
 
 
 def read_file(path: Path) -> tuple[File, list[Plane]] | None:
@@ -38,92 +31,40 @@ def read_file(path: Path) -> tuple[File, list[Plane]] | None:
         with path.open("rb") as stream:
             if not begins_as_dicom(stream.read(132)):
                 return None
-            stream.seek(0)
-            dataset, header, damage = _read_header(stream)
-        file = _describe(path, dataset, header, damage)
-        kind = header.text("SOPClassUID") or Header(dataset.file_meta).text("MediaStorageSOPClassUID")
-        if header.integer("SamplesPerPixel") > 1 or kind in _PLACED_BUT_NO_SCANS:
-            return None
-        try:
-            planes = read_planes(dataset, header, file)
-        except UnplacedError as error:
-            # A file may be cut off in the middle of the UID that says what it is.
-            cut_off = damage and any(scan.startswith(kind) for scan in _SCANS)
-            if cut_off or (kind in _SCANS and "DERIVED" not in header.text("ImageType")):
-                return attrs.evolve(file, damage=damage or str(error)), []
-            return None
-        return file, [] if damage == _CUT_IN_HEADER else planes  # Half a number would misplace it.
+            elements, syntax, pixel_bytes = read_header(stream)
+        return _image(path, Header(elements, syntax), pixel_bytes)
     except OSError as error:
-        reason = error.strerror.lower() if error.strerror else ""
-        return _unreadable(path, f"cannot be opened ({reason})" if reason else "")
-    except Exception:  # pydicom raises whatever the bytes lead it to.
-        return _unreadable(path)
+        return _describe(path, _NO_HEADER, f"cannot be read ({error.strerror})"), []
+    except Exception:  # Corrupt bytes can lead anywhere, in zlib and the CSA parser too.
+        return _describe(path, _NO_HEADER, "is truncated or corrupt in its header"), []
 
 
-def _unreadable(path: Path, damage: str = "") -> tuple[File, list[Plane]]:
-    damage = damage or "is truncated or corrupt in its header"
-    return _describe(path, Dataset(), Header(Dataset()), damage), []
-
-
-def _read_header(stream: BinaryIO) -> tuple[Dataset, Header, str]:
-    """The elements before the pixels, and what is wrong with the pixels' extent, if anything."""
-    # Philips ends its classic headers with sequences that take as long to parse as all the rest.
-    dataset = read_partial(stream, lambda tag, vr, length: int(tag) >= _PAST_CLASSIC_TAGS, force=True)
-    stream = cast(BinaryIO, dataset.buffer or stream)  # A deflated file has been inflated into the buffer.
-    header, resume = Header(dataset), stream.tell()
-    implicit, little = map(bool, dataset.original_encoding)
+def _image(path: Path, header: Header, pixel_bytes: int | None) -> tuple[File, list[Plane]] | None:
+    kind = header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
+    if header.integer("SamplesPerPixel") > 1 or kind in _PLACED_BUT_NO_SCANS:
+        return None
+    if pixel_bytes is None:
+        return (_describe(path, header, "is truncated before its pixels"), []) if kind in {"", *_SCANS} else None
     bits = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
     needed = bits * (header.integer("NumberOfFrames") or 1) // 8
-    size, opening = stream.seek(0, os.SEEK_END), 8 if implicit else 12
-    if not header.text("NumberOfFrames") and 0 < needed <= size - resume - opening:
-        stream.seek(size - needed - opening)
-        if stream.read(4) == b"\xe0\x7f\x10\0" and stream.read(opening - 4)[-4:] == struct.pack("<I", needed):
-            return dataset, header, ""
-    lengths: list[int] = []
-
-    def at_pixels(tag: int, vr: str | None, length: int) -> bool:
-        if int(tag) in _PIXEL_TAGS:
-            lengths.append(length)
-        return bool(lengths)
-
-    stream.seek(resume)
-    for element in data_element_generator(stream, implicit, little, at_pixels):
-        dataset[element.tag] = element
-    if not lengths:
-        return dataset, header, _CUT_IN_HEADER
-    start = stream.tell() + opening
-    if lengths[0] == _UNDEFINED_LENGTH:
-        return dataset, header, "" if _fragments_end(stream, start) else "is truncated in its compressed pixels"
-    held = max(min(lengths[0], size - start), 0)
-    damage = f"is truncated: it holds {held:,} of {needed:,} bytes of pixels"
-    return dataset, header, damage if held < needed else ""
+    short = "in its pixels" if pixel_bytes == 0 else f"to {pixel_bytes:,} of its {needed:,} bytes of pixels"
+    file = _describe(path, header, f"is truncated {short}" if pixel_bytes < min(needed, UNDEFINED_LENGTH) else "")
+    try:
+        return file, read_planes(header, file)
+    except UnplacedError as error:
+        expected = kind in _SCANS and "DERIVED" not in header.text("ImageType")
+        return (_describe(path, header, str(error)), []) if expected else None
 
 
-def _fragments_end(stream: BinaryIO, start: int) -> bool:
-    """Step over the fragments of compressed pixels; tell whether their closing tag is there."""
-    stream.seek(start)
-    while len(item := stream.read(8)) == 8:
-        group, element, length = struct.unpack("<HHI", item)
-        if (group, element) != (0xFFFE, 0xE000):
-            return (group, element) == (0xFFFE, 0xE0DD)
-        stream.seek(length, os.SEEK_CUR)
-    return False
-
-
-def _describe(path: Path, dataset: Dataset, header: Header, damage: str) -> File:
-    def free_text(keyword: str) -> str:
-        text = header.text(keyword)
-        return text if text.isascii() and text.isprintable() else str(dataset.get(keyword))
-
+def _describe(path: Path, header: Header, damage: str) -> File:
     return File(
         path=path,
-        patient=(free_text("PatientName"), free_text("PatientID"), header.text("PatientBirthDate")),
+        patient=(header.free_text("PatientName"), header.free_text("PatientID"), header.text("PatientBirthDate")),
         date=header.text("StudyDate"),
         study_uid=header.text("StudyInstanceUID"),
         series_uid=header.text("SeriesInstanceUID"),
-        instance_uid=header.text("SOPInstanceUID"),
         series=header.integer("SeriesNumber"),
         instance=header.integer("InstanceNumber"),
-        description=free_text("SeriesDescription"),
+        description=header.free_text("SeriesDescription"),
         damage=damage,
     )

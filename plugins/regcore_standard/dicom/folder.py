@@ -73,11 +73,10 @@ class Folder:
 
     def mixed_patients(self) -> str:
         """A sentence naming the files of each patient; empty when there is one patient."""
-        cut_off = set(self.unplaced)  # Half a name is not another patient.
         for field, what in enumerate(("names", "identifiers", "birth dates")):
             patients: dict[str, list[File]] = defaultdict(list)
             for file in self.files:
-                if file not in cut_off and (value := file.patient[field].rstrip("^= ").casefold()):
+                if value := file.patient[field].rstrip("^= ").casefold():
                     patients[value].append(file)
             if len(patients) > 1:
                 shares = "; ".join(

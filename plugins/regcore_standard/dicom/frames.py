@@ -7,9 +7,8 @@ from functools import lru_cache
 
 import attrs
 import numpy as np
-from pydicom import Dataset
 
-from .header import Header, items
+from .header import Header
 from .plane import Contrast, File, Lattice, Plane, Vector
 from .vendors import read_encoding, siemens_csa, vendor_of
 
@@ -44,20 +43,20 @@ class UnplacedError(Exception):
     """The header does not say where the image lies; the message completes 'the file ...'."""
 
 
-def read_planes(dataset: Dataset, header: Header, file: File) -> list[Plane]:
+def read_planes(header: Header, file: File) -> list[Plane]:
     """Return the planes of one file, in the order stored."""
     vendor = vendor_of(header)
     count = header.integer("NumberOfFrames") or 1
-    groups = list(items(dataset, "PerFrameFunctionalGroupsSequence"))
+    groups = header.items("PerFrameFunctionalGroupsSequence")
     if len(groups) != count and (groups or count > 1):
         raise UnplacedError(f"holds {count} frames but places {len(groups)}")
     if groups:
-        for shared in items(dataset, "SharedFunctionalGroupsSequence"):
+        for shared in header.items("SharedFunctionalGroupsSequence"):
             header = _with_groups(header, shared)
         return [_enhanced(header, group, file, vendor, n) for n, group in enumerate(groups)]
     # Files split from an enhanced one may keep this group.
-    header = _with_groups(_with_direction(header, dataset), dataset, ["MRDiffusionSequence"])
-    if vendor == "uih" and (tiles := list(items(dataset, (0x00651051, "SQ")))):
+    header = _with_groups(_with_direction(header, header), header, ["MRDiffusionSequence"])
+    if vendor == "uih" and (tiles := header.items((0x00651051, "SQ"))):
         first = _plane(header.overlaid(tiles[0]), file, vendor)
         return list(_united_imaging_tiles(first, tiles))
     plane = _plane(header, file, vendor)
@@ -66,24 +65,24 @@ def read_planes(dataset: Dataset, header: Header, file: File) -> list[Plane]:
     return [plane]
 
 
-def _with_groups(header: Header, groups: Dataset, names: Sequence[str] = _FUNCTIONAL_GROUPS) -> Header:
+def _with_groups(header: Header, groups: Header, names: Sequence[str] = _FUNCTIONAL_GROUPS) -> Header:
     for name in names:
-        for item in items(groups, name):
+        for item in groups.items(name):
             header = _with_direction(header.overlaid(item), item)
     return header
 
 
-def _with_direction(header: Header, item: Dataset) -> Header:
-    for direction in items(item, "DiffusionGradientDirectionSequence"):
+def _with_direction(header: Header, item: Header) -> Header:
+    for direction in item.items("DiffusionGradientDirectionSequence"):
         header = header.overlaid(direction)
     return header
 
 
-def _enhanced(header: Header, group: Dataset, file: File, vendor: str, frame: int) -> Plane:
+def _enhanced(header: Header, group: Header, file: File, vendor: str, frame: int) -> Plane:
     plane = _plane(_with_groups(header, group), file, vendor, frame)
     # Only the scale is taken from here: the position it repeats is half a voxel off.
-    for private in items(group, _PHILIPS_FRAME):
-        plane = attrs.evolve(plane, philips_scale=Header(private).number(_PHILIPS_SCALE))
+    for private in group.items(_PHILIPS_FRAME):
+        plane = attrs.evolve(plane, philips_scale=private.number(_PHILIPS_SCALE))
     return plane
 
 
@@ -161,11 +160,11 @@ def _siemens_tiles(mosaic: Plane, header: Header) -> Iterator[Plane]:
         yield _tile(mosaic, lattice, n, side, tuple(first + n * abs(gap) * np.array(normal)))
 
 
-def _united_imaging_tiles(mosaic: Plane, tiles: list[Dataset]) -> Iterator[Plane]:
+def _united_imaging_tiles(mosaic: Plane, tiles: list[Header]) -> Iterator[Plane]:
     across = math.ceil(math.sqrt(len(tiles)))
     lattice = _tile_lattice(mosaic, across, math.ceil(len(tiles) / across))
     for n, tile in enumerate(tiles):
-        yield _tile(mosaic, lattice, n, across, _origin(Header(tile)))
+        yield _tile(mosaic, lattice, n, across, _origin(tile))
 
 
 def _tile_lattice(mosaic: Plane, across: int, down: int) -> Lattice:

@@ -1,77 +1,75 @@
-"""Values of DICOM elements, taken from their bytes.
-
-pydicom parses the file, but its conversion of each value costs more than the parsing, objects to
-the invalid UIDs that anonymisers leave, and cannot type a private element in implicit VR.
-"""
+"""Values of DICOM elements. Invalid ones, such as the UIDs that anonymisers leave, raise no objection."""
 
 import math
 import struct
-from collections.abc import Iterator
 from functools import cache
 
-from pydicom import Dataset
+from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import dictionary_VR, tag_for_keyword
-from pydicom.dataelem import DataElement, RawDataElement
-from pydicom.multival import MultiValue
+
+from .elements import Elements, Syntax, sequence_items
 
 Key = str | tuple[int, str]
 """A public element's keyword, or a private element's tag and value representation."""
 
-_BINARY = {"FD": "d", "FL": "f", "US": "H", "SS": "h", "UL": "I", "SL": "i"}
+_BINARY = {b"FD": "d", b"FL": "f", b"US": "H", b"SS": "h", b"UL": "I", b"SL": "i"}
+_ABSENT = b"UN", b""
 
 
 @cache
-def _resolve(key: Key) -> tuple[int, str]:
+def _resolve(key: Key) -> tuple[int, bytes]:
     if not isinstance(key, str):
-        return key
+        return key[0], key[1].encode()
     tag = tag_for_keyword(key)
     if tag is None:
         raise KeyError(key)
-    return tag, dictionary_VR(tag)
+    return tag, dictionary_VR(tag).encode()
 
 
 class Header:
-    """The elements of one image, in one flat namespace."""
+    """The elements of a file, or of one item of a sequence."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self._elements: dict[int, DataElement | RawDataElement] = {
-            int(element.tag): element for element in dataset.values()
-        }
+    def __init__(self, elements: Elements, syntax: Syntax) -> None:
+        self._elements, self._syntax = elements, syntax
 
-    def overlaid(self, dataset: Dataset) -> "Header":
-        """Return a copy in which the elements of `dataset` take precedence."""
-        header = Header(dataset)
-        header._elements = self._elements | header._elements
-        return header
+    def overlaid(self, other: "Header") -> "Header":
+        """Return a copy in which the elements of `other` take precedence."""
+        return Header(self._elements | other._elements, self._syntax)
+
+    def items(self, key: Key) -> list["Header"]:
+        """Return the items of a sequence; none when it is absent."""
+        vr, value = self._elements.get(_resolve(key)[0], _ABSENT)
+        if value and isinstance(value, bytes):
+            value = sequence_items(vr, value, self._syntax)
+        return [Header(item, self._syntax) for item in value] if isinstance(value, list) else []
 
     def raw(self, key: Key) -> bytes:
         """Return an element's bytes; empty when it is absent."""
-        element = self._elements.get(_resolve(key)[0])
-        return element.value if element is not None and isinstance(element.value, bytes) else b""
+        value = self._elements.get(_resolve(key)[0], _ABSENT)[1]
+        return value if isinstance(value, bytes) else b""
 
     def text(self, key: Key) -> str:
         """Return a coded string, with backslashes between its values; empty when it is absent."""
-        element = self._elements.get(_resolve(key)[0])
-        value = None if element is None else element.value
-        if isinstance(value, bytes):
-            return value.decode("latin-1").strip("\0 ")
-        if isinstance(value, MultiValue | list):
-            return "\\".join(map(str, value))
-        return "" if value is None else str(value)
+        return self.raw(key).decode("latin-1").strip("\0 ")
+
+    def free_text(self, key: Key) -> str:
+        """Return a name or description, in the file's character set."""
+        if (text := self.text(key)).isascii() and text.isprintable():
+            return text
+        encodings = convert_encodings(self.text("SpecificCharacterSet").split("\\"))
+        return decode_bytes(self.raw(key), encodings, set(b"^")).strip("\0 ")
 
     def numbers(self, key: Key, count: int = 1) -> tuple[float, ...] | None:
         """Return the first `count` values, or None unless there are that many finite ones."""
-        tag, vr = _resolve(key)
-        element = self._elements.get(tag)
-        if element is None:
+        tag, usual_vr = _resolve(key)
+        vr, value = self._elements.get(tag, _ABSENT)
+        if not value or not isinstance(value, bytes):
             return None
-        code = _BINARY.get(vr if element.VR in {None, "UN", "OB"} else str(element.VR))
         try:
-            if code and isinstance(element.value, bytes):
-                order = "<" if getattr(element, "is_little_endian", True) else ">"
-                values = struct.unpack_from(f"{order}{count}{code}", element.value)
+            if code := _BINARY.get(usual_vr if vr in {b"UN", b"OB"} else vr):
+                values = struct.unpack_from(f"{self._syntax.order}{count}{code}", value)
             else:
-                values = tuple(map(float, self.text(key).split("\\")[:count]))
+                values = tuple(map(float, value.rstrip(b"\0").split(b"\\")[:count]))
         except (ValueError, struct.error):
             return None
         return values if len(values) == count and all(map(math.isfinite, values)) else None
@@ -86,10 +84,3 @@ class Header:
     def integer(self, *keys: Key) -> int:
         """Return `number` as an integer; 0 when there is none."""
         return int(self.number(*keys) or 0)
-
-
-def items(dataset: Dataset, key: Key) -> Iterator[Dataset]:
-    """Yield the items of a sequence; none when it is absent or cannot be parsed as one."""
-    element = dataset.get(_resolve(key)[0])
-    if element is not None and element.VR == "SQ":
-        yield from element.value

@@ -51,7 +51,9 @@ class Inspection:
         skipped = "".join(f", {counted(count, what)} skipped" for what, count in counts.items() if count)
         joined = [f"Scan {scan.key} joins series {listed(scan.series, 30)}." for scan in self.scans if scan.series[1:]]
         title = f"{counted(len(self.scans), 'scan')} in {counted(self.files, 'DICOM file')}{skipped}"
-        return "\n".join([title, "", *table, "", *joined, *self.picks, *(f"Fault: {f}." for f in self.faults)])
+        return "\n".join(
+            [title, "", *table, "", *joined, *self.picks, *(f"Fault: {f.rstrip('.')}." for f in self.faults)]
+        )
 
 
 def inspect(path: str | os.PathLike[str]) -> Inspection:

@@ -23,7 +23,6 @@ class File:
     date: str
     study_uid: str
     series_uid: str
-    instance_uid: str
     series: int
     instance: int
     description: str

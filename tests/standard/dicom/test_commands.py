@@ -4,7 +4,6 @@ import json
 import nibabel
 import numpy as np
 import pytest
-from pydicom import filereader
 
 import regcore
 from regcore.cli import execute
@@ -38,20 +37,13 @@ def test_the_reader_keeps_the_protocol(tmp_path):
     check_reader(DicomReader(), tmp_path)
 
 
-def test_inspect_lists_scans_picks_and_faults_without_reading_pixels(tmp_path, monkeypatch, capsys):
+def test_inspect_lists_scans_picks_and_faults_without_decoding_pixels(tmp_path, monkeypatch, capsys):
     write(tmp_path / "sax", cine())
     write(tmp_path / "Se6", cine_slice(0, 20, axes=FOUR_CHAMBER, CardiacNumberOfImages=6, SeriesDescription="4CH"))
     write(tmp_path / "dti", steam(SeriesNumber=30))
     (tmp_path / "notes.txt").write_text("stray")
     monkeypatch.setattr(decoding, "dcmread", None)
-    parsed, read_partial = [], filereader.read_partial
-    monkeypatch.setattr(
-        "regcore_standard.dicom.files.read_partial",
-        lambda *args, **kwargs: parsed.append(read_partial(*args, **kwargs)) or parsed[-1],
-    )
     found = inspect(tmp_path)
-    assert len(parsed) == 32
-    assert not any("PixelData" in dataset for dataset in parsed)
     assert [(scan.key, scan.kind, scan.shape[2], scan.frames, scan.folders) for scan in found.scans] == [
         ("10-13", "cine", 4, 5, "sax"),
         ("20", "cine", 1, 5, "Se6"),

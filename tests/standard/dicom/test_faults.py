@@ -90,7 +90,7 @@ def test_a_truncated_compressed_file(tmp_path, read):
     images[2].compress(uid.RLELossless)
     path = write(tmp_path, images)[2]
     path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(InputError, match=f"{path.name}.* truncated in its compressed pixels"):
+    with pytest.raises(InputError, match=f"{path.name}.* truncated in its pixels"):
         read()
 
 
