@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
+import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from regcore import Array, Result, Series, Transform, jacobians, load_spec, move_points, read_series, slot
+from regcore import Array, InputError, Result, Series, Transform, jacobians, load_spec, move_points, read_series, slot
 
-Scores = Mapping[str, "float | Array"]
+Scores = Mapping[str, "float | np.number[Any] | Array"]
 """Numbers go in the tables, with units in their names. Arrays are kept for the figures."""
 
 
@@ -33,20 +35,33 @@ class Case:
     reference: int = 0
     end_systole: int | None = None
     truth: Mapping[str, Path] = attrs.field(factory=dict)
-    """By kind, the files that only metrics see."""
+    """The files that only metrics see, by kind: `landmarks`, `moved_landmarks`, `labels`, `motion`, or your own."""
 
     @cached_property
     def series(self) -> Series:
         """The frames as read, with the heart's structures named if there are labels."""
         spec = load_spec({"labels": "heart"})
-        return read_series(spec, self.inputs, labels=self.labels, segments=self.segments, reference=self.reference)
+        series = read_series(spec, self.inputs, labels=self.labels, segments=self.segments, reference=self.reference)
+        if self.end_systole is not None and (self.end_systole == self.reference or self.end_systole >= len(series)):
+            raise InputError(f"end-systole must be one of the frames 0 to {len(series) - 1}, and not the reference")
+        return series
+
+    @cached_property
+    def true_arrays(self) -> dict[str, Array]:
+        """What a simulation knows: the contents of the `motion` file, if there is one."""
+        if "motion" not in self.truth:
+            return {}
+        with np.load(self.truth["motion"]) as file:
+            return dict(file)
+
+    @property
+    def moving_frames(self) -> list[int]:
+        return [frame for frame in range(len(self.series)) if frame != self.reference]
 
     @property
     def scored_frame(self) -> int:
         """End-systole, or else the last frame that is not the reference."""
-        if self.end_systole is not None:
-            return self.end_systole
-        return max(frame for frame in range(len(self.series)) if frame != self.reference)
+        return self.moving_frames[-1] if self.end_systole is None else self.end_systole
 
 
 class _Identity(Transform):
@@ -59,11 +74,13 @@ class Outcome:
     """A case, and what one pipeline made of it. `result` is None in the no-registration row."""
 
     case: Case
-    result: Result | None
+    result: Result | None = None
+    stand_in: Transform = attrs.field(factory=_Identity)
+    """The transform where there is no result."""
 
     @property
     def transform(self) -> Transform:
-        return _Identity() if self.result is None else self.result.transform
+        return self.stand_in if self.result is None else self.result.transform
 
     @property
     def measures(self) -> dict[str, Any]:
@@ -73,6 +90,11 @@ class Outcome:
     def move(self, points: ArrayLike, frames: Sequence[int]) -> Array:
         """(F, N, 3): where (N, 3) RAS points of the reference frame lie in each frame, in mm."""
         return move_points(self.transform, points, frames)
+
+    @torch.no_grad()
+    def move_grid(self, frame: int) -> Array:
+        """(X, Y, Z, 3): where the reference frame's voxel centres lie in one frame."""
+        return self.transform.map_grid(self.case.series.grid, torch.tensor([frame]))[0].numpy()
 
     def gradients(self, points: ArrayLike, frames: Sequence[int]) -> Array:
         """(F, N, 3, 3): the deformation gradient there, in world axes."""

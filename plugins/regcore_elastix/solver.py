@@ -57,8 +57,9 @@ class Elastix:
     maps: tuple[Map, ...] = option(
         default=(Map(default="affine"), Map(default="bspline")), help="Each starts from the result of those before."
     )
+    iterations: int | None = option(default=None, at_least=1, help="At each level of every map; by default 256.")
     margin_mm: float | None = option(
-        default=None, at_least=0, help="If there are labels, crop to this far round them. Nothing moves further out."
+        default=None, at_least=0, help="Crop to this far round the wall, or else the labels. Nothing moves further out."
     )
 
     @property
@@ -76,6 +77,8 @@ class Elastix:
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
         series = prepared(series, earlier, self.margin_mm)
         maps = [one.resolved(series, context.seed) for one in self.maps]
+        if self.iterations is not None:
+            maps = [{**one, "MaximumNumberOfIterations": [str(self.iterations)]} for one in maps]
         if self._groupwise:
             stack = _stack(series)
             found = library.register(stack, stack, maps, "the series").GetTransformParameterObject()

@@ -1,0 +1,41 @@
+"""`regcore bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, echo
+
+import regcore_bench
+
+Names = list[str] | None
+
+
+def bench(
+    suite: Annotated[str, Argument(metavar="SUITE", help="A suite's name, such as quick, or a TOML file.")],
+    data: Annotated[Path | None, Option(metavar="DIR", help="The folder of cases.")] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Keeps the runs and the tables.")] = Path("regcore-bench"),
+    pipeline: Annotated[Names, Option(metavar="NAME", help="Run only this; may repeat, and hold a *.")] = None,
+    case: Annotated[Names, Option(metavar="NAME", help="Likewise for a case or a data set.")] = None,
+    seed: Annotated[list[int] | None, Option(metavar="N", help="Likewise for one of the suite's seeds.")] = None,
+    baseline: Annotated[str | None, Option(metavar="NAME", help="The pipeline to take differences from.")] = None,
+    threads: Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")] = None,
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "cpu",
+) -> None:
+    """Score pipelines on a suite of cases. Running it again does only what is missing, failed or changed."""
+    from regcore_bench.report.text import print_tables
+
+    results = regcore_bench.bench(
+        suite,
+        data=data,
+        out=out,
+        pipelines=pipeline or (),
+        cases=case or (),
+        seeds=seed or (),
+        baseline=baseline,
+        threads=threads,
+        device=device,
+        tell=lambda text: echo(text, err=True),
+    )
+    print_tables(results)
+    echo(f"Page: {out / results.name}.html, with .md, .csv and .json beside it")
+    raise Exit(1 if results.failures else 0)

@@ -1,0 +1,15 @@
+"""Where cases come from: the user's folders, two public downloads, and simulations."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry("dataset", name, f"{__name__}.{target}", summary)
+    for name, target, summary in [
+        ("folders", "folders:Folders", "Cases under --data, one folder each."),
+        ("acdc-download", "downloads:Acdc", "ACDC as it is published."),
+        ("stacom-download", "downloads:Stacom", "The STACOM 2011 motion challenge as it is published."),
+        ("ring", "simulated:Ring", "WarpPINN's simulated 2D ring."),
+        ("ventricle", "simulated:Ventricles", "Simulated cine stacks with known motion and strain."),
+        ("diffusion", "simulated:DiffusionSlices", "Simulated diffusion slices with known motion and tensors."),
+    ]
+]

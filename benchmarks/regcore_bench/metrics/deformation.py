@@ -1,0 +1,64 @@
+"""The transform itself: how it changes volume, and how far it is from the true one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regcore import Array, component
+from regcore_bench.protocols import Outcome, Scores
+
+_MOST_POINTS = 50_000
+
+
+@component
+class Jacobian:
+    """J at the wall's voxel centres, or the whole image's if no wall is labelled."""
+
+    def score(self, outcome: Outcome) -> Scores:
+        case, series = outcome.case, outcome.case.series
+        wall = series.mask("wall")
+        voxels = np.argwhere(np.ones(series.grid.shape, bool) if wall is None else wall)
+        if len(voxels) > _MOST_POINTS:
+            voxels = np.random.default_rng(0).choice(voxels, _MOST_POINTS, replace=False)
+        points = series.grid.to_world(voxels)
+        by_frame = {frame: np.linalg.det(outcome.gradients(points, [frame])[0]) for frame in case.moving_frames}
+        everywhere = np.array(list(by_frame.values()))
+        scored = everywhere if case.end_systole is None else by_frame[case.end_systole]
+        return {
+            "jacobian_mean": scored.mean(),
+            "jacobian_sd": scored.std(),
+            "jacobian_min": everywhere.min(),
+            "folded_percent": 100 * np.mean(~(everywhere > 0)),
+        }
+
+
+@component
+class Motion:
+    """The mean distance of the wall's voxels from their true positions."""
+
+    def score(self, outcome: Outcome) -> Scores:
+        case, truth = outcome.case, outcome.case.true_arrays
+        if "displacement_ras_mm" not in truth:
+            return {}
+        points = case.series.grid.to_world(truth["voxels"])
+        found = outcome.move(points, range(len(case.series))) - points
+        errors = np.linalg.norm(found - truth["displacement_ras_mm"], axis=-1)
+        scores: dict[str, float | Array] = {"motion_error_mm": errors.mean()}
+        if case.end_systole is not None or len(case.series) == 2:
+            scores["motion_error_es_mm"] = errors[case.scored_frame].mean()
+        return scores | _whole_field(outcome) if "gradient_map" in truth else scores
+
+
+def _whole_field(outcome: Outcome) -> dict[str, float | Array]:
+    """Where the truth covers a whole slice, as the ring's does: the error of J, with maps and mid-line profiles."""
+    case, truth = outcome.case, outcome.case.true_arrays
+    grid = case.series.grid
+    displacement = outcome.move_grid(case.scored_frame) - grid.points()
+    gradient = outcome.gradients(grid.points(), [case.scored_frame]).reshape(*grid.shape, 3, 3)
+    fields = {"": (displacement, gradient), "true_": (truth["displacement_map"], truth["gradient_map"])}
+    scores: dict[str, float | Array] = {}
+    for prefix, (moves, slopes) in fields.items():
+        maps = np.stack([moves[..., 0], slopes[..., 0, 0] - 1, np.linalg.det(slopes)])[..., 0]
+        scores |= {f"{prefix}jacobian_map": maps[2], f"{prefix}profiles": maps[:, :, grid.shape[1] // 2]}
+    errors = np.abs(np.linalg.det(gradient) - np.linalg.det(truth["gradient_map"]))
+    return scores | {"jacobian_error": errors.mean(), "jacobian_error_wall": errors[*truth["voxels"].T].mean()}

@@ -1,0 +1,208 @@
+"""Running a suite, or what is left of it."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+
+from regcore import InputError, RegcoreError, load_spec, running, suggest, write_nifti
+from regcore_bench.fingerprints import CodeReader, digest
+from regcore_bench.protocols import Case, Outcome
+from regcore_bench.report.files import write_files
+from regcore_bench.results import NOT_RUN, Results, Trial
+from regcore_bench.runs import Run
+from regcore_bench.scoring import Scorer
+from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite, load_suite
+from regcore_bench.true_motion import TrueMotion
+
+_MARK = ".regcore-bench"
+
+
+def bench(
+    suite: str | Path,
+    *,
+    data: str | Path | None = None,
+    out: str | Path = "regcore-bench",
+    pipelines: Sequence[str] = (),
+    cases: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    baseline: str | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+    tell: Callable[[str], None] = lambda text: None,
+) -> Results:
+    """Run a suite, given by name or as a TOML file, and write its tables and figures into `out`.
+
+    `pipelines`, `cases` (names of cases or data sets; both take wildcards) and `seeds` choose what is run
+    now. The tables also hold every earlier run in `out` that is still valid. `tell` is told of each run.
+    """
+    name, out, loaded = Path(suite).stem, Path(out).expanduser().absolute(), load_suite(suite, baseline)
+    data = None if data is None else Path(data).expanduser().absolute()
+    if data is not None and not data.is_dir():
+        raise InputError(f"--data {data} is not a folder")
+    _require_known("pipeline", pipelines, [NO_REGISTRATION, TRUE_MOTION, *loaded.pipelines])
+    with running(threads=threads, device=device) as context:
+        _claim(out)
+        reader = CodeReader()
+        found = _list_cases(loaded, data, out / "cases" / name, reader)
+        _require_known("case", cases, [*found, *(case.name for listed in found.values() for case in listed)])
+        plan = list(_plan(loaded, found))
+        _require_known("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
+        worker = _Worker(loaded, out / "runs" / name, torch.get_num_threads(), context.device.type, reader, tell)
+        trials = []
+        while plan:  # a case's frames are let go with its last trial
+            trial, case = plan.pop(0)
+            chosen = (
+                _matches(pipelines, trial.pipeline)
+                and _matches(cases, trial.case, trial.dataset)
+                and (not seeds or trial.seed in seeds)
+            )
+            done = worker.complete(trial, case, chosen)
+            if done.pipeline != TRUE_MOTION or done.scores or done.failure:
+                trials.append(attrs.evolve(done, failure=_without_paths(done.failure, {"DATA": data, "OUT": out})))
+    options = {"data": data and "DATA", "threads": worker.threads, "device": device != "cpu" and device}
+    words = [word for key, value in (options | {"baseline": baseline}).items() if value for word in (f"--{key}", value)]
+    results = Results(
+        name=name,
+        suite=loaded,
+        trials=trials,
+        command=shlex.join(["regcore", "bench", Path(suite).name, *map(str, words)]),
+        threads=worker.threads,
+        device=worker.device,
+        with_differences=baseline is not None,
+    )
+    write_files(results, out)
+    return results
+
+
+def _without_paths(text: str, folders: dict[str, Path | None]) -> str:
+    for name, folder in folders.items():
+        text = text if folder is None else text.replace(str(folder), name)
+    return text
+
+
+def _matches(patterns: Sequence[str], *names: str) -> bool:
+    return not patterns or any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _require_known(kind: str, patterns: Iterable[str], known: Collection[str]) -> None:
+    for pattern in patterns:
+        if not _matches([pattern], *known):
+            raise InputError(f"the suite has no {kind} {pattern!r}; {suggest(pattern, known)}")
+
+
+def _claim(out: Path) -> None:
+    if out.exists() and not (out / _MARK).exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} holds files that are not a benchmark's; choose another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _MARK).touch()
+
+
+def _list_cases(suite: Suite, data: Path | None, folder: Path, reader: CodeReader) -> dict[str, list[Case]]:
+    found = {}
+    for name, dataset in suite.datasets.items():
+        workspace = folder / name / digest([dataset, reader.behind([type(dataset).__module__])])
+        for old in workspace.parent.glob("*/"):
+            if old != workspace:
+                shutil.rmtree(old)
+        found[name] = list(dataset.cases(data, workspace))
+        names = [case.name for case in found[name]]
+        for case in names:
+            if names.count(case) > 1 or case in ("", "..") or Path(case).name != case:
+                raise InputError(f"data set {name!r} has a case {case!r}; names must differ, and be plain file names")
+    if not any(found.values()):
+        raise InputError(f"{data} holds none of the suite's cases; docs/how-to/benchmark.md describes the layout")
+    return found
+
+
+def _plan(suite: Suite, found: dict[str, list[Case]]) -> Iterator[tuple[Trial, Case]]:
+    for dataset, cases in found.items():
+        for case in map(attrs.evolve, cases):
+            yield Trial(dataset=dataset, case=case.name, pipeline=NO_REGISTRATION, seed=None), case
+            for name, pipeline in suite.pipelines.items():
+                if pipeline.datasets is None or dataset in pipeline.datasets:
+                    for seed in dict.fromkeys(pipeline.seeds or suite.seeds):
+                        yield Trial(dataset=dataset, case=case.name, pipeline=name, seed=seed), case
+            if suite.true_motion and "motion" in case.truth:
+                yield Trial(dataset=dataset, case=case.name, pipeline=TRUE_MOTION, seed=None), case
+
+
+def _two_frames(case: Case, path: Path) -> Case:
+    """A case cut down to its reference and its scored frame, with the truth that still applies."""
+    series = case.series
+    if len(series) == 2:
+        return case
+    frames = [series.frames[frame] for frame in (case.reference, case.scored_frame)]
+    write_nifti(path, np.stack(frames, axis=-1), series.grid)
+    truth = {kind: file for kind, file in case.truth.items() if kind == "labels"}
+    return attrs.evolve(case, inputs=(path,), sidecars=(), reference=0, end_systole=1, truth=truth)
+
+
+@attrs.frozen
+class _Worker:
+    suite: Suite
+    folder: Path
+    threads: int
+    device: str
+    reader: CodeReader
+    tell: Callable[[str], None]
+
+    def complete(self, trial: Trial, case: Case, chosen: bool) -> Trial:
+        """The trial with its scores, after running it if it is chosen and has no valid result."""
+        folder = self.folder / trial.dataset / trial.case / trial.pipeline
+        if trial.seed is None:
+            outcome = Outcome(case, None, TrueMotion(case)) if trial.pipeline == TRUE_MOTION else Outcome(case)
+            return self._scored(trial, outcome, folder, "")
+        pipeline = self.suite.pipelines[trial.pipeline]
+        try:
+            spec = load_spec(pipeline.spec, pipeline.set)
+            case = _two_frames(case, folder / "two-frames.nii.gz") if pipeline.two_frames else case
+        except RegcoreError as error:
+            return attrs.evolve(trial, failure=" ".join(str(error).split()))
+        run = Run(
+            folder=folder / f"seed-{trial.seed}",
+            spec=spec,
+            case=case,
+            labelled=case.labelled or pipeline.labels,
+            sidecars=case.sidecars if pipeline.gradients else (),
+            seed=trial.seed,
+            threads=self.threads,
+            device=self.device,
+            reader=self.reader,
+        )
+        record = run.stored()
+        if chosen and (record is None or record.failure):
+            self.tell(f"running {trial.pipeline} on {trial.case}, seed {trial.seed}")
+            record = run.execute(self.suite.timeout_s)
+            if record.failure:
+                self.tell(f"  failed: {record.failure}")
+        if record is None or record.failure:
+            return attrs.evolve(trial, failure=record.failure if record else NOT_RUN)
+        trial = attrs.evolve(trial, scores=record.costs, versions=record.versions, hardware=record.hardware)
+        return self._scored(trial, Outcome(case, run.result), run.folder, record.key)
+
+    def _scored(self, trial: Trial, outcome: Outcome, folder: Path, run_key: str) -> Trial:
+        names = self.suite.true_motion if trial.pipeline == TRUE_MOTION else self.suite.metrics
+        metrics = {name: self.suite.metrics[name] for name in names}
+        by_metric, failures = Scorer(metrics, self.reader).score(outcome, folder / "scores", run_key)
+        pooled: dict[str, Any] = dict(trial.scores)
+        given: dict[str, list[str]] = {}
+        for metric, scores in by_metric.items():
+            named = {f"{metric}_{name}" if name in pooled else name: value for name, value in scores.items()}
+            given[metric] = [name for name, value in named.items() if isinstance(value, float)]
+            pooled |= named
+        return attrs.evolve(
+            trial,
+            scores={name: value for name, value in pooled.items() if isinstance(value, float)},
+            by_metric=given,
+            details={name: value for name, value in pooled.items() if not isinstance(value, float)},
+            failure="; ".join(failures),
+        )

@@ -1,0 +1,173 @@
+"""A suite: data sets × pipelines × metrics × seeds, and the tables to show."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from regcore import InputError, component, merge, option, parse, read_toml, registry, suggest
+from regcore_bench.protocols import DataSet, Metric
+
+NO_REGISTRATION = "none"
+"""The row that every suite has."""
+TRUE_MOTION = "truth"
+"""The row of a perfect registration, where that is known."""
+
+
+@component
+class Pipeline:
+    spec: str = option(help="A preset's name or a TOML file; by default the pipeline's own name.")
+    title: str = option(default="", help="What the tables call it; by default its name.")
+    set: dict[str, Any] = option(factory=dict, help="Changes to the spec, by dotted key, as with --set.")
+    datasets: tuple[str, ...] | None = option(default=None, help="Run it on these alone.")
+    seeds: tuple[int, ...] | None = option(default=None, help="In place of the suite's.", at_least=0)
+    labels: bool = option(default=False, help="Give it the labels even where the data set withholds them.")
+    gradients: bool = option(default=True, help="Give it the diffusion gradients.")
+    two_frames: bool = option(default=False, help="Give it only the reference and end-systole, to save time.")
+
+
+@component
+class Quotation:
+    """Figures that were measured elsewhere."""
+
+    source: str = option(help="Where they come from, and what they were measured on.")
+    rows: dict[str, dict[str, str]] = option(help="By method, each score as it was published.")
+
+
+@component
+class Layout:
+    """One table."""
+
+    title: str = option(help="Its heading.")
+    datasets: tuple[str, ...] = option(help="Whose cases it covers.")
+    columns: dict[str, str] = option(help="The heading of each score.")
+    view: Literal["means", "differences", "cases", "growth"] = option(
+        default="means", help="Means over cases, their differences from the baseline, each case, or costs by case."
+    )
+    pipelines: tuple[str, ...] | None = option(default=None, help="Show these alone.")
+    quoted: tuple[Quotation, ...] = ()
+
+
+@component
+class Target:
+    """Bounds on a score, which have to hold for every seed."""
+
+    text: str = option(help="What the table calls it.")
+    pipeline: str
+    datasets: tuple[str, ...]
+    score: str
+    over: Literal["mean", "sum", "each", "seeds"] = option(
+        default="mean", help="The mean or sum over cases, each case, or each case's range over the seeds."
+    )
+    at_least: float | None = None
+    at_most: float | None = None
+    minus: str | None = option(default=None, help="Take away this pipeline's score.")
+    faster_than: str | None = option(default=None, help="Divide this pipeline's registration time by the score.")
+
+    def problems(self) -> Iterator[str]:
+        if self.at_least is None and self.at_most is None:
+            yield "give at_least, at_most or both"
+        if self.minus and self.faster_than:
+            yield "give only one of minus and faster_than"
+
+
+@component
+class Suite:
+    description: str = ""
+    datasets: dict[str, DataSet]
+    pipelines: dict[str, Pipeline]
+    metrics: dict[str, Metric]
+    seeds: tuple[int, ...] = option(default=(0,), at_least=0)
+    baseline: str = option(default=NO_REGISTRATION, help="The pipeline that differences are taken from.")
+    true_motion: tuple[str, ...] = option(default=(), help="The metrics that also score the wall's true motion.")
+    timeout_s: float = option(default=3600.0, help="A run that takes longer is stopped, and fails.", above=0)
+    tables: dict[str, Layout] = option(factory=dict)
+    targets: dict[str, Target] = option(factory=dict)
+
+    def problems(self) -> Iterator[str]:
+        rows = [NO_REGISTRATION, TRUE_MOTION, *self.pipelines]
+        for name, pipeline in self.pipelines.items():
+            if name in rows[:2] or not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
+                yield f"pipelines: {name!r} cannot be used; use letters, digits, - and _, and not none or truth"
+            yield from _unknown(f"pipelines.{name}", "data set", pipeline.datasets, self.datasets)
+        if () in (self.seeds, *(pipeline.seeds for pipeline in self.pipelines.values())):
+            yield "seeds: give at least one"
+        yield from _unknown("baseline", "pipeline", [self.baseline], rows)
+        yield from _unknown("true_motion", "metric", self.true_motion, self.metrics)
+        for name, table in self.tables.items():
+            yield from _unknown(f"tables.{name}", "data set", table.datasets, self.datasets)
+            yield from _unknown(f"tables.{name}", "pipeline", table.pipelines, rows)
+        for name, target in self.targets.items():
+            yield from _unknown(f"targets.{name}", "data set", target.datasets, self.datasets)
+            yield from _unknown(
+                f"targets.{name}", "pipeline", [target.pipeline, target.minus, target.faster_than], rows
+            )
+
+
+def _unknown(place: str, kind: str, names: Iterable[str | None] | None, known: Collection[str]) -> Iterator[str]:
+    for name in names or ():
+        if name is not None and name not in known:
+            yield f"{place}: there is no {kind} {name!r}; {suggest(name, known)}"
+
+
+def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
+    """From a suite's name or a TOML file."""
+    table = _without_removed(_resolve(source, ()))
+    if baseline is not None:
+        table["baseline"] = baseline
+    if isinstance(pipelines := table.get("pipelines"), Mapping):
+        table["pipelines"] = {name: _pipeline(name, entry) for name, entry in pipelines.items()}
+    return parse(Suite, table, str(source))
+
+
+def _resolve(source: str | Path, visiting: tuple[Path, ...]) -> dict[str, Any]:
+    path = Path(_file(source) or registry().find("suite", str(source)).target).resolve()
+    if path in visiting:
+        raise InputError(f"{path} extends itself")
+    table = read_toml(path)
+    parent = table.pop("extends", None)
+    if parent is None:
+        return table
+    if not isinstance(parent, str):
+        raise InputError(f"extends: expected a suite's name or a TOML file, not {parent!r}")
+    return merge(_resolve(parent, (*visiting, path)), table)
+
+
+def _file(name: str | Path) -> Path | None:
+    """The TOML file that a name stands for, beside the file in which the name was written."""
+    if Path(name).suffix.lower() != ".toml":
+        return None
+    return Path(getattr(name, "folder", ""), Path(name).expanduser()).absolute()
+
+
+def _pipeline(name: str, entry: Any) -> Any:
+    entry = {"spec": entry} if isinstance(entry, str) else entry
+    if not isinstance(entry, Mapping):
+        return entry
+    spec = entry.get("spec", name)
+    return {**entry, "spec": str(_file(spec) or spec) if isinstance(spec, str) else spec}
+
+
+def _without_removed(table: dict[str, Any]) -> dict[str, Any]:
+    """An entry that is set to false goes, and takes with it the tables and targets that cannot do without it."""
+    parts = {key: part for key, part in table.items() if isinstance(part, dict)}
+    gone = {key: [name for name, entry in part.items() if entry is False] for key, part in parts.items()}
+    pipelines = gone.get("pipelines", [])
+    for key, part in parts.items():
+        for name, entry in list(part.items()):
+            if key in ("pipelines", "tables", "targets") and isinstance(entry, dict):
+                for kind in ("datasets", "pipelines"):
+                    if isinstance(entry.get(kind), list):
+                        entry[kind] = [item for item in entry[kind] if item not in gone.get(kind, ())]
+                orphan = key != "pipelines" and [] in (entry.get("datasets"), entry.get("pipelines"))
+                if orphan or any(entry.get(role) in pipelines for role in ("pipeline", "minus", "faster_than")):
+                    del part[name]
+            elif entry is False:
+                del part[name]
+    if table.get("baseline") in pipelines:
+        del table["baseline"]
+    if isinstance(table.get("true_motion"), list):
+        table["true_motion"] = [name for name in table["true_motion"] if name not in gone.get("metrics", ())]
+    return table
