@@ -15,12 +15,13 @@ import torch
 
 from regcore import InputError, RegcoreError, load_spec, running, suggest, write_nifti
 from regcore_bench.fingerprints import CodeReader, digest
+from regcore_bench.loading import load_suite
 from regcore_bench.protocols import Case, Outcome
 from regcore_bench.report.files import write_files
 from regcore_bench.results import NOT_RUN, Results, Trial
 from regcore_bench.runs import Run
 from regcore_bench.scoring import Scorer
-from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite, load_suite
+from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite
 from regcore_bench.true_motion import TrueMotion
 
 _MARK = ".regcore-bench"

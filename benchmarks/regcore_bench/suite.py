@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, Literal
 
-from regcore import InputError, component, merge, option, parse, read_toml, registry, suggest
+from regcore import component, option, suggest
 from regcore_bench.protocols import DataSet, Metric
 
 NO_REGISTRATION = "none"
@@ -47,16 +46,15 @@ class Layout:
         default="means", help="Means over cases, their differences from the baseline, each case, or costs by case."
     )
     pipelines: tuple[str, ...] | None = option(default=None, help="Show these alone.")
+    baseline: str | None = option(default=None, help="In place of the suite's.")
     quoted: tuple[Quotation, ...] = ()
 
 
 @component
-class Target:
-    """Bounds on a score, which have to hold for every seed."""
+class Bound:
+    """On a score. It has to hold for every seed."""
 
     text: str = option(help="What the table calls it.")
-    pipeline: str
-    datasets: tuple[str, ...]
     score: str
     over: Literal["mean", "sum", "each", "seeds"] = option(
         default="mean", help="The mean or sum over cases, each case, or each case's range over the seeds."
@@ -74,6 +72,15 @@ class Target:
 
 
 @component
+class Target:
+    """What a pipeline should reach on some data sets."""
+
+    pipeline: str
+    datasets: tuple[str, ...]
+    bounds: tuple[Bound, ...]
+
+
+@component
 class Suite:
     description: str = ""
     datasets: dict[str, DataSet]
@@ -84,9 +91,10 @@ class Suite:
     true_motion: tuple[str, ...] = option(default=(), help="The metrics that also score the wall's true motion.")
     timeout_s: float = option(default=3600.0, help="A run that takes longer is stopped, and fails.", above=0)
     tables: dict[str, Layout] = option(factory=dict)
-    targets: dict[str, Target] = option(factory=dict)
+    targets: tuple[Target, ...] = ()
 
-    def problems(self) -> Iterator[str]:
+    def faults(self) -> Iterator[str]:
+        """Names that stand for nothing. Not `problems`, as these count only once removed entries are gone."""
         rows = [NO_REGISTRATION, TRUE_MOTION, *self.pipelines]
         for name, pipeline in self.pipelines.items():
             if name in rows[:2] or not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name):
@@ -98,76 +106,14 @@ class Suite:
         yield from _unknown("true_motion", "metric", self.true_motion, self.metrics)
         for name, table in self.tables.items():
             yield from _unknown(f"tables.{name}", "data set", table.datasets, self.datasets)
-            yield from _unknown(f"tables.{name}", "pipeline", table.pipelines, rows)
-        for name, target in self.targets.items():
-            yield from _unknown(f"targets.{name}", "data set", target.datasets, self.datasets)
-            yield from _unknown(
-                f"targets.{name}", "pipeline", [target.pipeline, target.minus, target.faster_than], rows
-            )
+            yield from _unknown(f"tables.{name}", "pipeline", [*(table.pipelines or ()), table.baseline], rows)
+        for index, target in enumerate(self.targets):
+            peers = [bound.minus or bound.faster_than for bound in target.bounds]
+            yield from _unknown(f"targets[{index}]", "data set", target.datasets, self.datasets)
+            yield from _unknown(f"targets[{index}]", "pipeline", [target.pipeline, *peers], rows)
 
 
 def _unknown(place: str, kind: str, names: Iterable[str | None] | None, known: Collection[str]) -> Iterator[str]:
     for name in names or ():
         if name is not None and name not in known:
             yield f"{place}: there is no {kind} {name!r}; {suggest(name, known)}"
-
-
-def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
-    """From a suite's name or a TOML file."""
-    table = _without_removed(_resolve(source, ()))
-    if baseline is not None:
-        table["baseline"] = baseline
-    if isinstance(pipelines := table.get("pipelines"), Mapping):
-        table["pipelines"] = {name: _pipeline(name, entry) for name, entry in pipelines.items()}
-    return parse(Suite, table, str(source))
-
-
-def _resolve(source: str | Path, visiting: tuple[Path, ...]) -> dict[str, Any]:
-    path = Path(_file(source) or registry().find("suite", str(source)).target).resolve()
-    if path in visiting:
-        raise InputError(f"{path} extends itself")
-    table = read_toml(path)
-    parent = table.pop("extends", None)
-    if parent is None:
-        return table
-    if not isinstance(parent, str):
-        raise InputError(f"extends: expected a suite's name or a TOML file, not {parent!r}")
-    return merge(_resolve(parent, (*visiting, path)), table)
-
-
-def _file(name: str | Path) -> Path | None:
-    """The TOML file that a name stands for, beside the file in which the name was written."""
-    if Path(name).suffix.lower() != ".toml":
-        return None
-    return Path(getattr(name, "folder", ""), Path(name).expanduser()).absolute()
-
-
-def _pipeline(name: str, entry: Any) -> Any:
-    entry = {"spec": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, Mapping):
-        return entry
-    spec = entry.get("spec", name)
-    return {**entry, "spec": str(_file(spec) or spec) if isinstance(spec, str) else spec}
-
-
-def _without_removed(table: dict[str, Any]) -> dict[str, Any]:
-    """An entry that is set to false goes, and takes with it the tables and targets that cannot do without it."""
-    parts = {key: part for key, part in table.items() if isinstance(part, dict)}
-    gone = {key: [name for name, entry in part.items() if entry is False] for key, part in parts.items()}
-    pipelines = gone.get("pipelines", [])
-    for key, part in parts.items():
-        for name, entry in list(part.items()):
-            if key in ("pipelines", "tables", "targets") and isinstance(entry, dict):
-                for kind in ("datasets", "pipelines"):
-                    if isinstance(entry.get(kind), list):
-                        entry[kind] = [item for item in entry[kind] if item not in gone.get(kind, ())]
-                orphan = key != "pipelines" and [] in (entry.get("datasets"), entry.get("pipelines"))
-                if orphan or any(entry.get(role) in pipelines for role in ("pipeline", "minus", "faster_than")):
-                    del part[name]
-            elif entry is False:
-                del part[name]
-    if table.get("baseline") in pipelines:
-        del table["baseline"]
-    if isinstance(table.get("true_motion"), list):
-        table["true_motion"] = [name for name in table["true_motion"] if name not in gone.get("metrics", ())]
-    return table

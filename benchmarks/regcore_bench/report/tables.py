@@ -23,7 +23,7 @@ def sheets(results: Results, *, with_differences: bool) -> list[Sheet]:
     found = [target_sheet(results)]
     for layout in _layouts(results):
         rows = results.of(layout.datasets)
-        shown = {name: trials for name, trials in rows.items() if name in (layout.pipelines or rows)}
+        shown = {name: trials for name, trials in rows.items() if layout.pipelines is None or name in layout.pipelines}
         if shown and layout.view in ("cases", "growth"):
             found.append(_cases(results, layout, shown, rows[NO_REGISTRATION]))
         if shown and layout.view == "means":
@@ -50,7 +50,7 @@ def _layouts(results: Results) -> Iterator[Layout]:
         covered.update(table.datasets if table.view == "means" else ())
         yield attrs.evolve(table, columns=table.columns | extra)
     for name in results.suite.datasets:
-        tabled = any(name in table.datasets for table in tables)
+        tabled = any(name in part.datasets for part in [*tables, *results.suite.targets])
         extra = columns([name], shown if tabled else set())
         if not tabled or (extra and name not in covered):
             yield Layout(title=name, datasets=(name,), columns=extra | _COSTS)
@@ -90,7 +90,8 @@ def _line(title: str, trials: Sequence[Trial], cells: list[str]) -> list[str]:
 
 
 def _differences(results: Results, layout: Layout, rows: Rows, every_row: Rows) -> Sheet:
-    baseline = results.suite.baseline if results.suite.baseline in every_row else NO_REGISTRATION
+    baseline = layout.baseline or results.suite.baseline
+    baseline = baseline if baseline in every_row else NO_REGISTRATION
     theirs = {score: case_means(every_row[baseline], score) for score in layout.columns}
     theirs = {score: means for score, means in theirs.items() if means}
     lines = []
@@ -108,7 +109,6 @@ def _differences(results: Results, layout: Layout, rows: Rows, every_row: Rows) 
 
 def _cases(results: Results, layout: Layout, rows: Rows, unregistered: list[Trial]) -> Sheet:
     cases = [(trial.dataset, trial.case) for trial in unregistered]
-    rows = {name: trials for name, trials in rows.items() if name != NO_REGISTRATION or layout.view == "growth"}
     seeded = any(len({trial.seed for trial in trials}) > 1 for trials in rows.values())
     notes = ["Each figure is the mean over the seeds."] if seeded else []
     if len(layout.columns) == 1:

@@ -9,44 +9,44 @@ import numpy as np
 
 from regcore_bench.report.sheet import MISSING, Sheet, span
 from regcore_bench.results import NOT_RUN, Results, case_means, values_by_case
-from regcore_bench.suite import Target
+from regcore_bench.suite import Bound, Target
 
 
 def target_sheet(results: Results) -> Sheet:
     rows = []
-    for target in results.suite.targets.values():
-        if results.of(target.datasets):
-            values, verdict = judge(results, target)
-            rows.append([results.title(target.pipeline), target.text, _bounds(target), span(values), verdict])
+    for target in results.suite.targets:
+        for bound in target.bounds if results.of(target.datasets) else ():
+            values, verdict = judge(results, target, bound)
+            rows.append([results.title(target.pipeline), bound.text, _limits(bound), span(values), verdict])
     notes = ["A range covers every seed, and every case where the target is for each."]
     return Sheet("Targets", ["Method", "Measure", "Target", "Measured", "Met"], rows, notes)
 
 
-def judge(results: Results, target: Target) -> tuple[list[float], str]:
+def judge(results: Results, target: Target, bound: Bound) -> tuple[list[float], str]:
     """The figures that have to lie within the bounds, and whether they do. Missing runs never count as met."""
-    rows, peer = results.of(target.datasets), target.minus or target.faster_than
+    rows, peer = results.of(target.datasets), bound.minus or bound.faster_than
     own, theirs = rows.get(target.pipeline, []), rows.get(peer or "", [])
     if any(trial.failure not in ("", NOT_RUN) for trial in own + theirs):
         return [], "no: a run failed"
-    by_case = values_by_case(own, target.score)
-    base = case_means(theirs, "registration_s" if target.faster_than else target.score)
+    by_case = values_by_case(own, bound.score)
+    base = case_means(theirs, "registration_s" if bound.faster_than else bound.score)
     if not own or sum(map(len, by_case.values())) < len(own) or (peer and not set(by_case) <= set(base)):
         return [], NOT_RUN if any(trial.failure for trial in own + theirs) else MISSING
     ours = np.array([list(by_seed.values()) for by_seed in by_case.values()])  # cases × seeds
     other = np.array([[base.get(case, 0.0)] for case in by_case])
-    if target.over in ("mean", "sum"):
-        pool = fmean if target.over == "mean" else math.fsum
+    if bound.over in ("mean", "sum"):
+        pool = fmean if bound.over == "mean" else math.fsum
         ours, other = (np.array([[pool(column) for column in table.T]]) for table in (ours, other))
-    figures = other / ours if target.faster_than else ours - other
-    if target.over == "seeds" and figures.shape[1] < 2:
+    figures = other / ours if bound.faster_than else ours - other
+    if bound.over == "seeds" and figures.shape[1] < 2:
         return [], MISSING
-    values = (np.ptp(figures, axis=1) if target.over == "seeds" else figures.ravel()).tolist()
-    low = -math.inf if target.at_least is None else target.at_least
-    high = math.inf if target.at_most is None else target.at_most
+    values = (np.ptp(figures, axis=1) if bound.over == "seeds" else figures.ravel()).tolist()
+    low = -math.inf if bound.at_least is None else bound.at_least
+    high = math.inf if bound.at_most is None else bound.at_most
     return values, "yes" if low <= min(values) and max(values) <= high else "no"
 
 
-def _bounds(target: Target) -> str:
-    if target.at_least is None or target.at_most is None:
-        return f"≤ {target.at_most:g}" if target.at_least is None else f"≥ {target.at_least:g}"
-    return f"{target.at_least:g} to {target.at_most:g}"
+def _limits(bound: Bound) -> str:
+    if bound.at_least is None or bound.at_most is None:
+        return f"≤ {bound.at_most:g}" if bound.at_least is None else f"≥ {bound.at_least:g}"
+    return f"{bound.at_least:g} to {bound.at_most:g}"
