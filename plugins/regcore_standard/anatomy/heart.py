@@ -21,7 +21,7 @@ _NESTED_SHELL_FILLS = 0.1
 _SEPTUM_SHARE_OF_RAYS = 0.06
 _SMALLEST_RIGHT_VENTRICLE = 0.1  # of the wall's volume; a smaller neighbour is a scar or a marker
 _WALLED_IN = 0.7  # of its outline; the septum is at most half of the right ventricle's
-_WRAPS = 0.8  # of the rays
+_WRAPS = 0.95  # of the rays; a right ventricle that hugs the wall stops up to about 0.8
 
 Values = int | tuple[int, ...] | None
 

@@ -119,7 +119,7 @@ def _from_table(path: Path) -> Iterator[_Point | None]:
         frame = _number(row["frame"], f"{path}, line {line}: the frame") if "frame" in row else None
         if frame is not None and not frame.is_integer():
             raise InputError(f"{path}, line {line}: the frame is {row['frame']}; give a whole number, counted from 0")
-        yield _Point(row.get(label, ""), position * SIGNS_TO_RAS[space], None if frame is None else int(frame))
+        yield _Point(row.get(label, ""), SIGNS_TO_RAS[space] * position, None if frame is None else int(frame))
 
 
 def _from_fcsv(path: Path) -> Iterator[_Point | None]:
@@ -139,7 +139,7 @@ def _from_fcsv(path: Path) -> Iterator[_Point | None]:
             yield None
             continue
         position = [_number(row.get(axis, ""), f"{path}, line {number}: {axis}") for axis in "xyz"]
-        yield _Point(row.get("label", ""), position * SIGNS_TO_RAS[space])
+        yield _Point(row.get("label", ""), SIGNS_TO_RAS[space] * position)
 
 
 def _from_markups(path: Path) -> Iterator[_Point | None]:

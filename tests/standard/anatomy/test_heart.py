@@ -111,11 +111,12 @@ def test_one_label_for_the_walls_of_both_ventricles_is_refused(name):
         named(np.where(values == RV_WALL, WALL, values), grid)
 
 
-def test_a_thin_crescent_with_its_centre_in_the_septum_is_a_right_ventricle():
-    x, y = np.mgrid[-60:60, -60:60]
+@given(offset=st.integers(10, 25), size=st.integers(37, 46), pixel=st.integers(1, 3), edge=st.integers(-70, -52))
+def test_a_thin_hugging_or_cut_crescent_is_a_right_ventricle(offset, size, pixel, edge):
+    x, y = np.mgrid[edge:60:pixel, -60:60:pixel]
     radius = np.hypot(x, y)
-    values = np.select([radius < 32, radius < 40, np.hypot(x + 12, y) < 37], [CAVITY, WALL, RV])[..., None]
-    assert named(values, oblique_grid(values.shape, (1, 1, 8))).labels.names == THREE
+    values = np.select([radius < 32, radius < 40, np.hypot(x + offset, y) < size], [CAVITY, WALL, RV])[..., None]
+    assert named(values, oblique_grid(values.shape, (pixel, pixel, 8))).labels.names == THREE
 
 
 def test_options_name_and_merge_and_the_note_says_what_was_found():
