@@ -9,7 +9,8 @@ from regcore import Array, Transform, move_points
 from regcore_cine.analysis.rings import CLOSED
 from regcore_cine.analysis.shapes import Wall, area_vectors, in_plane, unit
 
-_NEARLY_FULL = 0.95
+_NEARLY_FULL = 0.05, 0.2
+"""How far below its largest an end-diastolic cavity may be: this share of it, or that share of the stroke."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -34,7 +35,8 @@ def beat_of(wall: Wall, transform: Transform, frame_count: int, reference: int) 
     outlines = moved.reshape(frame_count, *wall.outline.shape).astype(float)
     curves = _cavity(wall, outlines[:, 0])
     size = next(iter(curves.values()))
-    end_diastole = reference if size[reference] >= _NEARLY_FULL * size.max() else int(size.argmax())
+    allowed = max(np.multiply(_NEARLY_FULL, (size.max(), np.ptp(size))))
+    end_diastole = reference if size[reference] >= size.max() - allowed else int(size.argmax())
     end_systole = int(np.where(np.arange(frame_count) == end_diastole, np.inf, size).argmin())
     if wall.view != "long-axis":
         curves |= _turning(wall, outlines.mean(axis=1), end_diastole)

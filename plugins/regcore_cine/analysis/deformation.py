@@ -68,7 +68,7 @@ def wall_strain(series: Series, transform: Transform, wall: Wall | None = None) 
         beat=beat,
         segments=segments,
         regions=regions_of(wall, segments),
-        directions={name: lines[name] for name in names},
+        directions=lines,
         stretches={name: length / length[beat.end_diastole] for name, length in zip(names, lengths, strict=True)},
         jacobian=volumes / volumes[beat.end_diastole],
     )
@@ -91,10 +91,8 @@ def _material_lines(wall: Wall, at_rest: Array) -> dict[str, Array]:
     along = unit(along - np.outer(along @ normal, normal))
     radial = np.cross(along, normal)
     radial *= np.sign(np.einsum("ni,nij,nj->n", radial, at_rest, wall.radial))[:, None]
-    lines = {"radial": radial, "circumferential": along, "longitudinal": np.broadcast_to(normal, along.shape)}
-    if wall.view == "long-axis":
-        lines["longitudinal"] = along
-    return {name: unit(np.einsum("nij,nj->ni", back, line)) for name, line in lines.items()}
+    lines = zip(wall.directions, (along, radial, np.broadcast_to(normal, along.shape)), strict=False)
+    return {name: unit(np.einsum("nij,nj->ni", back, line)) for name, line in lines}
 
 
 def _determinants(matrices: Array) -> Array:

@@ -6,13 +6,22 @@ import attrs
 import numpy as np
 
 from regcore import Array, InputError, Series
-from regcore_cine.analysis.shapes import CAP, Wall, area_vectors, circle, first_rise, plane_basis, unit, values_at
+from regcore_cine.analysis.shapes import (
+    CAP,
+    THICKEST_WALL_MM,
+    Wall,
+    area_vectors,
+    circle,
+    first_rise,
+    plane_basis,
+    unit,
+    values_at,
+)
 
 _SECTORS = 36
 _THIN = 0.3  # of the usual thickness: a line that only closes the drawing across the valve
 _NODES = 64
 _SMOOTHING_MM = 5.0
-_THICKEST_MM = 30.0
 
 
 @attrs.frozen(eq=False)
@@ -106,7 +115,7 @@ def _outline(mask: Array, series: Series, nodes: Array, outwards: Array) -> tupl
     """(2, A, 3) where the wall ends on either side of its midline, and (A,) whether it was found there."""
     step = float(series.grid.spacing.min()) / 2
     sides = np.stack([-outwards, outwards])
-    rays = nodes[:, None] + sides[:, :, None] * np.arange(0, _THICKEST_MM, step)[:, None]
+    rays = nodes[:, None] + sides[:, :, None] * np.arange(0, THICKEST_WALL_MM, step)[:, None]
     inside = values_at(mask, series.grid, rays)
     depths = first_rise(1 - inside, step)
     drawn = np.isfinite(depths).all(axis=0) & (inside[0, :, 0] > 0.5)

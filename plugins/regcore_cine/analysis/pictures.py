@@ -14,7 +14,7 @@ from regcore_cine.analysis.shapes import values_at
 
 ENDOCARDIUM, EPICARDIUM, SPOKES = "#ff7043", "#4dd0e1", "#ffe082"
 
-_ROW_PX, _LONE_PX, _GAP_PX = 264, 500, 4
+_ROW_PX, _LONE_PX, _MAP_PX, _GAP_PX = 1072, 500, 340, 4
 _MOST_SAMPLES = 256
 _MAP_SAMPLES = 200
 _MOST_FRAMES = 60
@@ -29,7 +29,7 @@ class Strip:
 
     def __init__(self, series: Series, panels: Sequence[Panel]) -> None:
         self.series, self.panels = series, panels
-        self.side = _ROW_PX if len(panels) > 1 else _LONE_PX
+        self.side = min(_LONE_PX, _ROW_PX // len(panels) - _GAP_PX)
         self.width = len(panels) * (self.side + _GAP_PX) - _GAP_PX
         count = min(_MOST_SAMPLES, round(1.3 * panels[0].side_mm / series.grid.spacing.min()))
         self.points = np.stack([panel.points(count) for panel in panels]).astype(np.float32)
@@ -52,7 +52,7 @@ class Strip:
 
     def coloured(self, values: Array, wall: Array, scale: svg.Scale, caption: str) -> Picture:
         """An (X, Y, Z) map that is 0 outside the `wall` mask, over the reference frame."""
-        side = min(self.side, 340)
+        side = min(self.side, _MAP_PX)
         layers = []
         for panel in self.panels:
             points = panel.points(_MAP_SAMPLES)

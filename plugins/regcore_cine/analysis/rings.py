@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid
-from regcore_cine.analysis.shapes import circle, first_rise, in_plane, plane_basis, unit, values_at
+from regcore_cine.analysis.shapes import THICKEST_WALL_MM, circle, first_rise, in_plane, plane_basis, unit, values_at
 
 RAYS = 48
 CLOSED = 0.9
@@ -117,7 +117,9 @@ def _ring(wall: Array, grid: Grid, points: Array, blood: Array, normal: Array, h
         distances = np.arange(0, np.linalg.norm(flat - centre, axis=1).max() + 6 * step, step)
         fan = (centre + rays[:, None] * distances[:, None]) @ basis + height * normal
         profiles = values_at(wall, grid, fan) * grid.contains(fan)
-        inner, outer = first_rise(profiles, step), distances[-1] - first_rise(profiles[:, ::-1], step)
+        inner = first_rise(profiles, step)
+        profiles[distances > inner[:, None] + THICKEST_WALL_MM] = 0  # stray voxels, as networks leave them
+        outer = distances[-1] - first_rise(profiles[:, ::-1], step)
         drawn = np.isfinite(inner + outer)
         if profiles[0, 0] >= 0.5 or drawn.mean() < 0.5:
             break

@@ -16,7 +16,7 @@ from regcore_cine.analysis.pictures import Strip, tracked_wall
 from regcore_cine.analysis.segments import LEVELS, NAMES, segment_key
 from regcore_cine.analysis.svg import Scale
 
-_LIMITS_PERCENT = {"circumferential": 30, "radial": 80, "longitudinal": 30}
+_LIMITS_PERCENT = {"circumferential": 30, "radial": 100, "longitudinal": 30}
 _STRAIN_AXIS = "engineering strain, %"
 _PEAK_COLUMNS = {
     "peak_engineering_strain_percent": "peak, engineering, %",
@@ -41,7 +41,7 @@ class Report:
         self.series, self.deformation, self.wall, self.beat = series, deformation, deformation.wall, deformation.beat
         self.curves = {(curve.region, curve.direction): curve for curve in curves}
         self.times = summary.usable_times(series)
-        self.strip = Strip(series, panels_of(deformation))
+        self.panels = panels_of(deformation)
 
     def sections(self, maps: Mapping[str, Array]) -> list[Section]:
         parts = {
@@ -58,8 +58,9 @@ class Report:
         seen = "" if self.wall.view == "long-axis" else " Slices are seen from the apex."
         leaves = " A contour vanishes where the wall leaves its slice." if self.wall.view == "stack" else ""
         caption = f"The labelled wall, carried by the tracked motion over the original frames.{seen}{leaves}"
-        film = self.strip.film(overlay, {self.beat.end_diastole: "end-diastole", systole: "end-systole"}, caption)
-        return [film, self.strip.still(systole, overlay, f"End-systole, frame {systole}.")]
+        strip = Strip(self.series, self.panels)
+        film = strip.film(overlay, {self.beat.end_diastole: "end-diastole", systole: "end-systole"}, caption)
+        return [film, strip.still(systole, overlay, f"End-systole, frame {systole}.")]
 
     def _global(self) -> Items:
         own = {direction: self.curves["global", direction] for direction in self.wall.directions}
@@ -79,7 +80,7 @@ class Report:
         return [*items, Table({"direction": list(own)} | columns, caption)]
 
     def _regional(self) -> Items:
-        main = "longitudinal" if self.wall.view == "long-axis" else "circumferential"
+        main = self.wall.directions[0]
         regions, items = self.deformation.regions, self._bullseyes()
         if self.wall.view == "long-axis":
             items += self._along_wall()
@@ -137,15 +138,16 @@ class Report:
         mask = np.zeros(self.series.grid.shape, bool)
         mask[tuple(self.wall.voxels.T)] = True
         if self.wall.view == "stack":
-            jacobian = Scale(0.7, 1.3, "J"), "The Jacobian: the ratio of volumes. Muscle keeps it near 1."
+            jacobian = Scale(0.7, 1.3, "Jacobian"), "The Jacobian: the ratio of volumes. Muscle keeps it near 1."
         else:
-            jacobian = Scale(0.4, 1.6, "J"), "The Jacobian: the ratio of areas, which may change in a slice."
+            jacobian = Scale(0.4, 1.6, "Jacobian"), "The Jacobian: the ratio of areas, which may change in a slice."
         shown = {"end_systolic_jacobian": jacobian} | {
             summary.map_name(name): (self._scale(name), f"{name.capitalize()} strain.{self._caution(name)}")
             for name in self.wall.directions[:2]
         }
+        strip = Strip(self.series, [panel for panel in self.panels if panel.cuts != "lengthwise"])
         about = f"Each part of the wall at end-systole, drawn where it lies in frame {self.series.reference}."
-        return [about, *(self.strip.coloured(maps[name], mask, *style) for name, style in shown.items())]
+        return [about, *(strip.coloured(maps[name], mask, *style) for name, style in shown.items())]
 
     def _chart(self, curves: Mapping[str, Array], y_label: str, caption: str) -> Items:
         """Nothing for a series of two, whose tables say it all."""

@@ -11,6 +11,8 @@ import torch
 from regcore import Array, Grid, Series, sample
 
 View = Literal["stack", "short-axis", "long-axis"]
+USUAL_AXIS = np.array([0.6, -0.65, 0.47])  # the base lies to the right of the apex, behind it and above it
+THICKEST_WALL_MM = 35.0
 CAP = 3
 """The level of the apical cap, after base 0, mid 1 and apex 2."""
 
@@ -52,13 +54,18 @@ class Wall:
 
     @property
     def directions(self) -> tuple[str, ...]:
-        """Those in which this view shows strain."""
-        unseen = {"stack": None, "short-axis": "longitudinal", "long-axis": "circumferential"}[self.view]
-        return tuple(name for name in ("circumferential", "radial", "longitudinal") if name != unseen)
+        """Those in which this view shows strain, starting with `along`."""
+        along = "longitudinal" if self.view == "long-axis" else "circumferential"
+        return (along, "radial", "longitudinal") if self.view == "stack" else (along, "radial")
 
 
 def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
+
+
+def has_orientation(grid: Grid) -> bool:
+    """No view of the heart lies exactly along the scanner's axes: such a header has lost its orientation."""
+    return bool(np.abs(unit(grid.affine[:3, :3].T)).max(axis=1).min() < 1 - 1e-8)
 
 
 def plane_basis(normal: Array) -> Array:
@@ -86,8 +93,10 @@ def circle(count: int) -> Array:
 
 def values_at(image: Array, grid: Grid, points: Array) -> Array:
     """An (X, Y, Z) image or mask at (..., 3) points, interpolated linearly."""
-    box = grid.box_around(points.reshape(-1, 3), 2 * float(grid.spacing.max()))
-    part = torch.from_numpy(np.ascontiguousarray(image[box], dtype=np.float32))
+    indices = grid.inverse[:3, :3] @ points.reshape(-1, 3).T  # as rows, whose ends numpy finds far faster
+    corners = np.stack([indices.min(axis=1) - 1, indices.max(axis=1) + 1]) + grid.inverse[:3, 3]
+    box = grid.box_around(grid.to_world(corners.clip([-1, -1, -1], grid.shape)), float(grid.spacing.max()))
+    part = torch.from_numpy(np.array(image[box], np.float32, order="C"))
     return sample(part[None], grid.crop(box), torch.from_numpy(points.astype(np.float32))[None])[0].numpy()
 
 

@@ -7,9 +7,18 @@ import numpy as np
 from regcore import Array, Grid, InputError, Series
 from regcore_cine.analysis.rings import RAYS, Cut, cut, nearest_of, short_axis_cut
 from regcore_cine.analysis.segments import level_of
-from regcore_cine.analysis.shapes import CAP, Wall, area_vectors, circle, in_plane, plane_basis, points_of, unit
+from regcore_cine.analysis.shapes import (
+    CAP,
+    USUAL_AXIS,
+    Wall,
+    area_vectors,
+    circle,
+    has_orientation,
+    in_plane,
+    plane_basis,
+    points_of,
+)
 
-_USUAL_AXIS = np.array([0.6, -0.65, 0.47])  # the base lies to the right of the apex, behind it and above it
 _CLEAR_TAPER = 0.08  # of the mean radius, from one end to the other
 _SEPTUM_REACH_MM = 6.0
 _CLEAR_LEAN_DEG = 2.0
@@ -39,9 +48,7 @@ def short_axis_wall(series: Series, mask: Array, slice_level: int) -> Wall:
     spokes = circle(RAYS) @ plane_basis(axis)
     outline = centres[:, None] + np.stack([ring.radii for ring in rings], axis=1)[..., None] * spokes
     areas = np.linalg.norm(area_vectors(outline[0]), axis=-1)
-    if len(cavity):
-        counts = np.bincount(nearest_of(heights, cavity @ axis), minlength=len(rings))
-        areas = counts * abs(np.linalg.det(grid.affine)) / planes.step_mm
+    sizes = areas * thickness if len(cavity) == 0 else _cavity_mm3(planes, cavity @ axis, grid)
     bearings = np.angle(in_plane(points - centres[nearest_of(heights, points @ axis)], axis))
     radial = np.stack([np.cos(bearings), np.sin(bearings)], axis=-1) @ plane_basis(axis)
     right = points_of(series, "right_ventricle")
@@ -60,10 +67,20 @@ def short_axis_wall(series: Series, mask: Array, slice_level: int) -> Wall:
         outline=outline,
         drawn=np.array([ring.drawn for ring in rings]),
         ring_levels=thirds(heights),
-        cavity=areas * thickness / 1000 if stack else areas / 100,
+        cavity=sizes / 1000 if stack else sizes / planes.step_mm / 100,
         septum=_septum(planes, beside, thirds(heights)),
         mirrored=mirrored,
         notes=(f"The base lies towards RAS {(axis.round(2) + 0).tolist()} from the apex, by {evidence}.", *doubts),
+    )
+
+
+def _cavity_mm3(planes: Cut, heights: Array, grid: Grid) -> Array:
+    """(K,) from the heights of the cavity's voxels, each counted with the nearest ring."""
+    levels = np.array([ring.height for ring in planes.rings])
+    labelled, plane = np.unique(np.rint((heights - levels[0]) / planes.step_mm), return_inverse=True)
+    spans = np.gradient(labelled) if len(labelled) > 1 else np.ones(1)
+    return np.asarray(
+        np.bincount(nearest_of(levels, heights), spans[plane], len(levels)) * abs(np.linalg.det(grid.affine))
     )
 
 
@@ -78,7 +95,7 @@ def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[f
         taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
         if abs(taper) > _CLEAR_TAPER:
             return taper, "the ventricle's taper"
-    return planes.normal @ _USUAL_AXIS, "how a heart usually lies in the chest"
+    return planes.normal @ USUAL_AXIS, "how a heart usually lies in the chest"
 
 
 def _septum(planes: Cut, beside: list[Array], ring_levels: Array) -> float | None:
@@ -96,9 +113,9 @@ def _septum(planes: Cut, beside: list[Array], ring_levels: Array) -> float | Non
 def _mirrored(grid: Grid, beside: list[Array]) -> tuple[bool, tuple[str, ...]]:
     """Whether a header that has lost its orientation shows the heart's mirror image, and a note on it.
 
-    No short axis lies exactly along the scanner's axes. The right ventricle reaches furthest on its inferior side.
+    The right ventricle reaches furthest on its inferior side.
     """
-    if np.abs(unit(grid.affine[:3, :3].T)).max(axis=1).min() < 1 - 1e-8:
+    if has_orientation(grid):
         return False, ()
     leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside if len(right)]
     lean = np.average(np.angle(leans, deg=True), weights=[len(r) for r in beside if len(r)]) if leans else 0

@@ -12,7 +12,7 @@ from regcore_cine.analysis.wall import Level, SliceView, wall_of
 
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
-    *("longitudinal_caution", "ejection_fraction_percent", "fractional_area_change_percent"),
+    *(summary.STACK_WARNING, "ejection_fraction_percent", "fractional_area_change_percent"),
     *("end_diastolic_volume_ml", "end_systolic_volume_ml", "peak_twist_deg", "end_systolic_frame"),
 )
 

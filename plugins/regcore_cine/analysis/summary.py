@@ -13,6 +13,8 @@ from regcore_cine.analysis.beat import Beat
 from regcore_cine.analysis.deformation import Deformation
 
 STACK_CAUTION = "short-axis stacks show longitudinal motion poorly"
+STACK_WARNING = "longitudinal_reliability_in_a_stack"
+"""A measure, so that the caution goes wherever the headline goes."""
 
 _FEWEST_FRAMES_FOR_RATES = 8
 _BEAT_S = (0.05, 3.0)  # from a mouse's to a very slow heart's
@@ -145,7 +147,7 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve], times: Array 
         for phase in ("systolic", "diastolic") if has_rates(times) else ():
             measures[f"peak_{phase}_{direction}_strain_rate_per_s"] = peaks[f"peak_{phase}_strain_rate_per_s"]
     if deformation.wall.view == "stack":
-        measures["longitudinal_caution"] = STACK_CAUTION
+        measures[STACK_WARNING] = "poor"
     name, size = next(iter(beat.curves.items()))
     name = name.removeprefix("cavity_")
     measures |= {f"end_diastolic_{name}": size[rest], f"end_systolic_{name}": size[systole]}

@@ -9,16 +9,16 @@ import numpy as np
 from regcore import Array, Grid, InputError, Series
 from regcore_cine.analysis.long_axis import long_axis_wall, opening_of
 from regcore_cine.analysis.segments import LEVELS
-from regcore_cine.analysis.shapes import Wall
+from regcore_cine.analysis.shapes import USUAL_AXIS, Wall, has_orientation
 from regcore_cine.analysis.short_axis import short_axis_wall
 
 SliceView = Literal["auto", "short-axis", "long-axis"]
 Level = Literal["base", "mid", "apex"]
 
 _FEWEST_VOXELS = 24
-_ROUND, _LONG = 0.95, 1.05  # an open wall's length over its width
-_LONG_THOUGH_CLOSED = 1.25
-_TOO_OVAL = 1.4
+# Between these lengths over widths the wall's shape is unclear, and the slice's place in the chest decides.
+_OPEN, _THINLY_CLOSED, _CLOSED = (0.9, 1.1), (1.0, 1.3), (1.25, np.inf)
+_UNCLEAR_FACING = 0.5, 0.75  # cosines between the slice's normal and the usual long axis
 
 
 def wall_of(series: Series, view: SliceView = "auto", level: Level = "mid") -> Wall:
@@ -39,12 +39,17 @@ def _is_long_axis(mask: Array, grid: Grid) -> bool:
     """A U is longer towards its opening than it is wide. A basal ring, open at the outflow tract, is not."""
     points = grid.to_world(np.argwhere(mask))
     opening = opening_of(points, grid.normal)
-    if opening and opening.elongation > (_LONG if opening.is_gap else _LONG_THOUGH_CLOSED):
-        return True
-    width, length = np.sqrt(np.linalg.eigvalsh(np.cov(points.T))[1:].clip(0))
-    if opening.elongation > _ROUND if opening and opening.is_gap else length > _TOO_OVAL * width:
-        raise InputError(
-            "the wall's shape could be that of a short-axis or of a long-axis slice; say which, with "
-            "--set analyses.strain.view=short-axis or --set analyses.strain.view=long-axis"
-        )
-    return False
+    if opening is None:
+        width, length = np.sqrt(np.linalg.eigvalsh(np.cov(points.T))[1:].clip(1e-6))
+        elongation, (round_below, long_above) = length / width, _CLOSED
+    else:
+        elongation, (round_below, long_above) = opening.elongation, _OPEN if opening.is_gap else _THINLY_CLOSED
+    if not round_below <= elongation <= long_above:
+        return bool(elongation > long_above)
+    facing = abs(grid.normal @ USUAL_AXIS)
+    if has_orientation(grid) and not _UNCLEAR_FACING[0] < facing < _UNCLEAR_FACING[1]:
+        return bool(facing <= _UNCLEAR_FACING[0])
+    raise InputError(
+        "the wall's shape could be that of a short-axis or of a long-axis slice; say which, with "
+        "--set analyses.strain.view=short-axis or --set analyses.strain.view=long-axis"
+    )

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Example, Grid, Labels, Series, jacobians
+from regcore import Array, Example, Grid, Labels, Series, component, jacobians
 from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import Beat, BreathHolds, VentricleMotion, activation
 
@@ -168,7 +168,10 @@ class Ventricle:
         return (images + self.noise * torch.randn(images.shape, generator=generator)).abs()
 
 
+@component
 class CineDemo:
+    """The simulated ventricle, with its true strain in a note to compare with."""
+
     def example(self) -> Example:
         phantom = Ventricle().make()
         truth = ", ".join(f"{name} {curve[phantom.end_systole]:.1f}%" for name, curve in phantom.true_strain().items())

@@ -1,0 +1,61 @@
+"""Labels from the Siemens study's contours, which another program drew, and distances to those contours."""
+
+import csv
+from collections import defaultdict
+
+import numpy as np
+from scipy.spatial import ConvexHull, KDTree
+from skimage.measure import points_in_poly
+
+from regcore_cine.analysis.panels import Panel
+from regcore_cine.analysis.shapes import plane_basis
+
+SURFACES = (("LV_ENDOCARDIAL",), ("LV_EPICARDIAL", "RV_SEPTUM"))
+
+
+def read_contours(path, frame, series_names):
+    """For each series that has any, its RAS points by structure."""
+    found = defaultdict(lambda: defaultdict(list))
+    with path.open() as file:
+        for row in csv.DictReader(file):
+            if row["series"] in series_names and int(row["frame"]) == frame:
+                point = (-float(row["l"]), -float(row["p"]), float(row["s"]))
+                found[row["series"]][row["label"].removeprefix("SAX_").removeprefix("LAX_")].append(point)
+    return list(found.values())
+
+
+def joined(contours, names):
+    return np.array([point for name in names for point in contours[name]])
+
+
+def rasterise(slices, grid):
+    """1 right ventricle, 2 wall and 3 cavity, filling polygons as a user's script would."""
+    labels = np.zeros(grid.shape, np.int32)
+    pixels = np.argwhere(np.ones(grid.shape[:2]))
+    for contours in slices:
+        inner, outer = (grid.to_index(joined(contours, names)) for names in SURFACES)
+        plane = labels[..., round(inner[:, 2].mean())]
+        polygons = {}
+        if contours["RV_FREEWALL"]:
+            right = grid.to_index(joined(contours, ("RV_FREEWALL", "RV_SEPTUM")))[:, :2]
+            polygons[1] = right[ConvexHull(right).vertices]
+        for value, points in ((2, outer), (3, inner)):
+            polygons[value] = points[np.arctan2(*(points - inner.mean(axis=0))[:, :2].T).argsort(), :2]
+        for value, polygon in polygons.items():
+            plane[points_in_poly(pixels, polygon).reshape(plane.shape)] = value
+    return labels
+
+
+def distances_mm(slices, deformation, frame):
+    """From each drawn point to the tracked contour in its slice: for the endocardium, then the epicardium."""
+    wall, distances = deformation.wall, ([], [])
+    for contours in slices:
+        drawn = [joined(contours, names) for names in SURFACES]
+        cuts = "across" if wall.view == "stack" else "nothing"
+        plane = Panel("", drawn[0].mean(axis=0), plane_basis(wall.normal), 1.0, cuts)
+        for points, line, found in zip(
+            drawn, plane.contours(deformation.beat.outlines[frame], wall), distances, strict=True
+        ):
+            dense = np.linspace(line[:-1], line[1:], 10).reshape(-1, 3)
+            found.extend(KDTree(dense[np.isfinite(dense[:, 0])]).query(points)[0])
+    return [np.array(found) for found in distances]

@@ -1,0 +1,97 @@
+import csv
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import attrs
+import numpy as np
+import pytest
+
+import regcore
+from regcore import Film, Picture, Table
+from regcore.testing import check_analysis
+from regcore_cine.analysis import svg
+from regcore_cine.analysis.bullseye import bullseye
+from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.panels import panels_of
+from regcore_cine.analysis.shapes import values_at
+from regcore_cine.analysis.strain import Strain
+from tests.cine.analysis.hearts import analysed, flagged, phantom, stored_as
+
+
+def test_it_conforms():
+    check_analysis(Strain())
+
+
+def test_the_bullseye_has_anterior_up_and_the_septum_left():
+    drawing = ElementTree.fromstring(bullseye({n: n for n in range(1, 18)}, svg.Scale(100, 200, ""), "").data)
+    at = {t.text: complex(float(t.get("x")), -float(t.get("y"))) for t in drawing.findall("{*}text")}
+    bearings = {n: round(np.angle(at[str(n)] - at["17"], deg=True)) % 360 for n in range(1, 17)}
+    assert list(bearings.values()) == [90, 150, 210, 270, 330, 30] * 2 + [90, 180, 270, 0]
+    assert abs(at["1"] - at["17"]) > abs(at["7"] - at["17"]) > abs(at["13"] - at["17"])
+
+
+@pytest.mark.parametrize("flips", [(), (2,)])
+def test_slices_are_shown_as_the_bullseye_is(flips):
+    heart = phantom()
+    deformation = wall_strain(stored_as(heart.series, (1, 0, 2), flips), heart.truth)
+    mid = panels_of(deformation)[1]
+    anterior, septum = (mid.project(deformation.wall.points[deformation.segments == n]).mean(axis=0) for n in (7, 14))
+    assert anterior[1] < 0.35
+    assert septum[0] < 0.4
+
+
+def test_contours_lie_on_the_true_wall_where_it_crosses_each_panel():
+    heart = phantom()
+    deformation, systole = wall_strain(heart.series, heart.truth), heart.end_systole
+    cavity = heart.labels_in(systole) == heart.series.labels.names["cavity"]
+    for panel in panels_of(deformation)[:3]:
+        inner = panel.contours(deformation.beat.outlines[systole], deformation.wall)[0]
+        outwards = (inner - panel.centre) / np.linalg.norm(inner - panel.centre, axis=1, keepdims=True)
+        assert values_at(cavity, heart.series.grid, inner - 2 * outwards).min() > 0.5
+        assert values_at(cavity, heart.series.grid, inner + 2 * outwards).max() < 0.5
+
+
+@pytest.mark.parametrize("view", ["stack", "short-axis", "four-chamber"])
+def test_pictures_are_well_formed_and_a_stacks_longitudinal_strain_carries_its_caution(view):
+    heart = phantom(view=view)
+    findings, _ = analysed(heart.series, heart.truth)
+    items = [item for section in findings.sections for item in section.items]
+    (film,) = (item for item in items if isinstance(item, Film))
+    assert len({picture.data for picture in film.pictures}) == len(heart.series)
+    for picture in [*film.pictures, *(item for item in items if isinstance(item, Picture))]:
+        assert not any("nan" in path.get("d") for path in ElementTree.fromstring(picture.data).findall(".//{*}path"))
+    shown = [i for i in items if isinstance(i, Table) or (isinstance(i, Picture) and b"longitudinal" in i.data)]
+    assert all(("poorly" in item.caption) == (view == "stack") for item in shown)
+    assert any("reliability" in name for name in findings.headline) == (view == "stack")
+    peaks = findings.tables["peaks"]
+    for direction, caution in zip(peaks["direction"], peaks["caution"], strict=True):
+        assert ("poorly" in caution) == (view == "stack" and direction == "longitudinal")
+
+
+def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
+    heart = phantom(view="short-axis")
+    findings, notes = analysed(attrs.evolve(heart.series, labels=None), heart.truth)
+    assert "strain needs labels" in notes
+    assert findings.measures["largest_motion_mm"] > 5
+    assert not findings.tables
+    assert not flagged(findings)
+
+
+def test_drawing_does_not_load_matplotlib():
+    code = "import sys, regcore_cine.analysis.strain; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_labels_added_to_a_result_give_tidy_tables(tmp_path):
+    heart = phantom(view="short-axis")
+    bare = attrs.evolve(heart.series, labels=None)
+    regcore.run("cine", bare, out=tmp_path / "result", overrides={"stages.track.steps": 5})
+    result = regcore.analyze(tmp_path / "result", labels=heart.series.labels.values)
+    with (result.folder / "tables" / "strain.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len({(row["region"], row["direction"], row["frame"]) for row in rows}) == len(rows) == 11 * 2 * 8
+    own = [row for row in rows if (row["region"], row["direction"]) == ("global", "circumferential")]
+    peak = result.measures["peak_circumferential_engineering_strain_percent"]
+    assert min(float(row["engineering_strain_percent"]) for row in own) == pytest.approx(peak)
+    assert not any("needs labels" in note for note in result.summary["notes"])
