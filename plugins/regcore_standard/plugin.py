@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from regcore import Entry, hookimpl, presets_in
-from regcore_standard import anatomy, dicom, formats, models, objectives, solvers
+from regcore_standard import alignment, anatomy, dicom, formats, models, objectives, solvers
 
 
 @hookimpl
 def regcore_entries() -> list[Entry]:
     return [
+        *alignment.ENTRIES,
         *anatomy.ENTRIES,
         *dicom.ENTRIES,
         *formats.ENTRIES,

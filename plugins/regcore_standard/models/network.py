@@ -83,7 +83,7 @@ class NetworkField(Field):
 
         Derivatives go forward through the layers beside the values, so a fit needs only one backward pass.
         """
-        (first, *weights), (first_bias, *biases) = self.weights, self.biases
+        (first, first_bias), *layers = self._sigmoid_layers()
         time = (frames - (self.domain.frame_count - 1) / 2) * self.time_per_frame
         features = local / self.radius_mm
         if self.frequencies is None:
@@ -98,13 +98,19 @@ class NetworkField(Field):
         values = features @ first[1:] + (time[:, None, None] * first[0] + first_bias)
         if tangents:
             slopes = slopes @ first[1:]
-        for weight, bias in zip(weights, biases, strict=True):
-            active = values.tanh()
-            values = nn.functional.linear(active, weight.T, bias)
+        for weight, bias in layers:
+            active = values.sigmoid()
+            values = torch.addmm(bias, active.flatten(0, 1), weight).unflatten(0, active.shape[:2])
             if tangents:
-                slopes = (slopes * (1 - active * active)) @ weight
+                slopes = (slopes * torch.addcmul(active, active, active, value=-1)) @ weight
         values = values[None] * self.radius_mm
         return torch.cat([values, slopes]) if tangents else values
+
+    def _sigmoid_layers(self) -> list[tuple[Tensor, Tensor]]:
+        """The same network for sigmoid units, by tanh v = 2 sigmoid(2v) − 1: on a CPU they are four times as fast."""
+        (first, *hidden, last), (first_bias, *biases, last_bias) = self.weights, self.biases
+        between = [(4 * weight, 2 * (bias - weight.sum(dim=0))) for weight, bias in zip(hidden, biases, strict=True)]
+        return [(2 * first, 2 * first_bias), *between, (2 * last, last_bias - last.sum(dim=0))]
 
     def _fade(self, local: Tensor) -> tuple[Tensor, Tensor]:
         """A (..., 1) smooth step from 1 on the domain to 0 at `fade_mm` from it, and its (..., D) gradient."""

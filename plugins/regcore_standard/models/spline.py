@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from regcore import Domain, Field, Grid, InputError, component, option
 from regcore_standard.models.cubic import along_axes, basis_matrix, evaluate, exponentiate
 
-_AUTO_CELLS = 32
 _AUTO_LEAST_VOXELS = 4
 _MAX_COEFFICIENTS = 200_000_000
 _ALIGNED_CELLS = 1e-4
@@ -31,9 +30,10 @@ class BSpline:
     spacing_mm: float | Literal["auto", "voxel"] = option(
         default="auto",
         above=0,
-        help=f'Between control points. "auto" is 1/{_AUTO_CELLS} of the longest side, and at least '
+        help='Between control points. "auto" cuts the longest side into `cells`, of at least '
         f'{_AUTO_LEAST_VOXELS} voxels; "voxel" puts one on each voxel.',
     )
+    cells: int = option(default=32, at_least=1, help='Along the longest side, where the spacing is "auto".')
 
     def build(self, domain: Domain) -> SplineField:
         return SplineField(self, domain)
@@ -57,7 +57,7 @@ class BSpline:
     def _spacing_mm(self, grid: Grid) -> float:
         voxel_mm = float(grid.spacing[list(grid.axes)].min())
         if self.spacing_mm == "auto":
-            return max(float(grid.extent.max()) / _AUTO_CELLS, _AUTO_LEAST_VOXELS * voxel_mm)
+            return max(float(grid.extent.max()) / self.cells, _AUTO_LEAST_VOXELS * voxel_mm)
         return voxel_mm if self.spacing_mm == "voxel" else self.spacing_mm
 
 

@@ -13,8 +13,12 @@ class LNCC:
     noise: float = option(
         default=0.02, above=0, help="Patches whose intensities, in [0, 1], vary by less than this count for little."
     )
+    squared: bool = option(
+        default=True, help="Square each correlation, so that an edge also matches one that is dark where it is bright."
+    )
 
     def __call__(self, fixed: Tensor, moved: Tensor) -> Tensor:
         fixed, moved = (patches - patches.mean(dim=-1, keepdim=True) for patches in (fixed, moved))
         first, second = (patches.square().mean(dim=-1) + self.noise**2 for patches in (fixed, moved))
-        return 1 - ((fixed * moved).mean(dim=-1) * (first * second).rsqrt()).mean()
+        correlation = (fixed * moved).mean(dim=-1) * (first * second).rsqrt()
+        return 1 - (correlation.square() if self.squared else correlation).mean()

@@ -1,4 +1,4 @@
-"""General solvers, and the analysis that shows how well any registration aligned its frames."""
+"""Solvers for any kind of image."""
 
 from regcore import Entry
 

@@ -31,13 +31,13 @@ class Descent:
     context: Context
 
     @torch.enable_grad()
-    def run(self, field: Field, matcher: Matcher, steps: range, rate: float) -> None:
-        """Take one level's steps, which are numbered within the whole fit."""
+    def run(self, field: Field, matcher: Matcher, steps: range, rate: float, every: int) -> None:
+        """Take one level's steps, which are numbered within the whole fit, on one in `every` of the points."""
         transform, adam = compose(field, self.earlier), Adam(field.parameters())
         objectives: list[Tensor] = []
         overlaps = torch.zeros(2, field.domain.frame_count, device=self.context.device)  # the sum, and the count
         for index, turn in zip(self.context.steps(len(steps)), self._turns(field), strict=False):
-            points, frames = self.draw_points(), turn.to(self.context.device, non_blocking=True)
+            points, frames = self.draw_points()[::every], turn.to(self.context.device, non_blocking=True)
             objective, overlap = matcher(transform, points, turn)
             progress = steps[index] / max(1, self.total_steps - 1)
             step = Step(field=field, transform=transform, points=points, frames=frames, progress=progress)

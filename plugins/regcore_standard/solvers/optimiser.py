@@ -62,6 +62,9 @@ class Optimiser:
         at_most=10_000_000,
         help="At every level, or a list with one for each. With 0, a model that predicts its parameters only predicts.",
     )
+    thin_out: bool = option(
+        default=False, help="A level that is k times as coarse as the last takes every k-th of the sampler's points."
+    )
     learning_rate: float | None = option(
         default=None,
         above=0,
@@ -124,7 +127,8 @@ class Optimiser:
             if count:
                 level = Level(series, ranges, factor * max(1.0, oversize), context.device)
                 matcher = Matcher(self.loss, level, series, context.device)
-                descent.run(field, matcher, range(end - count, end), self._rate(level))
+                every = factor // self.levels[-1] if self.thin_out else 1
+                descent.run(field, matcher, range(end - count, end), self._rate(level), every)
         return field
 
     @property

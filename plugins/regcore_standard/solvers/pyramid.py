@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -79,16 +80,23 @@ class Level:
         if self._stack is not None and len(frames) > 1:
             return sample(self._stack[frames], self._grids[0], points)
         pairs = zip(frames, points.split(1), strict=True)
-        return torch.cat([sample(self._images[frame][None], self._grids[frame], own) for frame, own in pairs])
+        return torch.cat([_read(self._images[frame], self._grids[frame], own) for frame, own in pairs])
 
     def contains(self, frames: list[int], points: Tensor) -> Tensor:
         """(F, N): whether (F, N, 3) points lie within the frames' voxels."""
         if self._one_grid:
-            return _contains(self._full_grids[0], points)
-        return torch.stack([_contains(self._full_grids[frame], own) for frame, own in zip(frames, points, strict=True)])
+            return lands_in(self._full_grids[0], points)
+        return torch.stack([lands_in(self._full_grids[frame], own) for frame, own in zip(frames, points, strict=True)])
 
 
-def _contains(grid: Grid, points: Tensor) -> Tensor:
+def _read(image: Tensor, grid: Grid, points: Tensor) -> Tensor:
+    """PyTorch gives each image of a batch one thread, so the points are dealt out over views of the one image."""
+    shares = math.gcd(points.numel() // 3, torch.get_num_threads())
+    return sample(image.expand(shares, *image.shape), grid, points.reshape(shares, -1, 3)).view(points.shape[:-1])
+
+
+def lands_in(grid: Grid, points: Tensor) -> Tensor:
+    """Whether (..., 3) points lie within a grid's voxels. A slice has no thickness to leave."""
     axes = list(grid.axes)
     to_unit = points.new_tensor((grid.inverse[axes] + [0, 0, 0, 0.5]) * 2 / np.array(grid.shape)[axes, None])
     return (points @ to_unit[:, :3].T + (to_unit[:, 3] - 1)).abs().amax(dim=-1) <= 1

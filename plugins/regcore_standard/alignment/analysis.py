@@ -1,0 +1,83 @@
+"""The analysis of a registration that knows nothing of what the images show."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from regcore import Check, Context, Findings, Registration, Section, Table, component
+from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
+from regcore_standard.alignment.views import LEGEND, views
+
+_LEAST_OVERLAP_PERCENT = 25
+_LEAST_NMI = 1.05
+_NMI_TOLERANCE = 0.02  # as a share of the information that was there before
+
+
+@component
+class Alignment:
+    """Likeness before and after, volume change and folds. For a series, the measures are those of the worst frame."""
+
+    def analyse(self, registration: Registration, context: Context) -> Findings:
+        series, transform = registration.series, registration.transform
+        frames = [frame for frame in range(len(series)) if frame != series.reference]
+        volumes = np.empty((*series.grid.shape, len(frames)), np.float32, order="F")
+        rows: list[FrameAlignment] = []
+        for index in context.steps(len(frames)):
+            volumes[..., index], covered = volume_change(transform, series, frames[index])
+            rows.append(measure(transform, series, frames[index], volumes[..., index][covered]))
+            if min(rows, key=lambda row: row.nmi_after) is rows[-1]:
+                worst, worst_covered = index, covered
+        table = {name: [getattr(row, name) for row in rows] for name in attrs.fields_dict(FrameAlignment)}
+        measures = {
+            "nmi_before": rows[worst].nmi_before,
+            "nmi_after": rows[worst].nmi_after,
+            **{name: min(table[name]) for name in ("overlap_percent", "jacobian_min")},
+            **{name: max(table[name]) for name in ("jacobian_max", "folded_percent", "mean_displacement_mm")},
+        }
+        items = [
+            *([f"Frame {frames[worst]} is shown, as it ended least like the reference."] if len(rows) > 1 else []),
+            LEGEND,
+            *views(registration, frames[worst], volumes[..., worst], worst_covered),
+            Table(
+                {name.replace("_", " "): column for name, column in table.items()},
+                "Normalised mutual information (NMI) runs from 1 for unrelated images to 2 for equal ones.",
+            ),
+        ]
+        return Findings(
+            measures=measures,
+            headline=list(measures),
+            checks=_checks(rows),
+            tables={"alignment": table},
+            maps={"jacobian": volumes[..., 0] if len(frames) == 1 else volumes},
+            sections=[Section("Alignment", items)],
+        )
+
+
+def _checks(rows: list[FrameAlignment]) -> list[Check]:
+    folded = max(rows, key=lambda row: (row.folded_percent, -row.jacobian_min))
+    apart = min(rows, key=lambda row: row.overlap_percent)
+    unlike = min(rows, key=_likeness_to_spare)
+    return [
+        Check(
+            "folds",
+            folded.folded_percent == 0,
+            f"{folded.folded_percent:.2g}% of voxels fold in frame {folded.frame}; the least J is {folded.jacobian_min:.2f}",
+        ),
+        Check(
+            "overlap",
+            apart.overlap_percent >= _LEAST_OVERLAP_PERCENT,
+            f"frame {apart.frame} covers {apart.overlap_percent:.0f}% of the reference; "
+            f"under {_LEAST_OVERLAP_PERCENT}% is flagged",
+        ),
+        Check(
+            "likeness",
+            _likeness_to_spare(unlike) >= 0,
+            f"the NMI of frame {unlike.frame} went from {unlike.nmi_before:.3f} to {unlike.nmi_after:.3f}; "
+            f"a fall, or under {_LEAST_NMI}, is flagged",
+        ),
+    ]
+
+
+def _likeness_to_spare(row: FrameAlignment) -> float:
+    return row.nmi_after - max(_LEAST_NMI, row.nmi_before - _NMI_TOLERANCE * (row.nmi_before - 1))

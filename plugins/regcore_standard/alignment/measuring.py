@@ -1,0 +1,96 @@
+"""The numbers of an alignment, for one frame at a time."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from regcore import Array, Grid, Series, Transform, move_points, resample
+from regcore_standard.solvers.pyramid import lands_in
+
+_VOXELS_PER_SLAB = 2**20
+_POINTS, _BINS = 2**15, 32
+
+
+@attrs.frozen(kw_only=True)
+class FrameAlignment:
+    """All but the overlap are taken where the frame covers the reference."""
+
+    frame: int
+    nmi_before: float
+    nmi_after: float
+    overlap_percent: float
+    mean_displacement_mm: float
+    jacobian_min: float
+    jacobian_max: float
+    folded_percent: float
+
+
+@torch.no_grad()
+def volume_change(transform: Transform, series: Series, frame: int) -> tuple[Array, Array]:
+    """(X, Y, Z): J from the moved positions of each voxel's neighbours, and whether the voxel lands in the frame."""
+    grid, axes = series.grid, list(series.grid.axes)
+    volumes, covered = np.empty(grid.shape, np.float32), np.empty(grid.shape, bool)
+    cut = max(axes, key=lambda axis: grid.shape[axis])
+    size = grid.shape[cut]
+    thickness = max(2, _VOXELS_PER_SLAB * size // math.prod(grid.shape))
+    for start in range(0, size, thickness):
+        first = max(0, start - 1)
+        slab = grid.crop(_along(cut, first, start + thickness + 1))
+        moved = transform.map_grid(slab, torch.tensor([frame]))[0]
+        own, place = _along(cut, start - first, start - first + thickness), _along(cut, start, start + thickness)
+        volumes[place] = _determinants(moved, grid)[own].numpy()
+        covered[place] = lands_in(series.grids[frame], moved[own]).numpy()
+    return volumes, covered
+
+
+def measure(transform: Transform, series: Series, frame: int, volumes: Array) -> FrameAlignment:
+    """`volumes` holds J at the voxels that land in the frame."""
+    grid, other = series.grid, series.grids[frame]
+    points = grid.to_world(np.random.default_rng(0).random((_POINTS, 3)) * (np.array(grid.shape) - 1))
+    start, end = torch.tensor(points, dtype=torch.float32), torch.from_numpy(move_points(transform, points, [frame])[0])
+    fixed = resample(series.frames[series.reference], grid, start)
+
+    def shared(where: Tensor) -> float:
+        inside = lands_in(other, where)
+        return normalised_information(
+            fixed[inside.numpy()], resample(series.frames[frame], other, where)[inside.numpy()]
+        )
+
+    known = volumes if len(volumes) else np.array([np.nan])
+    return FrameAlignment(
+        frame=frame,
+        nmi_before=shared(start),
+        nmi_after=shared(end),
+        overlap_percent=100 * len(volumes) / math.prod(grid.shape),
+        mean_displacement_mm=float((end - start).norm(dim=-1)[lands_in(other, end)].mean()),
+        jacobian_min=float(known.min()),
+        jacobian_max=float(known.max()),
+        folded_percent=100 * float(np.mean(known <= 0)),
+    )
+
+
+def normalised_information(first: Array, second: Array) -> float:
+    """(H(F) + H(M)) / H(F, M): 1 for unrelated intensities, or too few to tell, and 2 for equal ones."""
+    if len(first) < _BINS**2:
+        return 1.0
+    clipped = [values.clip(*np.percentile(values, (0.5, 99.5))).astype(float) for values in (first, second)]
+    joint = np.histogram2d(clipped[0], clipped[1], _BINS)[0] / len(first)
+    rows, columns, both = (-(p[p > 0] * np.log(p[p > 0])).sum() for p in (joint.sum(1), joint.sum(0), joint))
+    return float((rows + columns) / both) if both > 0 else 1.0
+
+
+def _along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    return tuple(slice(start, stop) if index == axis else slice(None) for index in range(3))
+
+
+def _determinants(moved: Tensor, grid: Grid) -> Tensor:
+    steps = moved.new_tensor(grid.affine[:3, :3].T)
+    moved = moved.movedim(-1, 0).contiguous()
+    a, b, c = (torch.gradient(moved, dim=1 + axis)[0] if axis in grid.axes else steps[axis] for axis in range(3))
+    triple = sum(a[i] * (b[i - 2] * c[i - 1] - b[i - 1] * c[i - 2]) for i in range(3))
+    return torch.as_tensor(triple / np.linalg.det(grid.affine[:3, :3]))
