@@ -76,7 +76,7 @@ class Folder:
         for field, what in enumerate(("names", "identifiers", "birth dates")):
             patients: dict[str, list[File]] = defaultdict(list)
             for file in self.files:
-                if value := file.patient[field].rstrip("^= ").casefold():
+                if value := re.sub(r"[\^=,\s]", "", file.patient[field].casefold()):
                     patients[value].append(file)
             if len(patients) > 1:
                 shares = "; ".join(

@@ -130,6 +130,19 @@ def test_a_planted_patient_is_in_no_output(tmp_path, capsys, images):
     assert [(name, word) for name, text in outputs.items() for word in SECRETS if word.encode() in text.lower()] == []
 
 
+def test_running_from_the_converted_file_gives_the_same_result(tmp_path):
+    write(tmp_path / "in", steam())
+    convert(tmp_path / "in", tmp_path / "dwi.nii.gz")
+    quick = {"stages.affine.steps": 3, "stages.deform.steps": 1}
+    direct, converted = (
+        regcore.run("pair", tmp_path / name, out=tmp_path / f"from {name}", overrides=quick, threads=1)
+        for name in ("in", "dwi.nii.gz")
+    )
+    np.testing.assert_array_equal(converted.registered, direct.registered)
+    np.testing.assert_array_equal(converted.series.facts["bvalue"], direct.series.facts["bvalue"])
+    assert any("STEAM" in note for note in converted.summary["notes"])
+
+
 @pytest.mark.parametrize("written", ["Müller", "MUELLER", "Muller", "M_ller", "Mu\u0308ller"])
 def test_a_name_is_hidden_however_the_export_spelt_it(tmp_path, written):
     write(tmp_path / f"{written} sax", cine_slice(0, SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Jo"))

@@ -1,5 +1,6 @@
 import io
 import warnings
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -26,7 +27,7 @@ def assert_same_elements(ours, syntax, theirs):
 
 
 def assert_parsed_as_pydicom_does(path):
-    with open(path, "rb") as stream, warnings.catch_warnings(action="ignore"):
+    with Path(path).open("rb") as stream, warnings.catch_warnings(action="ignore"):
         elements, syntax, pixel_bytes = read_header(stream)
         assert_same_elements(elements, syntax, dcmread(path, stop_before_pixels=True, force=True))
         assert bool(pixel_bytes) == ("PixelData" in dcmread(path, force=True))

@@ -125,6 +125,10 @@ def test_two_patients_are_refused_without_their_names(read, other):
     assert "marrowby" not in str(raised.value).lower()
 
 
+def test_one_name_written_in_two_ways_is_one_patient(read):
+    assert read(cine() + cine_slice(32, 14, PatientName="QUILLFEATHER, ZEBEDEE")).grid.shape[2] == 5
+
+
 def test_two_anonymised_studies_are_never_mixed(read):
     blank = {"PatientName": "", "PatientID": ""}
     with pytest.raises(InputError, match=r"2 studies.*10-13\.1 .*10-13\.2"):

@@ -106,7 +106,7 @@ def test_files_that_a_shell_has_listed_are_ordered_by_their_headers(tmp_path):
     assert_ramp(found)
 
 
-def test_asking_about_another_format_does_not_load_the_decoders():
+def test_asking_about_another_format_does_not_load_the_parser():
     code = "import sys, regcore_standard.dicom.reader; sys.exit('regcore_standard.dicom.header' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
