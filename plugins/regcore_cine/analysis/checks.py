@@ -10,6 +10,7 @@ from regcore_cine.analysis.shapes import values_at
 
 _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
+_POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
 _SHORTEST_VENTRICLE = 0.6  # times its width
 
@@ -36,6 +37,7 @@ def wall_checks(deformation: Deformation, registration: Registration) -> list[Ch
     return [
         folds(deformation.jacobian, "in the wall"),
         *([_wall_volume(deformation), _coverage(deformation)] if stack else []),
+        _strain_range(deformation),
         motion(travel, "on average, the wall"),
         _image_match(deformation, registration),
     ]
@@ -46,6 +48,16 @@ def _wall_volume(deformation: Deformation) -> Check:
     worst = np.abs(change).argmax()
     detail = f"it changes most in frame {worst}, by {change[worst]:+.1%}; the limit for muscle is {_VOLUME_CHANGE:.0%}"
     return Check("wall_volume", abs(change[worst]) <= _VOLUME_CHANGE, detail)
+
+
+def _strain_range(deformation: Deformation) -> Check:
+    """Where the tracker loses the wall, it tears or crushes it along its length."""
+    direction, (low, high) = deformation.wall.directions[0], _POSSIBLE_STRETCH
+    stretches = deformation.stretches[direction][:, deformation.regions["global"]]
+    share = ((stretches < low) | (stretches > high)).mean(axis=1).max()
+    detail = f"up to {share:.1%} of the wall has {direction} strain beyond {low - 1:+.0%} or {high - 1:+.0%}"
+    possible = share <= _IMPOSSIBLE_SHARE
+    return Check("strain_range", possible, detail if possible else f"{detail}; the tracking has lost part of it")
 
 
 def _coverage(deformation: Deformation) -> Check:

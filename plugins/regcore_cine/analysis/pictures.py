@@ -41,7 +41,7 @@ class Strip:
         pictures = []
         for frame in sorted({*range(0, count, -(-count // _MOST_FRAMES)), *names}):
             parts = self._frame(frame, overlay, [""] * len(self.panels), self.side)
-            parts.append(svg.text(8, self.side - 8, names.get(frame, ""), "#fff", "start"))
+            parts.append(svg.label(self.side - 8, names.get(frame, "")))
             pictures.append(svg.picture(parts, self.width, self.side, f"frame {frame}"))
         return Film(pictures, caption)
 
@@ -78,7 +78,7 @@ class Strip:
             parts += [f'<svg x="{index * (side + _GAP_PX)}" width="{side}" height="{side}">']
             parts += [svg.image(grey, 0, 0, side, side), layer]
             parts += [svg.lines(side * panel.project(lines), *pen) for lines, *pen in overlay(panel, frame)]
-            parts += [svg.text(8, 17, panel.title, "#fff", "start"), "</svg>"]
+            parts += [svg.label(17, panel.title), "</svg>"]
         return parts
 
 

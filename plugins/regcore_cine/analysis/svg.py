@@ -52,6 +52,12 @@ def text(x: float, y: float, words: str, colour: str = "#1c2430", anchor: str = 
     return f'<text x="{x:.1f}" y="{y:.1f}" fill="{colour}" text-anchor="{anchor}">{escape(words)}</text>'
 
 
+def label(y: float, words: str) -> str:
+    """At the left edge of an image, legible on any grey."""
+    halo = 'stroke="#000" stroke-opacity="0.7" stroke-width="3" stroke-linejoin="round" paint-order="stroke"'
+    return f"<g {halo}>{text(8, y, words, '#fff', 'start')}</g>"
+
+
 def image(pixels: Array, left: float, top: float, width: float, height: float) -> str:
     """uint8 rows of grey, RGB or RGBA, stretched over a box."""
     buffer, kind = io.BytesIO(), "jpeg" if pixels.ndim == 2 else "png"

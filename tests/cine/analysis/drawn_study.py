@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull, KDTree
 from skimage.measure import points_in_poly
 
 from regcore_cine.analysis.panels import Panel
-from regcore_cine.analysis.shapes import plane_basis
+from regcore_cine.analysis.shapes import in_plane, plane_basis
 
 SURFACES = (("LV_ENDOCARDIAL",), ("LV_EPICARDIAL", "RV_SEPTUM"))
 
@@ -47,15 +47,20 @@ def rasterise(slices, grid):
 
 
 def distances_mm(slices, deformation, frame):
-    """From each drawn point to the tracked contour in its slice: for the endocardium, then the epicardium."""
+    """From the drawn contours to the tracked ones in each slice, and back: endocardium, then epicardium."""
     wall, distances = deformation.wall, ([], [])
     for contours in slices:
         drawn = [joined(contours, names) for names in SURFACES]
-        cuts = "across" if wall.view == "stack" else "nothing"
-        plane = Panel("", drawn[0].mean(axis=0), plane_basis(wall.normal), 1.0, cuts)
-        for points, line, found in zip(
-            drawn, plane.contours(deformation.beat.outlines[frame], wall), distances, strict=True
-        ):
-            dense = np.linspace(line[:-1], line[1:], 10).reshape(-1, 3)
-            found.extend(KDTree(dense[np.isfinite(dense[:, 0])]).query(points)[0])
+        centre, cuts = drawn[0].mean(axis=0), "across" if wall.view == "stack" else "nothing"
+        plane = Panel("", centre, plane_basis(wall.normal), 1.0, cuts)
+        tracked = plane.contours(deformation.beat.outlines[frame], wall)
+        for points, line, found in zip(drawn, tracked, distances, strict=True):
+            ring = points[np.angle(in_plane(points - centre, wall.normal)).argsort()]
+            found.extend(_distances_to(line, points))
+            found.extend(_distances_to(np.vstack([ring, ring[:1]]), line[np.isfinite(line[:, 0])]))
     return [np.array(found) for found in distances]
+
+
+def _distances_to(line, points):
+    dense = np.linspace(line[:-1], line[1:], 20).reshape(-1, 3)
+    return KDTree(dense[np.isfinite(dense[:, 0])]).query(points)[0]

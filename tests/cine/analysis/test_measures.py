@@ -240,7 +240,7 @@ def test_each_check_can_fire():
     series, still = heart.series, squeezed(heart, np.ones(8), 1)
     assert flagged(analysed(series, heart.truth)[0]) == set()
     assert flagged(analysed(series, still)[0]) == {"motion", "image_match"}
-    assert "folds" in flagged(analysed(series, Buckled())[0])
+    assert {"folds", "strain_range"} <= flagged(analysed(series, Buckled())[0])
     assert flagged(analysed(series, phantom(ejection_fraction=-0.3, shortening=0).truth)[0]) == {"image_match"}
     assert "wall_volume" in flagged(analysed(series, squeezed(heart, np.linspace(1, 0.9, 8), 1))[0])
     assert flagged(analysed(series.crop(np.s_[:, :, 6:9]), heart.truth)[0]) == {"coverage"}
