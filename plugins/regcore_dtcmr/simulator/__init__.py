@@ -7,6 +7,6 @@ ENTRIES = [
         "demo",
         "dtcmr",
         "regcore_dtcmr.simulator.cohort:DiffusionDemo",
-        "A simulated cardiac diffusion slice with breathing and signal loss",
+        "A simulated cardiac diffusion slice with breathing and signal loss.",
     )
 ]

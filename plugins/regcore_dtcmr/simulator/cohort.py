@@ -7,7 +7,7 @@ import numpy as np
 from regcore import Context, Example, Series, component
 from regcore_dtcmr.simulator.case import simulate
 
-TRAINING_CASES = 200
+TRAINING_CASES = 150
 # Training seeds lie above this, so the small seeds of tests and benchmarks are never trained on.
 FIRST_TRAINING_SEED = 2**32
 
@@ -20,7 +20,7 @@ def training_cases(context: Context, count: int = TRAINING_CASES) -> list[Series
             FIRST_TRAINING_SEED + int(rng.integers(2**32)),
             shape=(64, 64),
             frames=7 * int(rng.integers(5, 10)),
-            motion=rng.uniform(0.3, 1.5),
+            motion=rng.uniform(0.3, 2.0),
             corrupted=2,
         ).series()
         for _ in context.steps(count, "simulating cases")

@@ -59,6 +59,10 @@ def draw_motion(canvas: Canvas, ventricle: Ventricle, frames: int, scale: float)
     for _ in range(6):
         ripple = np.stack([canvas.texture(22.0), canvas.texture(22.0)], axis=-1)
         parts.append((breathing * ripple, rng.normal(0, ripple_mm, frames)))
+    # A neighbour, such as the liver, that breathing moves its own way.
+    organ = ventricle.centre_mm + (ventricle.outer_radius_mm + rng.uniform(40, 70)) * unit(rng.uniform(0, 2 * np.pi))
+    near_organ = np.exp(-0.5 * (canvas.polar(organ)[0] / 35) ** 2)[..., None]
+    parts.append((near_organ * (1 - beating) * unit(rng.uniform(0, 2 * np.pi)), 0.7 * breath_mm * breath))
 
     patterns = np.stack([pattern for pattern, _ in parts]) / canvas.pixel_mm
     amounts = scale * np.stack([amount - amount[0] for _, amount in parts], axis=1)

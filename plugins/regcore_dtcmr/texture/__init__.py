@@ -3,11 +3,13 @@
 from regcore import Entry
 
 ENTRIES = [
-    Entry("preprocessor", "pca", f"{__name__}.denoising:PCADenoising", "Groupwise PCA denoising"),
+    Entry("preprocessor", "pca", f"{__name__}.denoising:PCADenoising", "Groupwise PCA denoising."),
     Entry(
         "preprocessor",
         "contrast-vae",
         f"{__name__}.contrast:ContrastSwap",
-        "A VAE that gives every frame the reference frame's contrast",
+        "A VAE that gives every frame the reference frame's contrast.",
     ),
+    Entry("model", "unet", f"{__name__}.model:VelocityUNet", "A U-Net that predicts a slice's B-spline velocities."),
+    Entry("command", "train", f"{__name__}.command:train", "Train a spec's networks without labels."),
 ]

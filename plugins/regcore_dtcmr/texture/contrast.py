@@ -18,11 +18,11 @@ from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
 from regcore_dtcmr.texture.splines import Lattice
 from regcore_dtcmr.texture.unet import VelocityNetwork
-from regcore_dtcmr.texture.vae import ContrastVAE
+from regcore_dtcmr.texture.vae import ContrastVAE, shading
 from regcore_dtcmr.texture.weights import Shipped, trained
 
-# VGG costs more than the whole VAE, so it sees only the middle of a few pairs in each batch.
-PERCEPTUAL_PAIRS, PERCEPTUAL_CROP = 2, slice(16, 48)
+# VGG costs more than the whole VAE, so it sees only the middle of one image in each batch.
+PERCEPTUAL_CROP = (slice(-1, None), slice(None), slice(16, 48), slice(16, 48))
 
 
 @component
@@ -59,12 +59,16 @@ class ContrastSwap:
             stack[series.reference] = fixed[0]
         return series.with_frames(planes.frames(stacks))
 
+    def check_training(self) -> None:
+        self.training.start(ContrastVAE, self.weights)
+        trained(VelocityNetwork(), self.aligner)
+        self._perceptual(torch.device("cpu"))
+
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
-        perceptual = None
-        if self.perceptual_weight:
-            perceptual = PerceptualLoss(self.vgg_weights or download_vgg()).to(context.device)
+        perceptual = self._perceptual(context.device)
         aligner = trained(VelocityNetwork(), self.aligner).to(context.device)
-        network = self.training.start(ContrastVAE, self.weights, context)
+        torch.manual_seed(context.seed)
+        network = self.training.start(ContrastVAE, self.weights)
         objective = partial(self.objective, network, aligner, perceptual)
         learn(network, objective, cases, self.training, out, context)
 
@@ -93,18 +97,26 @@ class ContrastSwap:
         nats = 0.5 * (code**2 + log_variance.exp() - log_variance - 1).sum(1).mean((1, 2))
         if network.training:
             code = code + (log_variance / 2).exp() * torch.randn_like(code)
-        own, crossed = network.decode(anatomy, code), network.decode(anatomy, _swap(code))
+        shade = shading(images)
+        own, crossed = network.decode(anatomy, code, shade), network.decode(anatomy, _swap(code), _swap(shade))
         partner_anatomy = warp(_swap(anatomy).detach(), to_partner)
         similarity = functional.cosine_similarity(anatomy.flatten(1), partner_anatomy.flatten(1))
         loss = (
-            2 * (functional.l1_loss(own, images) + functional.l1_loss(crossed, partners))
+            2 * (_distance(own, images) + _distance(crossed, partners))
             + self.anatomy_weight * (1 - similarity.mean())
             + self.bottleneck_weight * (nats - self.capacity_nats).abs().mean()
         )
         if perceptual is not None:
-            part = (slice(-PERCEPTUAL_PAIRS, None), slice(None), PERCEPTUAL_CROP, PERCEPTUAL_CROP)
-            loss = loss + self.perceptual_weight * perceptual(crossed[part], partners[part])
+            loss = loss + self.perceptual_weight * perceptual(crossed[PERCEPTUAL_CROP], partners[PERCEPTUAL_CROP])
         return loss
+
+    def _perceptual(self, device: torch.device) -> PerceptualLoss | None:
+        return PerceptualLoss(self.vgg_weights or download_vgg()).to(device) if self.perceptual_weight else None
+
+
+def _distance(images: Tensor, targets: Tensor) -> Tensor:
+    """L1 with its corner rounded: at a sharp one, a network that copies its input never leaves off."""
+    return functional.smooth_l1_loss(images, targets, beta=0.1)
 
 
 def _swap(both: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class PCADenoising:
         default=3, at_least=0, help="A component is also kept if its autocorrelation is positive up to this lag."
     )
     patch_mm: float | Literal["slice"] = option(
-        default=45.0, help="Side of the overlapping patches that each get their own PCA, or the whole slice."
+        default=32.0, help="Side of the overlapping patches that each get their own PCA, or the whole slice."
     )
 
     def problems(self) -> list[str]:

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 
-def gaussian_matrix(size: int, sigma: float, like: Tensor) -> Tensor:
-    """(size, size): a Gaussian of the distance between two indices, 1 on the diagonal."""
-    index = torch.arange(size, dtype=like.dtype, device=like.device)
-    exponent = -0.5 * ((index[:, None] - index) / sigma) ** 2
-    # Denormal numbers in the tails would slow every product down.
-    return exponent.clamp(min=-30).exp()
+@lru_cache(maxsize=64)
+def _averaging(size: int, sigma: float, device: torch.device) -> Tensor:
+    """(size, size): each row holds a Gaussian round its own index, and sums to 1."""
+    index = torch.arange(size, dtype=torch.float32, device=device)
+    distance = (index[:, None] - index).abs() / sigma
+    # Tiny numbers in the tails would multiply into denormal ones, which are very slow.
+    weights = (-0.5 * distance.square()).exp() * (distance < 5)
+    return weights / weights.sum(1, keepdim=True)
 
 
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur that averages only what lies inside the image."""
-    rows, columns = (gaussian_matrix(size, sigma, images) for size in images.shape[-2:])
-    return (rows / rows.sum(1, keepdim=True)) @ images @ (columns / columns.sum(0))
+    rows, columns = (_averaging(size, sigma, images.device) for size in images.shape[-2:])
+    return rows @ (images @ columns.T)
 
 
 def resize(images: Tensor, shape: tuple[int, ...]) -> Tensor:

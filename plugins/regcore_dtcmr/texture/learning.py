@@ -15,7 +15,7 @@ from regcore_dtcmr.simulator.cohort import training_cases
 from regcore_dtcmr.texture.pairs import Pairs, split
 from regcore_dtcmr.texture.weights import N, Network, Shipped, load_weights, read_tensors, trained, write_tensors
 
-VALIDATION_BATCHES = 16
+VALIDATION_BATCHES = 12
 WARM_UP_STEPS = 20
 
 Objective = Callable[[Tensor, Tensor], Tensor]
@@ -29,15 +29,14 @@ class Schedule:
     epochs: int = option(default=20, at_least=1, help="Rounds of training, each followed by validation.")
     steps_per_epoch: int = option(default=100, at_least=1, help="Batches in one epoch.")
     batch_size: int = option(default=8, at_least=1, help="Pairs of frames in one batch.")
-    learning_rate: float = option(default=2e-3, above=0, help="Adam's rate; it falls along a cosine.")
+    learning_rate: float = option(default=1e-3, above=0, help="Adam's rate; it falls along a cosine.")
     validation_share: float = option(
         default=0.1, above=0, at_most=0.5, help="Share of the cases held out; of the frames, for one case."
     )
     from_scratch: bool = option(default=False, help="Start from random weights instead of from `weights`.")
 
-    def start(self, make: type[N], weights: Shipped | Path, context: Context) -> N:
+    def start(self, make: type[N], weights: Shipped | Path) -> N:
         """The network that training starts from."""
-        torch.manual_seed(context.seed)
         return make() if self.from_scratch else trained(make(), weights)
 
 
@@ -55,8 +54,6 @@ def learn(
     and resumed ends with the same weights as one that was not.
     """
     kind, cases = network.kind, cases or training_cases(context)
-    if min(map(len, cases)) < 3:
-        raise InputError("training needs cases of at least three frames each; leave out the shorter ones")
     training, validation = split(cases, schedule.validation_share, context.seed)
     network.to(context.device)
     optimiser = torch.optim.Adam(network.parameters())
@@ -76,22 +73,26 @@ def learn(
         write_tensors(out, kind, network.state_dict(), epoch=epoch, validation_loss=loss, seed=context.seed)
 
     # The best weights so far are scored afresh, since the cases may have changed meanwhile.
-    if checkpoint_of(out).exists():
-        best_epoch = int(load_weights(network, out)["epoch"])
-        best, done = validate(), _restore(network, optimiser, checkpoint_of(out), kind)
-    else:
-        best, best_epoch, done = validate(), 0, 0
+    resuming = out.exists()
+    done = best_epoch = _load_best(network, out, context.seed) if resuming else 0
+    best = validate()
+    if not resuming:
         keep(0, best)
+    elif checkpoint_of(out).exists():
+        done = _restore(network, optimiser, checkpoint_of(out), kind)
+    if done >= schedule.epochs:
+        context.note(f"{kind}: {done} epochs were already done, and epoch {best_epoch} stays; --epochs asks for more.")
+        return
     first = best
 
-    for index in context.steps(max(schedule.epochs - done, 0), f"training {kind}"):
+    for index in context.steps(schedule.epochs - done, f"training {kind}"):
         epoch = done + index + 1
         network.train()
         rng = _seed(context.seed, epoch)
         for step in range((epoch - 1) * schedule.steps_per_epoch, epoch * schedule.steps_per_epoch):
             optimiser.param_groups[0]["lr"] = _rate(schedule, step)
             optimiser.zero_grad()
-            loss_of(training, rng).backward()  # type: ignore[no-untyped-call]
+            loss_of(training, rng).backward()
             if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
                 raise RegcoreError(f"training {kind} diverged in epoch {epoch}; lower learning_rate and resume")
             optimiser.step()
@@ -102,6 +103,17 @@ def learn(
             keep(epoch, loss)
         _store(network, optimiser, checkpoint_of(out), kind, epoch)
     context.note(f"{kind}: kept epoch {best_epoch}; the validation loss went from {first:.4f} to {best:.4f}.")
+
+
+def _load_best(network: Network, path: Path, seed: int) -> int:
+    """Take up the weights kept so far, and return their epoch."""
+    metadata = load_weights(network, path)
+    if metadata["seed"] != str(seed):
+        raise InputError(
+            f"{path} was trained with seed {metadata['seed']}, and another seed would validate on cases that it has "
+            f"learnt from; resume with --seed {metadata['seed']}"
+        )
+    return int(metadata["epoch"])
 
 
 def _seed(seed: int, epoch: int) -> np.random.Generator:

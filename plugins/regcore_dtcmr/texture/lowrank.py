@@ -17,10 +17,11 @@ def denoise(frames: NDArray[np.floating], signal_share: float, lags: int) -> Flo
     signals = frames.reshape(len(frames), -1).astype(np.float64)
     mean = signals.mean(axis=0)
     centred = signals - mean
-    power, components = np.linalg.eigh(centred @ centred.T)
-    # Components beyond the number of pixels are empty, and would pass for a noise of zero.
-    rank = min(len(frames) - 1, signals.shape[1])
-    power, components = power[::-1][:rank], components[:, ::-1][:, :rank]
+    components, singular_values, _ = np.linalg.svd(centred, full_matrices=False)
+    # The component that went with the mean image is empty, and would pass for a noise of zero.
+    power, components = singular_values[: len(frames) - 1] ** 2, components[:, : len(frames) - 1]
+    if len(power) < FEWEST_FRAMES - 1:
+        return signals.reshape(frames.shape)
     keep = holds_signal(power, signal_share) | is_autocorrelated(components, lags)
     basis = components[:, keep]
     return np.asarray(mean + basis @ (basis.T @ centred)).reshape(frames.shape)
@@ -34,7 +35,7 @@ def noise_power(power: Floats) -> Floats:
     """
     rank = np.arange(len(power))
     first = len(power) - len(power) // 3
-    parabola = np.polynomial.Polynomial.fit(rank[first:], power[first:], 2)(rank)
+    parabola = np.polyval(np.polyfit(rank[first:], power[first:], 2), rank)
     return np.asarray(np.minimum(np.maximum.accumulate(parabola[::-1])[::-1], power))
 
 

@@ -11,6 +11,7 @@ from regcore_dtcmr.texture.images import resize
 
 PIXEL_RANGE_MM = (2.2, 3.2)
 FEWEST_PIXELS = 16
+WIDEST_MM = 1500
 FRAMES_PER_BATCH = 16
 # Any direction would do that no scanner lines its axes up with, or square to.
 _BEARING = np.array([0.6234, 0.3719, 0.1307])
@@ -31,13 +32,18 @@ class Planes:
         self._stored_shape = tuple(grid.shape[axis] for axis in in_plane)
 
         extent_mm = grid.spacing[in_plane] * self._stored_shape
-        pixel_mm = np.clip(grid.spacing[in_plane].mean(), *PIXEL_RANGE_MM)
-        self.shape = tuple(round(size) for size in extent_mm / pixel_mm)
+        self.pixel_mm = float(np.clip(grid.spacing[in_plane].mean(), *PIXEL_RANGE_MM))
+        self.shape = tuple(round(size) for size in extent_mm / self.pixel_mm)
         if min(self.shape) < FEWEST_PIXELS:
             raise InputError(
                 f"the slices are {extent_mm[0]:.0f} × {extent_mm[1]:.0f} mm, and the networks need at least "
-                f"{FEWEST_PIXELS * pixel_mm:.0f} mm each way. Check the voxel size in the file, "
+                f"{FEWEST_PIXELS * self.pixel_mm:.0f} mm each way. Check the voxel size in the file, "
                 "crop less, or use the preset dtcmr."
+            )
+        if extent_mm.max() > WIDEST_MM:
+            raise InputError(
+                f"the slices are {extent_mm[0]:.0f} × {extent_mm[1]:.0f} mm, and the networks take at most "
+                f"{WIDEST_MM} mm each way. Check the voxel size and its unit in the file."
             )
         self.steps_mm: Array = (grid.affine[:3, in_plane] * np.where(bearing[in_plane] < 0, -1, 1)).T
         """(2, 3): the world step from one pixel to the next, along each image axis."""

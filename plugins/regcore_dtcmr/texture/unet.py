@@ -5,59 +5,49 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from regcore_dtcmr.texture.images import blur, lands_inside, resize, warp
+from regcore_dtcmr.texture.cues import CONTEXT_CHANNELS, HINTS, Pass, cues, describe
+from regcore_dtcmr.texture.images import blur
 from regcore_dtcmr.texture.layers import UNet
-from regcore_dtcmr.texture.splines import Lattice, SmoothFit
+from regcore_dtcmr.texture.splines import Lattice
 from regcore_dtcmr.texture.weights import Network
 
-# The images are this many times coarser than the working pixels, pass by pass.
-PASSES = (4, 4, 2, 2, 1)
-# Widths and standard deviations in pixels: broad breathing, and a little local deformation.
-PRIOR = ((16.0, 1.5), (6.0, 0.3))
-SOLVER_STEPS = 8
-HIGHEST_CONFIDENCE = 4.0
+PASSES = (Pass(coarseness=2, reach=4), Pass(2, 3), Pass(2, 0), Pass(1, 0), Pass(1, 0))
 
 
 class VelocityNetwork(Network):
-    """One U-Net applied from coarse to fine, with a least-squares layer on top of it.
+    """One U-Net on the control points, applied from coarse to fine. Untrained, it moves nothing.
 
-    In each pass the U-Net sees the fixed image and the moving image as warped so far. It returns
-    a correction to each and a confidence, and the last layer turns what then still differs into
-    velocities on the control points. Solving for them, where a convolution would have to learn
-    to, is what lets a small network trained for minutes follow shifts of many pixels.
+    Each pass adds to the velocities. At a control point the U-Net says how far to go, and along which of the hints
+    there. So it need not first learn what a shift looks like, and what it learns for one direction holds for all.
     """
 
     kind = "unet"
 
     def __init__(self) -> None:
         super().__init__()
-        self.unet = UNet(5, 3, widths=(16, 32, 32))
+        self.unet = UNet(2 * HINTS + CONTEXT_CHANNELS + len(PASSES), HINTS + 2, widths=(24, 32, 48))
 
     def forward(self, fixed: Tensor, moving: Tensor) -> list[Tensor]:
         """Each pass's (B, 2, K, L) coefficients in pixels, from compressed images (B, 1, X, Y)."""
         shape = fixed.shape[-2:]
-        fixed, moving = blur(fixed, 0.6), blur(moving, 0.6)
-        fit = SmoothFit(fixed.new_zeros(len(moving), 2, *Lattice(shape, shape, fixed).shape), PRIOR)
+        fixed, moving = describe(fixed), describe(moving)
+        velocity = fixed.new_zeros(len(moving), 2, *Lattice(shape, shape, fixed).shape)
         velocities = []
-        for coarseness in PASSES:
-            samples = tuple(-(-size // coarseness) for size in shape)
-            step = (fixed.new_tensor(shape) / fixed.new_tensor(samples))[:, None, None]
-            lattice = Lattice(shape, samples, fixed)
-            displacement = lattice.displacement(fit.velocity.detach()) / step
-            pair = torch.cat([resize(fixed, samples), warp(resize(moving, samples), displacement)], 1)
-            edges = _local_contrast(pair)
-            level = torch.full_like(pair[:, :1], coarseness / 2 - 1)
-            advice = self.unet(torch.cat([pair - 1, edges, level], dim=1))
-            target, source = (edges + advice[:, :2]).split(1, dim=1)
-            confidence = HIGHEST_CONFIDENCE * advice[:, 2:].sigmoid() * lands_inside(displacement)
-            slope = torch.cat(torch.gradient((target + source) / 2, dim=(2, 3)), dim=1) / step
-            pull = coarseness * confidence * slope
-            stiffness = lattice.gather(pull[:, :, None] * slope[:, None])
-            velocities.append(fit.update(stiffness, lattice.gather(pull * (target - source)), SOLVER_STEPS))
+        for look, which in zip(PASSES, 2 * torch.eye(len(PASSES)).to(fixed), strict=True):
+            hints, context = cues(fixed, moving, velocity, look)
+            marks = which[:, None, None].expand(len(hints), -1, *hints.shape[-2:])
+            output = self.unet(torch.cat([_without_direction(hints / look.coarseness), context, marks], dim=1))
+            # For each of the two kinds of hint: one distance, then a preference for each window.
+            output = output.unflatten(1, (2, -1))
+            weights = (output[:, :, :1] * (2 * output[:, :, 1:]).softmax(dim=2)).flatten(1, 2)
+            velocities.append(velocity + blur((weights[:, :, None] * hints).sum(1), 0.7))
+            # Each pass has its own loss, and learns to improve on whatever it is handed.
+            velocity = velocities[-1].detach()
         return velocities
 
 
-def _local_contrast(images: Tensor) -> Tensor:
-    """Images less their local mean, over their local spread, with flat areas left flat."""
-    detail = images - blur(images, 3.0)
-    return detail * (blur(detail.square(), 3.0) + 0.3**2).rsqrt()
+def _without_direction(hints: Tensor) -> Tensor:
+    """How long each hint is and how well it agrees with the one before it, both in about [-1, 1]."""
+    lengths = (hints.square().sum(2) + 1e-4).log() / 4 + 1
+    agreement = (10 * hints * hints.roll(1, dims=1)).sum(2).tanh()
+    return torch.cat([lengths, agreement], dim=1)

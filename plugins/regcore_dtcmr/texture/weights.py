@@ -16,7 +16,6 @@ from regcore import InputError, staged_file
 FORMAT_VERSION = "1"
 SHIPPED = Path(__file__).with_name("trained")
 
-
 Shipped = Literal["noisy", "denoised", "texture"]
 
 
@@ -30,8 +29,9 @@ N = TypeVar("N", bound=Network)
 
 
 def trained(network: N, weights: Shipped | Path) -> N:
-    """`network`, ready for use, with the weights of a file or of a shipped set."""
-    load_weights(network, weights if isinstance(weights, Path) else SHIPPED / weights / f"{network.kind}.safetensors")
+    """`network`, ready for use, with the weights of a shipped set, a file, or a folder that training wrote."""
+    path = weights if isinstance(weights, Path) else SHIPPED / weights
+    load_weights(network, path / f"{network.kind}.safetensors" if path.is_dir() else path)
     return network.eval()
 
 

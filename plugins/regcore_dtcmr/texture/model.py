@@ -1,0 +1,110 @@
+"""The model whose parameters a U-Net predicts from the images, and how the U-Net learns to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from regcore import Context, Domain, Field, InputError, Loss, Series, component, option
+from regcore_dtcmr.texture.images import blur, compress, warp
+from regcore_dtcmr.texture.learning import Schedule, learn
+from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
+from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, Lattice
+from regcore_dtcmr.texture.unet import VelocityNetwork
+from regcore_dtcmr.texture.weights import Shipped, trained
+from regcore_standard.models.spline import BSplineVelocity, VelocityField
+from regcore_standard.objectives.nmi import NMI
+
+# For each pass of the network: its share of the loss, the blur in pixels, and every how many pixels it is scored.
+# Blur lets NMI feel large shifts. It also hides that interpolation smooths noise, which NMI would reward.
+SUPERVISION = ((0.15, 2.5, 3), (0.15, 1.5, 3), (0.15, 1.0, 3), (0.2, 0.6, 2), (0.35, 0.6, 1))
+# Near a crop's edge, tissue comes from outside it.
+MARGIN = 4
+
+
+@component
+class VelocityUNet:
+    """A stationary B-spline velocity for each frame of a slice (Wang et al., equations 11 to 13)."""
+
+    has_velocity: ClassVar[bool] = True
+    parameters_in_mm: ClassVar[bool] = True
+
+    weights: Shipped | Path = option(
+        default="noisy",
+        help="The shipped weights for frames as read, after `pca`, or after `contrast-vae` too; or your own file.",
+    )
+    training: Schedule = option(factory=Schedule, help="How `regcore train` trains it.")
+    loss: Loss = option(factory=lambda: NMI(sigma_bins=0.8), help="What counts as a match in training.")
+    velocity_weight: float = option(
+        default=0.1, at_least=0, help="λ, on the mean squared velocity in half image widths."
+    )
+    smoothness_weight: float = option(default=3.0, at_least=0, help="On the velocity's mean squared gradient.")
+
+    def check(self, series: Series) -> None:
+        Planes(series.grid)
+        trained(VelocityNetwork(), self.weights)
+
+    def build(self, domain: Domain) -> VelocityField:
+        spacing_mm = CONTROL_SPACING * Planes(domain.grid).pixel_mm
+        field = BSplineVelocity(spacing_mm=spacing_mm, squarings=SQUARINGS).build(domain)
+        field.model = self
+        return field
+
+    @torch.no_grad()
+    def initialise(self, field: Field, series: Series, context: Context) -> None:
+        assert isinstance(field, VelocityField)
+        if series.grid.ndim != 2:
+            raise InputError('the U-Net registers one slice at a time; put its stage under a "per-slice" stage')
+        network = trained(VelocityNetwork(), self.weights).to(context.device)
+        planes = Planes(series.grid)
+        images = compress(planes.images(series)[0].to(context.device))
+        velocity = torch.cat(
+            [network(images[series.reference].expand_as(part), part)[-1] for part in images.split(FRAMES_PER_BATCH)]
+        )
+        # A blank frame says nothing about where it lies.
+        velocity[images.amax((1, 2, 3)) == images.amin((1, 2, 3))] = 0
+
+        # The two lattices share their centre, and all their points unless the pixels were resampled.
+        offsets_mm = field.lattice.points().reshape(*field.sizes, 3) - series.grid.centre
+        reach_pixels = CONTROL_SPACING * (np.array(velocity.shape[2:]) - 1) / 2
+        places = velocity.new_tensor(offsets_mm @ np.linalg.pinv(planes.steps_mm) / reach_pixels).flip(-1)
+        velocity = functional.grid_sample(
+            velocity, places.expand(len(velocity), -1, -1, -1), padding_mode="border", align_corners=True
+        )
+        to_local = velocity.new_tensor(planes.steps_mm @ series.grid.basis.T)
+        field.coefficients.copy_(torch.einsum("fpkl,pd->fdkl", velocity, to_local))
+
+    def check_training(self) -> None:
+        self.training.start(VelocityNetwork, self.weights)
+
+    def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
+        torch.manual_seed(context.seed)
+        network = self.training.start(VelocityNetwork, self.weights)
+        learn(network, partial(self.objective, network), cases, self.training, out, context)
+
+    def objective(self, network: VelocityNetwork, fixed: Tensor, moving: Tensor) -> Tensor:
+        """Equation 13 for each pass of the network, with the sign that makes NMI rise."""
+        velocities = network(fixed, moving)
+        lattice = Lattice(fixed.shape[-2:], fixed.shape[-2:], fixed)
+        total = fixed.new_zeros(())
+        displacements = lattice.displacement(torch.cat(velocities)).split(len(fixed))
+        for velocity, displacement, (share, sigma, every) in zip(velocities, displacements, SUPERVISION, strict=True):
+            scored = (..., slice(MARGIN, -MARGIN, every), slice(MARGIN, -MARGIN, every))
+            target, source = (_to_unit_range(blur(images, sigma)) for images in (fixed, moving))
+            pair = target, warp(source, displacement)
+            mismatch = self.loss(*(images[scored].reshape(len(fixed), -1, 1) for images in pair))
+            size = (velocity / (fixed.shape[-1] / 2)).square().mean()
+            roughness = sum((velocity.diff(dim=axis) / CONTROL_SPACING).square().mean() for axis in (2, 3))
+            total = total + share * (mismatch + self.velocity_weight * size + self.smoothness_weight * roughness)
+        return total
+
+
+def _to_unit_range(images: Tensor) -> Tensor:
+    return images / images.amax((1, 2, 3), keepdim=True).clamp(min=1)
