@@ -13,17 +13,16 @@ import torch
 from torch import Tensor
 
 from regcore_dtcmr.motion.modes import Modes
-from regcore_dtcmr.motion.plane import Raster
+from regcore_dtcmr.motion.plane import TINY, Raster
 
 _GAIN_MM = 8.0  # of the smooth factor by which a frame may be brighter or darker
 _NOISE_MM = 8.0
 _TEXTURE_MM = 1.5  # contrast is smoother than this; noise and jagged edges are not
-_SHIFT_MM = 4.0
+_BOUNDARY_MM = 4.0  # a window that seldom holds more than two tissues
+_FLAT = 0.01  # relative variance below which a window holds one tissue
 # The window in which contrast is measured, and how many times it counts, since it errs alike in neighbouring pixels
 _SHELL_MM, _SHELL_WEIGHT = 12.0, 3.0
 _DIRECTION_MM, _DIRECTION_WEIGHT = 2.0, 10.0
-_MULTIPLICATIVE = 0.7  # the share of contrast that is taken to scale with the signal, so sparing an edge's dark side
-_TINY = 1e-6
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -40,11 +39,21 @@ class Evidence:
     weight: Tensor
     """(X, Y), outside the modes."""
     mode_weights: Tensor
-    """(M, X, Y). The first is zero: what all frames share is anatomy."""
+    """(M, X, Y). The first is zero: that mode is the anatomy."""
+    couplings: Tensor
+    """(M, X, Y): how much of the anatomy each mode holds. Where both move together, no residual arises."""
 
     def weigh(self, residuals: Tensor) -> Tensor:
-        in_modes = self.modes.join(self.modes.split(residuals) * (self.mode_weights - self.weight))
-        return in_modes.addcmul_(residuals, self.weight)
+        """The derivative of half the weighted sum of squares with respect to (F, X, Y) residuals."""
+        amplitudes = self.modes.split(residuals)
+        weighed = (amplitudes - self.couplings * amplitudes[0]) * self.mode_weights
+        weighed[0] = -(self.couplings * weighed).sum(dim=0)
+        return self.modes.join(weighed - amplitudes * self.weight).addcmul_(residuals, self.weight)
+
+    def kinds(self) -> list[tuple[Tensor, Tensor]]:
+        """Motion that follows b, that follows direction, and the rest: (F, n) patterns and (X, Y) weights of each."""
+        weights = self.mode_weights[1 : 1 + self.modes.shells].mean(dim=0), self.mode_weights[-1], self.weight
+        return [kind for kind in zip(self.modes.motions, weights, strict=True) if kind[0].numel()]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -64,40 +73,58 @@ class Comparison:
 
     def __call__(self, frames: Tensor, inside: Tensor) -> Evidence:
         """From (F, X, Y) frames as now registered, and 1 where they lie within their images."""
-        modes = self.modes
+        modes, of_b, of_direction = self.modes, slice(1, 1 + self.modes.shells), slice(1 + self.modes.shells, None)
         expected = modes.join(modes.split(frames))
         gain = self._gain(frames, expected)
         amplitudes = modes.split(torch.addcmul(frames, 1 - gain, expected))  # so that signal loss stays out of them
-        expected = modes.join(amplitudes)
-        residuals = torch.addcmul(frames, gain, expected, value=-1).mul_(inside)
+        residuals = torch.addcmul(frames, gain, modes.join(amplitudes), value=-1).mul_(inside)
         anatomy = amplitudes[0]
-        contrasts = amplitudes - anatomy * self._gain(amplitudes, anatomy)
+        couplings, offsets = self._gain(amplitudes, anatomy), torch.zeros_like(amplitudes)
+        couplings[of_b], offsets[of_b] = self._straight_line(amplitudes[of_b], anatomy)
+        contrasts = amplitudes - couplings * anatomy - offsets
         noise = self._noise(residuals, contrasts)
         slope = self.raster.gradient(anatomy)
 
         variances, power = torch.full_like(contrasts, torch.inf), torch.ones_like(contrasts)
-        for shell in range(1, 1 + modes.shells):
-            unexplained = self._without_shift(contrasts[shell], slope)[None]
-            power[shell], variances[shell] = self._spread(unexplained, anatomy, noise, _SHELL_MM, _SHELL_WEIGHT)
-        if len(turning := contrasts[1 + modes.shells :]):
-            spread = self._spread(turning, anatomy, noise, _DIRECTION_MM, _DIRECTION_WEIGHT)
-            power[1 + modes.shells :], variances[1 + modes.shells :] = spread
-        denoised = expected - modes.join(contrasts * noise / torch.maximum(power, noise))  # Wiener's filter
+        unexplained = self._without_shift(contrasts[of_b], slope)[:, None]
+        power[of_b], variances[of_b] = self._spread(unexplained, anatomy, noise, _SHELL_MM, _SHELL_WEIGHT)
+        power[of_direction], variances[of_direction] = self._spread(
+            contrasts[None, of_direction], anatomy, noise, _DIRECTION_MM, _DIRECTION_WEIGHT
+        )
+        denoised = amplitudes - contrasts * noise / torch.maximum(power, noise)  # Wiener's filter
         return Evidence(
             modes=modes,
-            residuals=residuals + modes.join(contrasts - modes.split(residuals)),
-            slopes=self.raster.gradient(denoised).mul_(gain.mul_(inside)[:, None]),
+            residuals=modes.join(contrasts - modes.split(residuals)).add_(residuals),
+            slopes=modes.join(self.raster.gradient(denoised)).mul_(gain.mul_(inside)[:, None]),
             mean_slope=slope / len(frames) ** 0.5,
             weight=1 / (self.redundancy * noise),
             mode_weights=1 / (self.redundancy * variances),
+            couplings=couplings,
         )
 
     def _local(self, images: Tensor, sigma_mm: float, blurs: float = 0.0) -> Tensor:
         """Local means, in a window that is at least `blurs` times the frames' blur."""
         return self.raster.blur(images, max(sigma_mm * self.scale, blurs * self.blur_mm))
 
+    def _ratio(self, above: Tensor, below: Tensor) -> Tensor:
+        return self.raster.ratio(above, below, max(_GAIN_MM * self.scale, 2 * self.blur_mm))
+
     def _gain(self, images: Tensor, model: Tensor) -> Tensor:
-        return self._local(images * model, _GAIN_MM, 2) / self._local(model * model, _GAIN_MM, 2).add_(_TINY)
+        return self._ratio(images * model, model * model)
+
+    def _straight_line(self, images: Tensor, anatomy: Tensor) -> tuple[Tensor, Tensor]:
+        """The local slope and intercept of images against the anatomy.
+
+        Where two tissues meet, any two contrasts lie on one line, even if one has bright blood and the other dark.
+        """
+
+        def local(values: Tensor) -> Tensor:
+            return self._local(values, _BOUNDARY_MM, 1.5)
+
+        level, means = local(anatomy), local(images)
+        variance = local(anatomy**2) - (1 - _FLAT) * level**2 + TINY
+        slopes = (local(images * anatomy) - (1 - _FLAT) * level * means) / variance
+        return local(slopes), local(means - slopes * level)
 
     def _noise(self, residuals: Tensor, contrasts: Tensor) -> Tensor:
         """(X, Y) variance. With no more frames than modes nothing is left to show it, and contrast stands in."""
@@ -106,20 +133,20 @@ class Comparison:
         return self._local(power, _NOISE_MM) + self.least_noise**2
 
     def _spread(
-        self, contrasts: Tensor, anatomy: Tensor, noise: Tensor, window_mm: float, weight: float
+        self, groups: Tensor, anatomy: Tensor, noise: Tensor, window_mm: float, weight: float
     ) -> tuple[Tensor, Tensor]:
-        """The local power of some modes, and the variance to allow them."""
-        power = self._local(contrasts.square().mean(dim=0), window_mm, 1)
-        smooth = self._local(contrasts, _TEXTURE_MM).square().mean(dim=0)
-        relative = self._local(smooth, _GAIN_MM, 2) / (self._local(anatomy**2, _GAIN_MM, 2) + _TINY)
-        smooth = torch.lerp(self._local(smooth, window_mm, 1), anatomy**2 * relative, _MULTIPLICATIVE)
+        """For each of (G, n, X, Y) groups of contrasts: its local power, and the variance to allow it."""
+        power = self._local(groups.square().mean(dim=1), window_mm, 1)
+        smooth = self._local(groups, _TEXTURE_MM).square().mean(dim=1)
+        smooth = anatomy**2 * self._ratio(smooth, anatomy**2)  # it scales with the signal, sparing an edge's dark side
         excess = (smooth - noise * self.raster.noise_left(_TEXTURE_MM * self.scale)).clamp(min=0)
         return power, torch.maximum(power, noise) + weight * excess
 
-    def _without_shift(self, contrast: Tensor, slope: Tensor) -> Tensor:
+    def _without_shift(self, contrasts: Tensor, slope: Tensor) -> Tensor:
         """Less what a local shift explains, or a whole breath-hold at one b-value would excuse its own offset."""
         x, y = slope
-        xx, xy, yy, cx, cy = self._local(torch.stack([x * x, x * y, y * y, contrast * x, contrast * y]), _SHIFT_MM, 1.5)
-        ridge = 0.05 * (xx + yy) + _TINY**2
+        xx, xy, yy = self._local(torch.stack([x * x, x * y, y * y]), _BOUNDARY_MM, 1.5)
+        cx, cy = self._local(contrasts * slope[:, None], _BOUNDARY_MM, 1.5)
+        ridge = 0.05 * (xx + yy) + TINY**2
         xx, yy = xx + ridge, yy + ridge
-        return contrast - (x * (yy * cx - xy * cy) + y * (xx * cy - xy * cx)) / (xx * yy - xy * xy)
+        return contrasts - (x * (yy * cx - xy * cy) + y * (xx * cy - xy * cx)) / (xx * yy - xy * xy)

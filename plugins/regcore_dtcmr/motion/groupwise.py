@@ -18,9 +18,13 @@ from regcore_dtcmr.motion.posterior import Posterior
 # Correlation length and standard deviation, in mm: breathing, the heart against its neighbours, its beat, distortion
 _MOTION_SCALES = ((200.0, 4.0), (60.0, 2.5), (25.0, 0.6), (10.0, 0.3))
 _ADULT_SIDE_MM = 80.0  # a smaller image cannot hold an adult's heart, so every length shrinks with it
-_MOST_SAMPLES_A_SIDE = 112
+_CHEST_SIDE_MM = 270.0
+_MOST_CELLS = 18
+_FINE_ENOUGH_MM = 2.4
+_SAMPLES_A_SIDE = (96, 160)
 _LEAST_NOISE = 0.01  # of bright tissue
 _REDUNDANCY = 3.0
+COARSE = 5.6
 
 
 @component
@@ -30,8 +34,11 @@ class DiffusionGroupwise:
     It needs no labels, uses b-values and directions where there are any, and draws no random numbers.
     """
 
-    cells: float = option(
-        default=10.5, help="Spline cells along the side of the region that holds signal.", at_least=1, at_most=24
+    spacing_mm: float = option(
+        default=26.0,
+        help=f"Between control points. It shrinks in proportion where the signal spans under {_CHEST_SIDE_MM:.0f} mm, "
+        f"and grows where a side would have over {_MOST_CELLS} cells.",
+        above=0,
     )
     blurs_mm: tuple[float, ...] = option(
         default=(8.0, 4.0, 0.0), help="The Gaussian blur at each level, from coarse to fine.", at_least=0
@@ -51,24 +58,28 @@ class DiffusionGroupwise:
         frames = frames / mean[mean > 0].quantile(0.99)
         region = pixels.with_signal(mean)
         scale = min(1.0, region.side_mm / _ADULT_SIDE_MM)
-        lattice = Lattice(region, max(region.side_mm / self.cells, 2 * max(pixels.steps)))
+        cell_mm = self.spacing_mm * min(1.0, region.side_mm / _CHEST_SIDE_MM)
+        lattice = Lattice(region, max(cell_mm, region.side_mm / _MOST_CELLS, 2 * max(pixels.steps)))
         scales = [(scale * length, scale * self.flexibility * size) for length, size in _MOTION_SCALES]
         posterior = Posterior(lattice, len(frames), series.reference, scales)
         modes = Modes.of(frames, gradients_of(series))
         for blur_mm, steps in zip(self.blurs_mm, self.steps, strict=True):
             compare = _comparison(modes, region, scale * blur_mm, scale)
             images = pixels.blur(frames, compare.blur_mm) if compare.blur_mm else frames
+            images = pixels.doubled(images) if compare.blur_mm < min(pixels.steps) / 2 else images
             spline, points = Spline(lattice, compare.raster), compare.raster.points()
             for _ in context.steps(steps):
                 moved = spline.field(posterior.coefficients).add_(points)
-                evidence = compare(*pixels.read(images, moved, cubic=not blur_mm))
+                evidence = compare(*pixels.read(images, moved))
                 posterior.update(evidence, spline)
                 context.record(_power(evidence.residuals))
         return lattice.transform(lattice.unfolded(posterior.coefficients), series)
 
 
 def _comparison(modes: Modes, region: Raster, blur_mm: float, scale: float) -> Comparison:
-    raster = region.thinned(max(region.side_mm / _MOST_SAMPLES_A_SIDE, min(1.4 * blur_mm, 5.6 * scale)))
+    fewest, most = _SAMPLES_A_SIDE
+    finest_mm = max(min(_FINE_ENOUGH_MM, region.side_mm / fewest), region.side_mm / most)
+    raster = region.thinned(max(finest_mm, min(1.4 * blur_mm, COARSE * scale)))
     least_noise = _LEAST_NOISE * (0.3 if blur_mm else 1)
     blur_mm = max(blur_mm, 0.4 * math.sqrt(max(0, min(raster.steps) ** 2 - min(region.steps) ** 2)))  # no aliasing
     redundancy = _REDUNDANCY * max(1, 4 * math.pi * blur_mm**2 / math.prod(raster.steps))

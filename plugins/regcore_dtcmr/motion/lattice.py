@@ -19,11 +19,11 @@ _CHECKS_PER_CELL = 4
 
 
 class Lattice:
-    """Control points that cover a raster. K counts them twice: all x components, then all y components."""
+    """Control points that just cover a raster. K counts them twice: all x components, then all y components."""
 
     def __init__(self, covered: Raster, spacing_mm: float) -> None:
         self.spacing_mm = spacing_mm
-        counts = [math.ceil(float(axis[-1] - axis[0]) / spacing_mm) + 3 for axis in covered.axes]
+        counts = [math.ceil(float(axis[-1] - axis[0]) / spacing_mm) + 1 for axis in covered.axes]
         self.shape = (2, *counts)
         self.knots = Raster(
             *(

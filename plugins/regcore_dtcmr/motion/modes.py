@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 import torch
@@ -17,11 +19,16 @@ _TYPICAL_MD_MM2_S = 1e-3
 
 @attrs.frozen(eq=False)
 class Modes:
-    """Orthonormal patterns: the frames' overall brightness, then `shells` that follow b, then those of direction."""
+    """Orthonormal patterns: the anatomy's, then `shells` that follow b, then those that follow direction.
+
+    The anatomy is the mean of the weighted frames. At the lowest b, bright blood would cancel the wall's edge.
+    """
 
     patterns: Tensor
     """(F, M)."""
     shells: int
+    brightness: Tensor
+    """(F,), as the b-values predict it."""
 
     @classmethod
     def of(cls, frames: Tensor, gradients: tuple[Array, Array] | None) -> Modes:
@@ -35,9 +42,18 @@ class Modes:
             of_direction = design_matrix(bvalues * 1000 / max(bvalues.max(), 1), gradients[1]).T[:6]
         line = np.stack([np.ones(len(logs)), bvalues / max(bvalues.max(), 1)])
         brightness = np.exp(np.linalg.lstsq(line.T, logs - logs.max())[0] @ line)
-        of_b = _extend([], brightness * np.vstack([line, flow_term(bvalues)]))
+        flow = flow_term(bvalues)
+        of_b = _extend([], brightness * np.vstack([1 - flow, flow, line[1]]))
         patterns = _extend(of_b, brightness * of_direction)
-        return cls(frames.new_tensor(np.transpose(patterns)), len(of_b) - 1)
+        return cls(frames.new_tensor(np.transpose(patterns)), len(of_b) - 1, frames.new_tensor(brightness))
+
+    @cached_property
+    def motions(self) -> tuple[Tensor, ...]:
+        """Orthonormal (F, n) patterns of motion with no mean: those that pass for b, for direction, and the rest."""
+        alike = self.patterns / self.brightness[:, None]
+        alike[:, 0] = 1
+        basis = torch.linalg.qr(alike, mode="complete").Q
+        return tuple(basis.tensor_split([1, 1 + self.shells, alike.shape[1]], dim=1)[1:])
 
     def split(self, frames: Tensor) -> Tensor:
         """(M, X, Y) amplitudes of (F, X, Y) frames."""

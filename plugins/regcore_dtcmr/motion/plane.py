@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import attrs
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from regcore import Array, InputError, Series
+
+TINY = 1e-6
 
 _SIGNAL = 0.1  # of the way from the background to the bright tissue
 _SIGNAL_MARGIN = 0.12  # of the longer side
@@ -31,6 +33,8 @@ class Raster:
 
     x: Tensor
     y: Tensor
+    _blurs: dict[float, list[Tensor]] = attrs.field(factory=dict, init=False)
+    _poolings: dict[float, tuple[list[Tensor], list[Tensor]]] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def of(cls, frames: Tensor, spacing_mm: Array) -> Raster:
@@ -42,7 +46,7 @@ class Raster:
     def axes(self) -> tuple[Tensor, Tensor]:
         return self.x, self.y
 
-    @property
+    @cached_property
     def steps(self) -> list[float]:
         return [float(axis[-1] - axis[0]) / (len(axis) - 1) for axis in self.axes]
 
@@ -72,27 +76,69 @@ class Raster:
         return Raster(*(a[(a > s[0] - margin) & (a < s[-1] + margin)] for a, s in zip(self.axes, spans, strict=True)))
 
     def blur(self, images: Tensor, sigma_mm: float) -> Tensor:
-        """Gaussian means of (..., X, Y) images. At this size, matrix products beat convolutions."""
-        along_x, along_y = (_gaussian(axis, sigma_mm) for axis in self.axes)
-        return along_x @ (images @ along_y.T)
+        """Gaussian means of (..., X, Y) images."""
+        return _filtered(images, self._gaussians(sigma_mm))
+
+    def ratio(self, above: Tensor, below: Tensor, sigma_mm: float) -> Tensor:
+        """Of the Gaussian means of two sets of images. It is smooth, so it is taken on a coarser raster."""
+        if sigma_mm not in self._poolings:
+            pairs = list(zip(self.thinned(sigma_mm).axes, self.axes, strict=True))
+            down = [_gaussian(few, many, sigma_mm) for few, many in pairs]
+            self._poolings[sigma_mm] = down, [_linear(many, few) for few, many in pairs]
+        down, up = self._poolings[sigma_mm]
+        return _filtered(_filtered(above, down) / (_filtered(below, down) + TINY), up)
 
     def noise_left(self, sigma_mm: float) -> float:
         """The share of white noise's variance that `blur` leaves."""
-        return math.prod(float(_gaussian(axis, sigma_mm)[len(axis) // 2].square().sum()) for axis in self.axes)
+        return math.prod(float(rows[len(rows) // 2].square().sum()) for rows in self._gaussians(sigma_mm))
 
     def gradient(self, images: Tensor) -> Tensor:
         """(..., 2, X, Y) per mm."""
-        return torch.stack(torch.gradient(images, spacing=self.steps, dim=(-2, -1)), dim=-3)
+        along_x, along_y = self._derivatives
+        return torch.stack([along_x @ images, images @ along_y.T], dim=-3)
 
-    def read(self, images: Tensor, points: Tensor, *, cubic: bool) -> tuple[Tensor, Tensor]:
-        """(F, X, Y) images on these centred pixels at (F, 2, U, V) points, and 1 where those lie inside, else 0."""
+    def doubled(self, images: Tensor) -> Tensor:
+        """With a sample between each two, so that linear interpolation hardly blurs them."""
+        return _filtered(images, [_lanczos(len(axis)).to(axis) for axis in self.axes])
+
+    def read(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """F images that span this centred raster at (F, 2, U, V) points, and 1 where those lie inside, else 0."""
         x, y = points[:, 0] / self.x[-1], points[:, 1] / self.y[-1]
-        mode = "bicubic" if cubic else "bilinear"
-        values = grid_sample(images[:, None], torch.stack([y, x], dim=-1), mode, "border", align_corners=True)
+        values = grid_sample(images[:, None], torch.stack([y, x], dim=-1), padding_mode="border", align_corners=True)
         return values[:, 0], (torch.maximum(x.abs_(), y.abs_()) < 1.01).to(values)
 
+    def _gaussians(self, sigma_mm: float) -> list[Tensor]:
+        if sigma_mm not in self._blurs:
+            self._blurs[sigma_mm] = [_gaussian(axis, axis, sigma_mm) for axis in self.axes]
+        return self._blurs[sigma_mm]
 
-def _gaussian(axis: Tensor, sigma_mm: float) -> Tensor:
-    distance = (axis[:, None] - axis) / sigma_mm
+    @cached_property
+    def _derivatives(self) -> list[Tensor]:
+        return [_differences(len(axis)).to(axis) / step for axis, step in zip(self.axes, self.steps, strict=True)]
+
+
+def _filtered(images: Tensor, matrices: list[Tensor]) -> Tensor:
+    """At a slice's size, a matrix product along each axis beats a convolution."""
+    return matrices[0] @ (images @ matrices[1].T)
+
+
+def _differences(count: int) -> Tensor:
+    """Of fourth order: plain central differences understate a sharp edge's slope, and steps then overshoot."""
+    near = (torch.arange(count)[:, None] + torch.arange(-2, 3)).clamp(0, count - 1)
+    return torch.zeros(count, count).scatter_add_(1, near, torch.tensor([1.0, -8, 0, 8, -1]).expand(count, -1) / 12)
+
+
+def _lanczos(count: int) -> Tensor:
+    distance = torch.arange(2 * count - 1)[:, None] / 2 - torch.arange(count)
+    weights = torch.sinc(distance) * torch.sinc(distance / 3) * (distance.abs() < 3)
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
+def _linear(to: Tensor, source: Tensor) -> Tensor:
+    return (1 - (to[:, None] - source).abs() / (source[1] - source[0])).clamp(min=0)
+
+
+def _gaussian(to: Tensor, source: Tensor, sigma_mm: float) -> Tensor:
+    distance = (to[:, None] - source) / sigma_mm
     weights = torch.exp(-0.5 * distance.square().clamp(max=25)) * (distance.abs() < 5)  # tiny numbers are slow
     return weights / weights.sum(dim=1, keepdim=True)

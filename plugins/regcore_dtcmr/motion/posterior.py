@@ -11,7 +11,7 @@ from regcore_dtcmr.motion.evidence import Evidence
 from regcore_dtcmr.motion.lattice import Lattice, Spline
 
 _FIRST_PRIOR_FRAMES = 3.0  # how many frames' worth of belief the smooth prior keeps
-_CONJUGATE_STEPS = 5
+_CONJUGATE_STEPS = 3
 
 
 class Posterior:
@@ -32,36 +32,37 @@ class Posterior:
         self._reference = reference
 
     def update(self, evidence: Evidence, spline: Spline) -> None:
-        frames, modes = evidence.modes.patterns.shape
+        """One Gauss–Newton step for the coefficients, then one of expectation–maximisation for the covariance."""
+        frames = len(self.coefficients)
         precision = _inverse(self.covariance)
-        # A typical frame's uncertainty outside and within the modes: it preconditions the step, and feeds the prior
-        outside, within = (
-            _inverse(precision + spline.normal_matrix(evidence.mean_slope, weights))
-            for weights in (evidence.weight, evidence.mode_weights.sum(dim=0) / max(1, modes - 1))
-        )
-        moved = self.coefficients + self._step(evidence, spline, precision.float(), outside.float(), within.float())
+        # How uncertain a typical frame stays, for each kind of evidence: it preconditions the step and feeds the prior
+        kinds = [
+            (patterns, _inverse(precision + spline.normal_matrix(evidence.mean_slope, weights)))
+            for patterns, weights in evidence.kinds()
+        ]
+        step = self._step(evidence, spline, precision.float(), [(a, b.float()) for a, b in kinds])
+        moved = self.coefficients + step
         # The data fix only the frames' differences. Moving them all alike keeps the anatomy on the reference.
         self.coefficients = moved - moved[self._reference]
         scatter = _centred(self.coefficients).double()
-        expected = scatter.T @ scatter + (frames - modes) * outside + (modes - 1) * within
-        self.covariance = (expected + _FIRST_PRIOR_FRAMES * self._smooth) / (frames + _FIRST_PRIOR_FRAMES)
+        expected = scatter.T @ scatter + _FIRST_PRIOR_FRAMES * self._smooth
+        for patterns, uncertainty in kinds:
+            expected.add_(uncertainty, alpha=patterns.shape[1])
+        self.covariance = expected / (frames + _FIRST_PRIOR_FRAMES)
 
-    def _step(self, evidence: Evidence, spline: Spline, precision: Tensor, outside: Tensor, within: Tensor) -> Tensor:
-        patterns = evidence.modes.patterns
-        motions = torch.linalg.qr(patterns / patterns[:, :1]).Q  # the patterns of motion that look like the modes
-
+    def _step(
+        self, evidence: Evidence, spline: Spline, precision: Tensor, kinds: Sequence[tuple[Tensor, Tensor]]
+    ) -> Tensor:
         def gradient(residuals: Tensor, coefficients: Tensor) -> Tensor:
             forces = evidence.slopes * evidence.weigh(residuals)[:, None]
             return spline.gather(forces) + _centred(coefficients) @ precision
 
         def curvature(step: Tensor) -> Tensor:
-            x, y = spline.field(step).mul_(evidence.slopes).unbind(dim=1)
-            return gradient(x + y, step)
+            x, y = spline.field(step).unbind(dim=1)
+            return gradient((x * evidence.slopes[:, 0]).addcmul_(y, evidence.slopes[:, 1]), step)
 
         def precondition(force: Tensor) -> Tensor:
-            force = _centred(force)
-            in_modes = motions.T @ force
-            return (force - motions @ in_modes) @ outside + motions @ (in_modes @ within)
+            return torch.stack([patterns @ (patterns.T @ force @ inverse) for patterns, inverse in kinds]).sum(dim=0)
 
         return _conjugate_gradients(curvature, precondition, -gradient(evidence.residuals, self.coefficients))
 
