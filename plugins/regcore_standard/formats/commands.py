@@ -1,5 +1,6 @@
 """`regcore apply` and `regcore export`. Heavy modules load only once the options are known to be sound."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -55,6 +56,7 @@ def apply(
                 to_frame=to_frame,
                 interpolation="auto" if nearest is None else "nearest" if nearest else "linear",
                 overwrite=overwrite,
+                progress=sys.stderr.isatty(),
             ).notes
     _tell(notes, str(out))
 
@@ -88,10 +90,12 @@ def export(
         if meshes is not None:  # first, because it alone can still refuse
             from regcore_standard.formats.wall_meshes import export_meshes
 
-            done = export_meshes(result, meshes, overwrite=overwrite)
+            done = export_meshes(result, meshes, overwrite=overwrite, progress=sys.stderr.isatty())
             _tell(done.notes, f"{result.frame_count} meshes; open {done.files[-1]} in ParaView")
         for inverse, path in wanted.items():
-            done = export_fields(result, path, inverse=inverse, nrrd=nrrd, overwrite=overwrite)
+            done = export_fields(
+                result, path, inverse=inverse, nrrd=nrrd, overwrite=overwrite, progress=sys.stderr.isatty()
+            )
             _tell(done.notes, f"{done.files[0]} to {done.files[-1].name}")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from regcore import Array, Grid, Result, staged_file
 from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
 from regcore_standard.formats.nrrd_file import write_nrrd
-from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result
+from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
 from regcore_standard.formats.space import LPS
 
 _RIGHT_ANGLES_WITHIN = 1e-4  # beyond about this, ITK will not take a NIfTI file's axes
@@ -31,7 +31,13 @@ def field_files(result: Result, folder: Path, *, inverse: bool, nrrd: bool) -> l
 
 
 def export_fields(
-    result: ResultSource, folder: str | Path, *, inverse: bool = False, nrrd: bool = False, overwrite: bool = False
+    result: ResultSource,
+    folder: str | Path,
+    *,
+    inverse: bool = False,
+    nrrd: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
 ) -> Exported:
     """Write each frame's field on the reference grid: it resamples the frame onto the reference.
 
@@ -41,8 +47,8 @@ def export_fields(
     files = field_files(result, Path(folder), inverse=inverse, nrrd=nrrd)
     check_outputs(files, result, overwrite)
     inexact = 0
-    with ExitStack() as all_or_none:
-        for frame, file in enumerate(files):
+    with ExitStack() as all_or_none, steps(len(files), "fields", progress) as frames:
+        for frame, file in zip(frames, files, strict=True):
             grid = result.series.grids[frame] if inverse else result.series.grid
             if inverse:
                 points, missed = positions_in_reference(result.transform, grid, frame)

@@ -12,7 +12,7 @@ import torch
 from regcore import Array, Grid, InputError, Result, Series, check_size, read_image, resample, suggest, write_nifti
 from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
 from regcore_standard.formats.nrrd_file import write_nrrd
-from regcore_standard.formats.outputs import ResultSource, check_outputs, open_result
+from regcore_standard.formats.outputs import ResultSource, check_outputs, open_result, steps
 from regcore_standard.formats.paths import NIFTI_ENDINGS, ends_with
 
 Interpolation = Literal["auto", "nearest", "linear", "cubic"]
@@ -32,6 +32,7 @@ def apply_image(
     to_frame: bool = False,
     interpolation: Interpolation = "auto",
     overwrite: bool = False,
+    progress: bool = False,
 ) -> Series:
     """Bring an image of `frame` onto the reference grid or, with `to_frame`, a reference image into that frame.
 
@@ -63,15 +64,16 @@ def apply_image(
         if interpolation == "nearest":
             notes = ("The image holds labels, so each voxel takes its nearest one; --linear would blend them.",)
     moved, inexact, overlaps = [], 0, False
-    for each, volumes in jobs.items():
-        if to_frame:
-            points, missed = positions_in_reference(result.transform, grid, each)
-            inexact += missed
-        else:
-            points = positions_in_frame(result.transform, grid, each)
-        overlaps = overlaps or bool(source.grids[volumes[0]].contains(points).any())
-        where = torch.from_numpy(points).float()
-        moved += [resample(source.frames[index], source.grids[index], where, interpolation) for index in volumes]
+    with steps(len(jobs), "frames", progress) as counted:
+        for _, (each, volumes) in zip(counted, jobs.items(), strict=True):
+            if to_frame:
+                points, missed = positions_in_reference(result.transform, grid, each)
+                inexact += missed
+            else:
+                points = positions_in_frame(result.transform, grid, each)
+            overlaps = overlaps or bool(source.grids[volumes[0]].contains(points).any())
+            where = torch.from_numpy(points).float()
+            moved += [resample(source.frames[index], source.grids[index], where, interpolation) for index in volumes]
     if not overlaps:
         raise InputError(f"{name} lies wholly outside the series; check that it kept its position in the header")
     times = result.series.times_s if frame is None else None

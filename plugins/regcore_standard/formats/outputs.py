@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from regcore import InputError, Result
+from regcore import InputError, Result, running
 
 ResultSource = Result | str | Path
 
 
 def open_result(source: ResultSource) -> Result:
     return source if isinstance(source, Result) else Result(Path(source).expanduser())
+
+
+@contextmanager
+def steps(count: int, description: str, progress: bool) -> Iterator[Iterator[int]]:
+    """`range(count)`, with a progress bar if one is wanted."""
+    with running(device="cpu", progress=progress) as context:
+        yield context.steps(count, description)
 
 
 def check_outputs(paths: Iterable[Path], result: Result, overwrite: bool, source: object = None) -> None:

@@ -53,7 +53,8 @@ def read_surface(path: Path) -> Surface:
     except InputError:
         raise
     except Exception as error:  # meshio's parsers raise every kind
-        raise InputError(f"{path} is truncated, damaged or not a mesh that regcore reads: {error}") from error
+        remedy = "" if path.suffix.lower() == ".vtk" else "; if a viewer opens it, save it as .vtk"
+        raise InputError(f"{path} is truncated, damaged or not a mesh that regcore reads ({error}){remedy}") from error
     if len(triangles) == 0 or not np.isfinite(merged).all():
         raise InputError(f"{path} holds no surface with finite coordinates; give a closed mesh of the wall")
     _require_closed(triangles, path)

@@ -13,13 +13,15 @@ from regcore import Array, InputError, Result, jacobians, read_nifti, staged_fil
 from regcore_standard.anatomy.heart import Heart
 from regcore_standard.formats.fields import Exported
 from regcore_standard.formats.mask_surface import MaskSurface, mask_surface
-from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result
+from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
 from regcore_standard.formats.space import LPS
 
 DIRECTIONS = ("radial", "circumferential", "longitudinal")
 
 
-def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool = False) -> Exported:
+def export_meshes(
+    result: ResultSource, folder: str | Path, *, overwrite: bool = False, progress: bool = False
+) -> Exported:
     """Write the wall's surface in each frame, in LPS, and `wall.pvd`, which plays them.
 
     Strain and J are those of the wall's voxels just under the surface. They count from end-diastole, as the
@@ -38,9 +40,9 @@ def export_meshes(result: ResultSource, folder: str | Path, *, overwrite: bool =
     from_rest = np.linalg.pinv(at_rest)
     directions = {name: np.einsum("vij,vj->vi", at_rest, line) for name, line in stored.items() if line is not None}
     cell_data = _segments(result, surface)
-    with ExitStack() as all_or_none:
+    with ExitStack() as all_or_none, steps(len(series), "meshes", progress) as frames:
         *meshes, collection = (all_or_none.enter_context(staged_file(file)) for file in files)
-        for frame, file in enumerate(meshes):
+        for frame, file in zip(frames, meshes, strict=True):
             moved = result.move_points(surface.points, [frame])[0]
             gradients = jacobians(result.transform, centres, [frame])[0] @ from_rest
             measures = _measures(gradients, directions, series.grid.basis)

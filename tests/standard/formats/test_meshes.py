@@ -124,6 +124,16 @@ def test_a_mesh_in_ras_must_say_so(tmp_path):
     require_tube(save(writer, read_vtu(tmp_path / "a.vtu"), tmp_path / "a.vtk"))
 
 
+@pytest.mark.parametrize("space", ["LPS", "RAS"])
+def test_a_vtu_that_names_its_space_as_slicer_does_is_never_misread(tmp_path, solid, space):
+    data = through(solid, filters.vtkPassThrough())
+    text = vtkStringArray(name="SPACE")
+    text.InsertNextValue(space)
+    data.GetFieldData().AddArray(text)
+    with pytest.raises(InputError, match=r"save it as \.vtk"):
+        MeshReader().read(save(vtkXMLUnstructuredGridWriter(), data, tmp_path / "a.vtu"), SERIES)
+
+
 def test_faulty_meshes_are_refused_with_their_cause(tmp_path, surface):
     whole = save(vtkDataSetWriter(), surface, tmp_path / "a.vtk").read_bytes()
     misnumbered = tube()
