@@ -19,12 +19,11 @@ from regcore import (
     Registration,
     Section,
     Series,
-    Table,
     component,
     option,
 )
 from regcore_dtcmr.analysis import measuring, sections, summary
-from regcore_dtcmr.analysis.gradients import gradients_of, require_tensor
+from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
 from regcore_dtcmr.analysis.rejection import signal_loss
 from regcore_dtcmr.analysis.slices import Slice, slice_of
@@ -32,8 +31,16 @@ from regcore_dtcmr.analysis.tensor import Fit, fit_tensors
 from regcore_dtcmr.analysis.wall import long_axis_of, wall_of
 
 _MOST_REJECTED_PERCENT = 20
+_NEEDED = "kept, as the tensor needs it"
 _HEADLINE = (
-    *("md_mm2_s", "fa", "helix_slope_deg_per_percent", "helix_r2", "helix_rmse_deg", "helix_profiles_kept_percent"),
+    *(
+        "mean_diffusivity_mm2_s",
+        "fractional_anisotropy",
+        "helix_slope_deg_per_percent",
+        "helix_r2",
+        "helix_rmse_deg",
+        "helix_profiles_kept_percent",
+    ),
     *("e2a_deg", "negative_eigenvalue_percent", "rejected_frame_count", "mean_motion_mm"),
 )
 
@@ -42,6 +49,7 @@ _HEADLINE = (
 class _SliceFindings:
     maps: dict[str, Array]
     tables: dict[str, dict[str, Array]]
+    helix_lines: list[Array]
     map_pictures: list[Picture]
     rejected_pictures: list[Picture]
 
@@ -81,9 +89,11 @@ class Diffusion:
                 raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
         if series.labels is not None and series.mask("wall") is None:
             raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
-        if gradients := gradients_of(series):
-            remedy = "give the whole acquisition, or only register it with --set analyses.diffusion=false"
-            require_tensor(*gradients, "the frames", remedy)
+        if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
+            raise InputError(
+                f"the frames have {lack}; give the whole acquisition, "
+                "or only register it with --set analyses.diffusion=false"
+            )
         for index in range(len(slices)):
             self._decide(series, index, np.zeros(len(series)))
 
@@ -109,7 +119,8 @@ class Diffusion:
             loss = 100 * signal_loss(part.after, part.usable, part.spacing_mm, *gradients, part.wall)
         decisions = self._decide(series, part.index, loss)
         kept = np.char.startswith(decisions, "kept")
-        maps = {"mean": part.after[kept].mean(axis=0)}
+        maps = {"mean": measuring.mean_image(part.after[kept], gradients[0][kept] if gradients else None)}
+        lines = []
         tables = {"frames": _frame_table(part, gradients, loss, decisions, kept)}
         if gradients:
             bvalues, directions = gradients
@@ -122,17 +133,20 @@ class Diffusion:
                 voxels = tables["wall_voxels"] = measuring.wall_voxels(tensors[part.wall.ravel()], wall, part, series)
                 profiles = helix_profiles(voxels["helix_deg"], wall)
                 tables["helix_profiles"] = {"slice": np.full(len(profiles["kept"]), part.index)} | profiles
+                points = np.c_[voxels["depth_percent"], voxels["helix_deg"]]
+                lines = [points[wall.lines[line]] for line in profiles["line"][profiles["kept"]]]
                 maps |= measuring.wall_maps(voxels, part.wall)
         return _SliceFindings(
             maps=maps,
             tables=tables,
+            helix_lines=lines,
             map_pictures=sections.map_pictures(part, maps, where),
             rejected_pictures=sections.rejected_pictures(part, ~kept, where),
         )
 
     def _decide(self, series: Series, index: int, loss_percent: Array) -> Array:
         """What becomes of each frame of a slice, in words that start with `kept` or `rejected`."""
-        decisions = np.where(loss_percent > self.max_signal_loss_percent, "rejected for signal loss", "kept")
+        decisions = np.full(len(series), "kept", "U32")
         for frames, decision in (
             (self.reject, "rejected by the user"),
             (self.keep, "kept by the user"),
@@ -143,9 +157,18 @@ class Diffusion:
         kept = np.char.startswith(decisions, "kept")
         if not kept.any():
             raise InputError(f"every frame of slice {index} is rejected; reject fewer")
-        if gradients := gradients_of(series):
-            left = f"without frames {np.flatnonzero(~kept).tolist()}, the frames of slice {index}"
-            require_tensor(*(values[kept] for values in gradients), left, "reject fewer, or list some under `keep`")
+        if (gradients := gradients_of(series)) is None:
+            return decisions
+        bvalues, directions = gradients
+        if lack := lack_for_tensor(bvalues[kept], directions[kept]):
+            raise InputError(
+                f"without frames {np.flatnonzero(~kept).tolist()}, the frames of slice {index} have {lack}; reject fewer"
+            )
+        for frame in np.argsort(-loss_percent, kind="stable"):
+            if decisions[frame] == "kept" and loss_percent[frame] > self.max_signal_loss_percent:
+                kept[frame] = False
+                kept[frame] = lack_for_tensor(bvalues[kept], directions[kept]) is not None
+                decisions[frame] = _NEEDED if kept[frame] else "rejected for signal loss"
         return decisions
 
 
@@ -209,12 +232,17 @@ def _findings(slices: Sequence[_SliceFindings], series: Series, report: list[Sec
         checks += summary.wall_checks(measures)
         tables["regions"] = summary.region_table(tables["wall_voxels"])
         tables["helix_by_depth"] = summary.depth_table(tables["wall_voxels"])
-        means = Table({"measure": [key.replace("_", " ") for key in profiles], "value": list(profiles.values())})
-        report[1:1] = sections.wall_sections(tables["regions"], tables["helix_by_depth"], means)
+        lines = [line for found in slices for line in found.helix_lines]
+        report[1:1] = [
+            sections.profile_section(lines, tables["helix_by_depth"], profiles),
+            sections.region_section(tables["regions"]),
+        ]
     if gradients_of(series) or rejected.any():
         measures |= {"rejected_frame_count": rejected.sum(), "rejected_frames": np.unique(frames["frame"][rejected])}
         detail = f"{rejected.sum()} of {len(rejected)}; above {_MOST_REJECTED_PERCENT}%, the rest are suspect too"
-        checks.append(Check("rejected_frames", 100 * rejected.mean() <= _MOST_REJECTED_PERCENT, detail))
+        if needed := np.count_nonzero(frames["decision"] == _NEEDED):
+            detail = f"{needed} with signal loss had to be kept, as no other frame has their encoding"
+        checks.append(Check("rejected_frames", 100 * rejected.mean() <= _MOST_REJECTED_PERCENT and not needed, detail))
         pictures = [picture for found in slices for picture in found.rejected_pictures]
         report.append(sections.rejection_section(frames, pictures, name))
     return Findings(

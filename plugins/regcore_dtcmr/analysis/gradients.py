@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, InputError, Series
+from regcore import Array, Series
 from regcore_dtcmr.analysis.tensor import UNKNOWNS, design_matrix
 
 _FLOW_S_MM2 = 50.0
@@ -23,16 +23,17 @@ def flow_term(bvalues: Array) -> Array:
     return np.asarray(np.exp(-(bvalues - bvalues.min()) / _FLOW_S_MM2))
 
 
-def require_tensor(bvalues: Array, directions: Array, frames: str, remedy: str) -> None:
-    """Refuse encodings that leave a tensor undetermined. `frames` says which frames these are."""
+def lack_for_tensor(bvalues: Array, directions: Array) -> str | None:
+    """Why an encoding leaves the tensor undetermined, as the end of "the frames have …"; None if it does not."""
     weighted = (bvalues > 0) & directions.any(axis=1)
     distinct = np.unique(directions[weighted].round(3), axis=0)
     independent = _rank(design_matrix(np.ones(len(distinct)), distinct)[:, :6])
     if independent < 6:
-        raise InputError(f"{frames} have {independent} independent diffusion directions and a tensor needs 6; {remedy}")
-    design = design_matrix(bvalues * weighted * 1000 / bvalues.max(), directions)
+        return f"{independent} independent diffusion directions and a tensor needs 6"
+    design = design_matrix(bvalues * 1000 / bvalues.max(), directions)
     if _rank(np.unique(design.round(3), axis=0)) < UNKNOWNS:
-        raise InputError(f"{frames} have only one b-value and a tensor needs a second, such as b = 0; {remedy}")
+        return "only one b-value and a tensor needs a second, such as b = 0"
+    return None
 
 
 def _rank(matrix: Array) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from regcore import Array, Series
 from regcore_dtcmr.analysis.angles import helix_angle, sheet_angle, transverse_angle
+from regcore_dtcmr.analysis.gradients import flow_term
 from regcore_dtcmr.analysis.slices import Slice
 from regcore_dtcmr.analysis.tensor import eigensystem, fractional_anisotropy
 from regcore_dtcmr.analysis.wall import SECTORS, Wall
@@ -17,6 +18,12 @@ _WALL_MAPS = {
     "depth": "depth_percent",
     "sectors": "sector_number",
 }
+
+
+def mean_image(frames: Array, bvalues: Array | None) -> Array:
+    """To draw on. It leaves out the lowest b-value, where bright blood would cancel the wall's inner edge."""
+    weights = None if bvalues is None else 1 - flow_term(bvalues)
+    return np.asarray(np.average(frames, axis=0, weights=weights))
 
 
 def tensor_maps(tensors: Array, shape: tuple[int, ...]) -> dict[str, Array]:
@@ -46,8 +53,8 @@ def wall_voxels(tensors: Array, wall: Wall, part: Slice, series: Series) -> dict
         "sector": names,
         "depth_percent": 100 * wall.depth,
         **{f"eigenvalue_{rank}_mm2_s": column for rank, column in enumerate(values.T, 1)},
-        "md_mm2_s": values.mean(axis=1),
-        "fa": fractional_anisotropy(values),
+        "mean_diffusivity_mm2_s": values.mean(axis=1),
+        "fractional_anisotropy": fractional_anisotropy(values),
         "helix_deg": helix_angle(vectors[:, 0], wall.radial, wall.long_axis),
         "transverse_deg": transverse_angle(vectors[:, 0], wall.radial, wall.long_axis),
         "e2a_deg": sheet_angle(vectors[:, 0], vectors[:, 1], wall.radial),

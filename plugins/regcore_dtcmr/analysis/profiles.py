@@ -30,6 +30,7 @@ def helix_profiles(helix_deg: Array, wall: Wall) -> dict[str, Array]:
             r2 = 1 - squared_error / angle.var() if angle.any() else 0.0
             rows.append((number, len(voxels), slope, angle @ radius / (radius @ radius), r2, np.sqrt(squared_error)))
     table = dict(zip(_COLUMNS, np.reshape(rows, (-1, len(_COLUMNS))).T, strict=True))
+    table |= {name: table[name].astype(int) for name in ("line", "voxels")}
     return table | {"kept": (table["slope_deg_per_percent"] < 0) & (table["r2"] > LEAST_R2)}
 
 

@@ -13,8 +13,9 @@ _PATCH_MM = 5.0
 _ROUNDS = 4
 _LEAST_SPREAD = 0.01
 _DARK = 0.02  # of the brightest patch; ratios of darker ones mean nothing
-# In robust standard deviations. Other organs fade by themselves, so a loss that may lie in one must stand out more.
+# In robust standard deviations. Other organs fade by themselves, so a loss that may lie in one must be clearer.
 _OUTLIER_IN_WALL, _OUTLIER_ANYWHERE = 6.0, 12.0
+_LEAST_LOSS_ANYWHERE = 0.45
 
 
 def signal_loss(
@@ -44,4 +45,5 @@ def signal_loss(
         spread = 1.4826 * np.median(np.abs(misses[:, strong]), axis=1, keepdims=True) + _LEAST_SPREAD
         weights = trust / (1 + (misses / (2.5 * spread)) ** 2)
     outlier = misses < -spread * (_OUTLIER_ANYWHERE if wall is None else _OUTLIER_IN_WALL)
-    return np.asarray(1 - np.exp((misses * outlier).min(axis=0)))
+    loss = 1 - np.exp((misses * outlier).min(axis=0))
+    return np.asarray(loss * (loss > _LEAST_LOSS_ANYWHERE) if wall is None else loss)

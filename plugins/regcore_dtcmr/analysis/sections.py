@@ -9,13 +9,34 @@ import numpy as np
 
 from regcore import Array, Film, Picture, Section, Table, line_chart
 from regcore_dtcmr.analysis.drawing import DIVERGING, SEQUENTIAL, SIDE, View, side_by_side
+from regcore_dtcmr.analysis.profiles import LEAST_R2
 from regcore_dtcmr.analysis.slices import Slice
+from regcore_dtcmr.analysis.summary import LAYERS
+from regcore_dtcmr.analysis.wall import SECTORS
 
 _FILM_FRAMES = 100
 _REJECTED_SHOWN = 12
 _FIELDS_SHOWN = 4
+_PROFILES_SHOWN = 24
+_TISSUE_LEVEL = 50  # of 255: without labels, darker voxels would fill the maps with noise
+_PROFILE_COLUMNS = {
+    "helix_profiles": ("profiles", ".0f"),
+    "helix_profiles_kept_percent": ("kept (%)", ".0f"),
+    "helix_slope_deg_per_percent": ("slope (°/%)", ".2f"),
+    "helix_slope_deg_per_mm": ("slope (°/mm)", ".1f"),
+    "helix_r2": ("R²", ".3f"),
+    "helix_rmse_deg": ("RMSE (°)", ".1f"),
+}
+_REGION_COLUMNS = {
+    "voxels": ("voxels", 1, ".0f"),
+    "mean_diffusivity_mm2_s": ("MD (10⁻³ mm²/s)", 1e3, ".2f"),
+    "fractional_anisotropy": ("FA", 1, ".2f"),
+    "negative_eigenvalue_percent": ("λ < 0 (%)", 1, ".1f"),
+    "e2a_deg": ("|E2A| (°)", 1, ".0f"),
+    "transverse_deg": ("transverse (°)", 1, ".0f"),
+}
 _MAPS = {
-    "md": ("Mean diffusivity, 10⁻³ mm²/s", 1e3, (0, 2.5), SEQUENTIAL),
+    "md": ("Mean diffusivity, 10⁻³ mm²/s", 1e3, (0, 2), SEQUENTIAL),
     "fa": ("Fractional anisotropy", 1, (0, 1), SEQUENTIAL),
     "helix": ("Helix angle, degrees", 1, (-90, 90), DIVERGING),
     "transverse": ("Transverse angle, degrees", 1, (-90, 90), DIVERGING),
@@ -83,12 +104,18 @@ def _stacked_lines(view: View, both: Sequence[Array], where: str) -> list[Pictur
 def map_pictures(part: Slice, maps: Mapping[str, Array], where: str) -> list[Picture]:
     """Of those (X, Y) maps that there are, within the wall if it is labelled."""
     view = View.of(part)
-    inside = np.where(True if part.wall is None else part.wall, 1, np.nan)
-    return [
-        Picture.from_array(view.coloured(maps[name] * inside * unit, maps["mean"], limits, colours), where + caption)
-        for name, (caption, unit, limits, colours) in _MAPS.items()
-        if name in maps
-    ]
+    mean = maps["mean"]
+    inside = np.where(view.levels(mean) > _TISSUE_LEVEL if part.wall is None else part.wall, 1, np.nan)
+    pictures = {"The mean image, to draw the wall on": view.grey(mean)} if part.wall is None else {}
+    for name, (caption, unit, limits, colours) in _MAPS.items():
+        if name in maps:
+            pictures[caption] = view.coloured(maps[name] * inside * unit, mean, limits, colours)
+    if "helix" in maps:
+        in_plane = maps["first_eigenvector"] @ part.axes[:2].T
+        pictures["First eigenvectors, by helix angle"] = view.needles(in_plane, maps["helix"], mean)
+        if maps["sectors"].any():
+            pictures["Sectors"] = view.numbered(maps["sectors"], mean)
+    return [Picture.from_array(pixels, where + caption) for caption, pixels in pictures.items()]
 
 
 def rejected_pictures(part: Slice, rejected: Array, where: str) -> list[Picture]:
@@ -102,8 +129,9 @@ def rejected_pictures(part: Slice, rejected: Array, where: str) -> list[Picture]
 def rejection_section(frames: Mapping[str, Array], pictures: Sequence[Picture], name: str) -> Section:
     """`name` is the analysis's table in the spec."""
     listed = frames["decision"] != "kept"
-    columns = ("slice", "frame", "bvalue_s_mm2", "signal_loss_percent", "decision")
-    table = Table({column: frames[column][listed].tolist() for column in columns})
+    numbers = {"slice": "slice", "frame": "frame", "bvalue_s_mm2": "b (s/mm²)", "signal_loss_percent": "loss (%)"}
+    columns = {title: [_cell(value, ".0f") for value in frames[column][listed]] for column, title in numbers.items()}
+    table = Table(columns | {"decision": frames["decision"][listed].tolist()})
     override = (
         f"To decide otherwise: regcore analyze DIR --set 'analyses.{name}.keep=[4, 9]' "
         f"--set 'analyses.{name}.reject=[12]', with your own frame numbers, counted from 0."
@@ -111,15 +139,49 @@ def rejection_section(frames: Mapping[str, Array], pictures: Sequence[Picture], 
     return Section("Rejected frames", [table if listed.any() else "No frame was rejected.", *pictures, override])
 
 
-def wall_sections(regions: Mapping[str, Sequence[Any]], depths: Mapping[str, Array], profiles: Table) -> list[Section]:
-    curves = {
+def profile_section(lines: Sequence[Array], depths: Mapping[str, Array], means: Mapping[str, float]) -> Section:
+    """`lines` has the (n, 2) depths and helix angles of each kept profile."""
+    axes = ("depth from the endocardium, %", "helix angle, degrees")
+    quartiles = {
         name.removesuffix("_deg").replace("_", " "): (depths["depth_percent"], depths[name])
         for name in ("median_deg", "lower_quartile_deg", "upper_quartile_deg")
     }
-    chart = line_chart(curves, "depth from the endocardium, %", "helix angle, degrees", "Over the whole wall")
-    rows = [row for row, index in enumerate(regions["slice"]) if index == "all"]
-    pooled = {name: [column[row] for row in rows] for name, column in regions.items() if name != "slice"}
-    return [
-        Section("Helix profiles", [chart, profiles]),
-        Section("Regions", [Table(pooled, "Medians over all slices; tables/regions.csv also has each slice")]),
-    ]
+    charts = [line_chart(quartiles, *axes, "All voxels of the wall")]
+    if shown := lines[:: len(lines) // _PROFILES_SHOWN + 1]:
+        depth, angle = np.vstack([np.vstack([line[line[:, 0].argsort()], [np.nan] * 2]) for line in shown]).T
+        charts.append(line_chart({"": (depth, angle)}, *axes, f"{len(shown)} of the {len(lines)} kept profiles"))
+    columns = {title: [_cell(means[name], style)] for name, (title, style) in _PROFILE_COLUMNS.items()}
+    about = f"Straight lines fitted along radii. Means of those kept: they fall, with R² above {LEAST_R2}."
+    return Section("Helix profiles", [*charts, Table(columns, about)])
+
+
+def region_section(regions: Mapping[str, Sequence[Any]]) -> Section:
+    """The table of regions, split by one of sector, layer and slice at a time."""
+    keys = ("slice", "sector", "layer")
+    rows = {place: row for row, place in enumerate(zip(*(regions[key] for key in keys), strict=True))}
+    tables = []
+    for key in ("layer", "sector", "slice"):
+        places = [place for place in rows if all(p == "all" for k, p in zip(keys, place, strict=True) if k != key)]
+        if len(places) == 1:
+            continue
+        columns = {key: [_region_name(place[keys.index(key)]) for place in places]}
+        for name, (title, unit, style) in _REGION_COLUMNS.items():
+            columns[title] = [_cell(unit * regions[name][rows[place]], style) for place in places]
+        for layer in LAYERS if key != "layer" else ():
+            parts = [rows.get((*place[:2], layer)) for place in places]
+            angles = [np.nan if row is None else regions["helix_deg"][row] for row in parts]
+            columns[f"helix, {layer.removesuffix('cardial').removesuffix('dle')} (°)"] = [
+                _cell(a, ".0f") for a in angles
+            ]
+        if key == "layer":
+            columns["helix (°)"] = [_cell(regions["helix_deg"][rows[place]], ".0f") for place in places]
+        tables.append(Table(columns, f"Medians by {key}"))
+    return Section("Regions", [*tables, "tables/regions.csv has every combination of slice, sector and layer."])
+
+
+def _region_name(name: Any) -> str:
+    return f"{SECTORS.index(name) + 1} {name}" if name in SECTORS else str(name)
+
+
+def _cell(value: float, style: str) -> str:
+    return format(value, f"z{style}") if np.isfinite(value) else "–"

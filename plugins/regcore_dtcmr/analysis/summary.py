@@ -17,7 +17,7 @@ _DEPTH_WINDOW_PERCENT = 10
 _MOST_NEGATIVE_PERCENT = 5
 _FEWEST_PROFILES_PERCENT = 60
 _TISSUE_MD_MM2_S = (0.5e-3, 2.5e-3)
-_MEDIANS = ("md_mm2_s", "fa", "helix_deg", "transverse_deg", "e2a_deg")
+_MEDIANS = ("mean_diffusivity_mm2_s", "fractional_anisotropy", "helix_deg", "transverse_deg", "e2a_deg")
 
 
 def joined(tables: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
@@ -26,7 +26,7 @@ def joined(tables: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
 
 def wall_measures(voxels: Voxels) -> dict[str, Any]:
     """Medians over the whole wall."""
-    measures = _statistics(voxels, np.ones(len(voxels["fa"]), bool))
+    measures = _statistics(voxels, np.ones(len(voxels["fractional_anisotropy"]), bool))
     del measures["helix_deg"]  # it changes sign across the wall
     measures["wall_voxels"] = measures.pop("voxels")
     measures["eigenvalues_mm2_s"] = [np.median(voxels[f"eigenvalue_{rank}_mm2_s"]) for rank in (1, 2, 3)]
@@ -56,7 +56,8 @@ def depth_table(voxels: Voxels) -> dict[str, Array]:
 
 def wall_checks(measures: Mapping[str, Any]) -> list[Check]:
     negative, kept, md = (
-        measures[name] for name in ("negative_eigenvalue_percent", "helix_profiles_kept_percent", "md_mm2_s")
+        measures[name]
+        for name in ("negative_eigenvalue_percent", "helix_profiles_kept_percent", "mean_diffusivity_mm2_s")
     )
     profiles = (
         f"{kept:.0f}% of {measures['helix_profiles']} profiles fall steadily across the wall; below "

@@ -22,9 +22,16 @@ _SYMMETRIC = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 
 def design_matrix(bvalues: Array, directions: Array) -> Array:
-    """(..., F, 7) for (..., F, 3) directions: log S = design @ (1000 · [Dxx, Dyy, Dzz, Dxy, Dxz, Dyz], log S₀)."""
-    x, y, z = np.moveaxis(directions * np.sqrt(bvalues / _B_UNIT)[:, None], -1, 0)
-    return np.stack([-x * x, -y * y, -z * z, -2 * x * y, -2 * x * z, -2 * y * z, np.ones_like(x)], axis=-1)
+    """(..., F, 7) for (..., F, 3) directions: log S = design @ (1000 · [Dxx, Dyy, Dzz, Dxy, Dxz, Dyz], log S₀).
+
+    A b-value with no direction, as a trace image or some spoilers have, weighs all directions alike.
+    """
+    x, y, z = np.moveaxis(directions, -1, 0)
+    even = (x * x + y * y + z * z == 0) / 3
+    design = np.stack([x * x + even, y * y + even, z * z + even, 2 * x * y, 2 * x * z, 2 * y * z, x], axis=-1)
+    design *= -bvalues[:, None] / _B_UNIT
+    design[..., -1] = 1
+    return design
 
 
 def fit_tensors(
