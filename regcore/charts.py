@@ -14,7 +14,7 @@ from regcore.findings import Picture
 from regcore.geometry import Array
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 466, 12, 252
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 456, 12, 252
 _LEGEND_COLUMNS = 3
 
 
