@@ -75,6 +75,7 @@ def _turning(wall: Wall, midwall: Array, end_diastole: int) -> dict[str, Array]:
     rotation = (1 if wall.mirrored else -1) * np.angle(
         (turns / np.maximum(np.abs(turns), 1e-12)).sum(axis=-1), deg=True
     )
+    rotation[end_diastole] = 0  # and not a rounding error
     if wall.view == "short-axis":
         return {"rotation_deg": rotation[:, 0]}
     closed = wall.drawn.mean(axis=1) >= CLOSED

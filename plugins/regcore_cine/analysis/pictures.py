@@ -77,7 +77,7 @@ class Strip:
         for index, (panel, grey, layer) in enumerate(zip(self.panels, greys, layers, strict=True)):
             parts += [f'<svg x="{index * (side + _GAP_PX)}" width="{side}" height="{side}">']
             parts += [svg.image(grey, 0, 0, side, side), layer]
-            parts += [svg.lines(side * panel.project(lines), *pen) for lines, *pen in overlay(panel, frame)]
+            parts += [svg.lines(side * panel.project(at), colour, width) for at, colour, width in overlay(panel, frame)]
             parts += [svg.label(17, panel.title), "</svg>"]
         return parts
 

@@ -48,13 +48,15 @@ def from_map(wall: Wall, segments: Array, grid: Grid) -> Array:
     found = segments[tuple(wall.voxels.T)].astype(int)
     if not found.any():
         raise InputError("the segment map has no segment in the wall; check that it belongs to these labels")
+    if len(held := np.unique(found[found > 0])) == 1:
+        raise InputError(f"the segment map has only the value {held[0]} in the wall; give a map of the AHA's segments")
     if not found.all():
         from scipy.spatial import KDTree
 
         mapped = np.argwhere(segments)
         distance, nearest = KDTree(grid.to_world(mapped)).query(wall.points[found == 0])
         found[found == 0] = segments[tuple(mapped[nearest].T)] * (distance <= _MAP_REACH_MM)
-    return found
+    return np.asarray(found)
 
 
 def segment_key(segment: int) -> str:

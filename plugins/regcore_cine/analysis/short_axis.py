@@ -117,10 +117,11 @@ def _mirrored(grid: Grid, beside: list[Array]) -> tuple[bool, tuple[str, ...]]:
     """
     if has_orientation(grid):
         return False, ()
-    leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside if len(right)]
-    lean = np.average(np.angle(leans, deg=True), weights=[len(r) for r in beside if len(r)]) if leans else 0
+    beside = [right for right in beside if len(right)]
+    leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside]  # its far reaches against its bulk
+    lean = float(np.average(np.angle(leans, deg=True), weights=[len(right) for right in beside])) if leans else 0.0
     lost = "The header has no true orientation, so anterior, inferior and the sense of rotation"
     if abs(lean) < _CLEAR_LEAN_DEG:
         return False, (f"{lost} hold only if the image is not mirrored.",)
     verdict = ", which shows a mirror image" if lean > 0 else ""
-    return bool(lean > 0), (f"{lost} follow the right ventricle's shape{verdict}.",)
+    return lean > 0, (f"{lost} follow the right ventricle's shape{verdict}.",)

@@ -33,7 +33,8 @@ class Strain:
         if series.labels is None:
             context.note(
                 "The frames are tracked, but strain needs labels: draw the left ventricle's wall on frame "
-                f"{series.reference}, then run regcore analyze DIR --labels FILE."
+                f"{series.reference}, then run again with --labels FILE, which guides the tracking too, or measure "
+                "this result with regcore analyze DIR --labels FILE."
             )
             return unlabelled_findings(registration)
         deformation = wall_strain(series, registration.transform, wall_of(series, self.view, self.level))

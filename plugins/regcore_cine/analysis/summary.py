@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import attrs
 import numpy as np
@@ -42,7 +42,7 @@ def usable_times(series: Series) -> Array | None:
     return times
 
 
-def has_rates(times: Array | None) -> bool:
+def has_rates(times: Array | None) -> TypeGuard[Array]:
     return times is not None and len(times) >= _FEWEST_FRAMES_FOR_RATES
 
 
@@ -77,7 +77,7 @@ def peaks_of(curve: Curve, beat: Beat, times: Array | None) -> dict[str, Any]:
     systole = since_diastole <= since_diastole[beat.end_systole]
     rates = [curve.rate[frames] if frames.any() else np.array([np.nan]) for frames in (systole, ~systole)]
     delay = np.nan
-    if times is not None and has_rates(times):
+    if has_rates(times):
         delay = (times[peak] - times[beat.end_diastole]) % (np.ptp(times) * count / (count - 1))
     return {
         "peak_engineering_strain_percent": curve.engineering[peak],

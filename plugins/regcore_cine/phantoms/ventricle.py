@@ -165,7 +165,7 @@ class Ventricle:
         images = images.reshape(self.frames, *grid.shape, count).mean(dim=-1)
         inflow, gain = self.brightness * torch.randn(2, self.frames, 1, 1, grid.shape[2], generator=generator)
         images = (images + 2 * inflow * (images - 0.5).clamp(min=0)) * (1 + gain[0])
-        return (images + self.noise * torch.randn(images.shape, generator=generator)).abs()
+        return torch.abs(images + self.noise * torch.randn(images.shape, generator=generator))
 
 
 @component

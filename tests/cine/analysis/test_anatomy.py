@@ -53,7 +53,14 @@ def test_a_segment_map_outranks_the_right_ventricle_and_may_miss_a_few_voxels():
     assert (findings.maps["segments"] == turned)[turned > 0].mean() > 0.97
 
 
-@pytest.mark.parametrize(("make", "cause"), [(lambda s: s * 3, "1 to 17"), (lambda s: (s == 0) * 1, "no segment in")])
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda s: s * 3, "1 to 17"),
+        (lambda s: (s == 0) * 1, "no segment in"),
+        (lambda s: (s > 0) * 2, "only the value 2"),
+    ],
+)
 def test_a_map_that_is_not_of_this_walls_segments_is_refused(make, cause):
     heart = phantom()
     with pytest.raises(InputError, match=cause):
