@@ -10,19 +10,19 @@ from torch import Tensor
 from regcore import InputError, Transform
 from regcore_bench.protocols import Case
 
-_SAME_POINT_MM = 0.01
+_REACH_VOXELS = 1.5
 
 
 class TrueMotion(Transform):
-    """Known at the wall's voxel centres alone, and without derivatives."""
+    """Known in the wall alone, and without derivatives. A voxel at its edge moves with the nearest known one."""
 
     def __init__(self, case: Case) -> None:
         super().__init__()
         self.case = case
 
     def forward(self, points: Tensor, frames: Tensor) -> Tensor:
-        truth = self.case.true_arrays
-        misses, nearest = KDTree(self.case.series.grid.to_world(truth["voxels"])).query(points.detach().numpy())
-        if points.requires_grad or np.max(misses) > _SAME_POINT_MM:
+        truth, indices = self.case.true_arrays, self.case.series.grid.to_index(points.detach().numpy())
+        misses, nearest = KDTree(truth["voxels"]).query(indices)
+        if points.requires_grad or np.max(misses) > _REACH_VOXELS:
             raise InputError("it needs more than the wall's true displacements; take it out of true_motion")
         return points + torch.from_numpy(truth["displacement_ras_mm"][frames.numpy()][:, nearest]).to(points)

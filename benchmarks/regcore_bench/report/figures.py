@@ -60,8 +60,9 @@ def _figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Fig
 
 
 def _panels(titles: list[str]) -> tuple[Figure, list[Any]]:
-    rows = -(-len(titles) // _PANELS_IN_A_ROW)
-    figure, axes = _figure(rows, _PANELS_IN_A_ROW, 2.3 * rows, sharex=True, sharey=True)
+    rows, columns = -(-len(titles) // _PANELS_IN_A_ROW), min(len(titles), _PANELS_IN_A_ROW)
+    figure, axes = _figure(rows, columns, 2.3 * rows, sharex=True, sharey=True)
+    figure.set_figwidth(1 + (_WIDTH_INCHES - 1) * columns / _PANELS_IN_A_ROW)
     for panel in axes:
         panel.set_axis_off()
     for panel, title in zip(axes, titles, strict=False):
@@ -96,7 +97,7 @@ def _scenes(details: Details) -> Iterator[tuple[Figure, str]]:
             panel.plot(*np.stack([found, true]).transpose(2, 0, 1), color="black", linewidth=0.7)
             panel.scatter(*true.T, color="#00a050", s=14, zorder=3)
             panel.scatter(*found.T, color="black", marker="x", s=14, linewidths=1, zorder=3)
-        figure.colorbar(dots, ax=figure.axes, label="J", shrink=0.8)
+        figure.colorbar(dots, ax=figure.axes, label="Jacobian", shrink=0.8)
         yield figure, "the wall at end-systole from the side, with tracked landmarks (crosses) and true ones (green)."
 
 
@@ -145,7 +146,7 @@ def _profiles(details: Details) -> Iterator[tuple[Figure, str]]:
 def _jacobian_maps(details: Details) -> Iterator[tuple[Figure, str]]:
     if maps := _each(details, "jacobian_map"):
         maps = {"Truth": next(iter(_each(details, "true_jacobian_map").values()))} | maps
-        yield _maps(maps, "J", cmap="coolwarm", vmin=0.4, vmax=1.6), "the Jacobian determinant."
+        yield _maps(maps, "Jacobian", cmap="coolwarm", vmin=0.4, vmax=1.6), "the Jacobian determinant."
 
 
 def _helix_maps(details: Details) -> Iterator[tuple[Figure, str]]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from regcore import Section, Table, render_page, staged_file, write_table
 from regcore_bench.report.figures import figure_sections
-from regcore_bench.report.tables import sheets
+from regcore_bench.report.sheet import Sheet
+from regcore_bench.report.tables import differences, sheets
 from regcore_bench.report.text import markdown, provenance
 from regcore_bench.results import Results
 
@@ -33,14 +34,20 @@ def _json(results: Results) -> str:
 
 
 def _page(results: Results) -> str:
-    tables: list[str | Table] = []
-    for sheet in sheets(results, with_differences=True):
+    sections = [Section("Tables", _items(sheets(results))), *figure_sections(results)]
+    if not results.with_differences and (paired := differences(results)):
+        sections.append(Section("Paired differences", _items(paired)))
+    sections.append(Section("Run", [results.command, provenance(results)]))
+    return render_page(f"regcore bench {results.name}", sections, results.suite.description)
+
+
+def _items(shown: list[Sheet]) -> list[str | Table]:
+    items: list[str | Table] = []
+    for sheet in shown:
         columns: dict[str, list[str]] = {}
         for heading, cells in zip(sheet.header, zip(*sheet.rows, strict=True), strict=True):
             while heading in columns:
                 heading += " "
             columns[heading] = list(cells)
-        tables += [Table(columns, sheet.title), *sheet.notes]
-    sections = [Section("Tables", tables), *figure_sections(results)]
-    sections.append(Section("Run", [results.command, provenance(results)]))
-    return render_page(f"regcore bench {results.name}", sections, results.suite.description)
+        items += [Table(columns, sheet.title), *sheet.notes]
+    return items

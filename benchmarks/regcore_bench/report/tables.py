@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
+from textwrap import shorten
 
 import attrs
 
@@ -18,19 +19,34 @@ _GROWING = ("megavoxels", "wall_s", "registration_s", "cpu_s", "peak_mb")
 Rows = dict[str, list[Trial]]
 
 
-def sheets(results: Results, *, with_differences: bool) -> list[Sheet]:
+def sheets(results: Results) -> list[Sheet]:
     """The targets, every table that has cases, and the failures."""
-    found = [target_sheet(results)]
-    for layout in _layouts(results):
+    paired = differences(results) if results.with_differences else []
+    found = [target_sheet(results), *_sheets(results, _layouts(results)), *paired, _failures(results)]
+    return [sheet for sheet in found if sheet.rows]
+
+
+def differences(results: Results) -> list[Sheet]:
+    """For each table of means, the differences from the baseline."""
+    means = (layout for layout in _layouts(results) if layout.view == "means")
+    return _sheets(results, (attrs.evolve(layout, view="differences") for layout in means))
+
+
+def _sheets(results: Results, layouts: Iterable[Layout]) -> list[Sheet]:
+    found = []
+    for layout in layouts:
         rows = results.of(layout.datasets)
         shown = {name: trials for name, trials in rows.items() if layout.pipelines is None or name in layout.pipelines}
-        if shown and layout.view in ("cases", "growth"):
+        if not shown:
+            continue
+        from_nothing = {NO_REGISTRATION: rows[NO_REGISTRATION]} | shown
+        if layout.view == "means":
+            found.append(_means(results, layout, from_nothing))
+        elif layout.view == "differences":
+            found.append(_differences(results, layout, from_nothing, rows))
+        else:
             found.append(_cases(results, layout, shown, rows[NO_REGISTRATION]))
-        if shown and layout.view == "means":
-            found.append(_means(results, layout, {NO_REGISTRATION: rows[NO_REGISTRATION]} | shown))
-        if shown and (layout.view == "differences" or (layout.view == "means" and with_differences)):
-            found.append(_differences(results, layout, {NO_REGISTRATION: rows[NO_REGISTRATION]} | shown, rows))
-    return [sheet for sheet in [*found, _failures(results)] if sheet.rows]
+    return [sheet for sheet in found if sheet.rows]
 
 
 def _layouts(results: Results) -> Iterator[Layout]:
@@ -85,7 +101,7 @@ def _line(title: str, trials: Sequence[Trial], cells: list[str]) -> list[str]:
     lacking = [trial.failure for trial in trials if trial.failure]
     failures = [failure for failure in lacking if failure != NOT_RUN]
     if lacking and set(cells) == {MISSING}:
-        return [title, f"failed: {failures[0]}" if failures else NOT_RUN, *cells[1:]]
+        return [title, shorten(f"failed: {failures[0]}", 60, placeholder=" …") if failures else NOT_RUN, *cells[1:]]
     return [f"{title} ({len(trials) - len(lacking)} of {len(trials)} runs)" if lacking else title, *cells]
 
 
@@ -103,7 +119,7 @@ def _differences(results: Results, layout: Layout, rows: Rows, every_row: Rows) 
                 cells.append(mean_and_sd(paired, sign=True))
             lines.append(_line(results.title(name), trials, cells))
     notes = ["Differences are taken case by case: mean ± SD."] if len(every_row[NO_REGISTRATION]) > 1 else []
-    title = f"{layout.title}: difference from {results.title(baseline)}"
+    title = f"{layout.title}: differences from “{results.title(baseline)}”"
     return Sheet(title, ["Method", *(layout.columns[score] for score in theirs)], lines, notes)
 
 

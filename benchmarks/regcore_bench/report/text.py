@@ -11,16 +11,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from regcore import registry
 from regcore_bench.report.tables import sheets
 from regcore_bench.results import Results
 
-# The JSON file also lists the libraries that do no computing.
-_SHOWN_VERSIONS = re.compile(r"regcore.*|torch|numpy|scipy|itk.elastix|antspyx")
+# Plugins are shown too. The JSON file also lists the libraries that do no computing.
+_LIBRARIES = ("torch", "numpy", "scipy", "itk-elastix", "antspyx")
 
 
 def provenance(results: Results) -> str:
     versions = sorted({item for trial in results.trials for item in trial.versions.items()})
-    libraries = ", ".join(f"{name} {version}" for name, version in versions if _SHOWN_VERSIONS.fullmatch(name))
+    shown = {*_LIBRARIES, *registry().versions}
+    libraries = ", ".join(
+        f"{name} {version}" for name, version in versions if name.replace("_", "-") in shown or name in shown
+    )
     machines = " and on ".join(sorted({trial.hardware for trial in results.trials if trial.hardware}))
     threads = f"{results.threads} thread{'s' * (results.threads > 1)}" + (
         " and CUDA" if results.device == "cuda" else ""
@@ -34,7 +38,7 @@ def provenance(results: Results) -> str:
 def markdown(results: Results) -> str:
     blocks = [f"## {_escaped(results.name)}", _escaped(results.suite.description), f"    {results.command}"]
     blocks.append(_escaped(provenance(results)))
-    for sheet in sheets(results, with_differences=results.with_differences):
+    for sheet in sheets(results):
         table = [_row(sheet.header), "|---" * len(sheet.header) + "|", *map(_row, sheet.rows)]
         blocks += [f"### {_escaped(sheet.title)}", "\n".join(table), _escaped(" ".join(sheet.notes))]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -50,7 +54,7 @@ def _escaped(text: str) -> str:
 
 def print_tables(results: Results) -> None:
     console = Console(width=None if sys.stdout.isatty() else 160, highlight=False)
-    for sheet in sheets(results, with_differences=results.with_differences):
+    for sheet in sheets(results):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for heading in sheet.header:
             table.add_column(Text(heading), overflow="fold")

@@ -1,0 +1,162 @@
+"""Real runs, each in its own process, of a plugin that is installed apart from regcore."""
+
+import json
+import sys
+
+import pytest
+
+from regcore import InputError, registry
+from regcore.cli import execute
+from regcore_bench import bench, runs
+from tests.bench.cases import write_case
+
+PLUGIN = """
+import pathlib, time
+import numpy as np
+from regcore import Domain, Entry, InputError, component, hookimpl, presets_in
+
+@hookimpl
+def regcore_entries():
+    offers = [Entry("solver", "slide", "sliding:Slide", ""), Entry("metric", "reach", "sliding:Reach", "")]
+    return offers + presets_in(pathlib.Path(__file__).parent)
+
+@component
+class Slide:
+    voxels: float = 2.0
+    sleep_s: float = 0.0
+
+    def solve(self, series, earlier, context):
+        from regcore_standard.models.linear import translation_from
+        if self.voxels < 0:
+            raise InputError("it cannot slide backwards")
+        time.sleep(self.sleep_s)
+        context.note(" ".join(sorted(path.name for path in pathlib.Path().rglob("*.*"))))
+        shifts = np.outer(range(len(series)), series.grid.affine[:3, 0]) * self.voxels
+        return translation_from(Domain.of(series), shifts)
+
+@component
+class Reach:
+    def score(self, outcome):
+        centre = outcome.case.series.grid.centre
+        return {"reach_mm": np.linalg.norm(outcome.move([centre], [1]) - centre)}
+"""
+SUITE = """
+datasets.tubes = { use = "folders", pattern = "*", labelled = false }
+pipelines.mine = "slide"
+metrics = { landmarks = {}, overlap = {}, reach = {} }
+tables.main = { title = "Tubes", datasets = ["tubes"], columns.landmark_es_mm = "Error" }
+"""
+
+
+@pytest.fixture
+def room(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    for name, text in {
+        "sliding/__init__.py": PLUGIN,
+        "sliding/slide.toml": "[stages.slide]",
+        "sliding-1.2.dist-info/METADATA": "Name: sliding\nVersion: 1.2",
+        "sliding-1.2.dist-info/entry_points.txt": "[regcore]\nsliding = sliding",
+    }.items():
+        (site / name).parent.mkdir(parents=True, exist_ok=True)
+        (site / name).write_text(text)
+    write_case(tmp_path / "data" / "tube", frames=4)
+    (tmp_path / "mine.toml").write_text(SUITE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", "site")
+    registry.cache_clear()
+    yield tmp_path
+    registry.cache_clear()
+    sys.modules.pop("sliding", None)
+
+
+def go(**options):
+    """The results, and how many runs were started for them."""
+    told = []
+    results = bench("mine.toml", data="data", out="out", threads=1, tell=told.append, **options)
+    return results, sum(line.startswith("running") for line in told)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_strangers_pipeline_is_scored_blind_and_kept_only_while_nothing_changes(room):
+    results, started = go()
+    still, mine = results.rows
+    assert started == 1
+    assert (still["landmark_es_mm"], mine["landmark_es_mm"], mine["reach_mm"]) == pytest.approx((6, 0, 3), abs=1e-3)
+    assert mine["wall_s"] > mine["registration_s"] and 50 < mine["peak_mb"] < 2000
+    summary = json.loads(next(room.glob("out/runs/**/summary.json")).read_text())
+    assert summary["notes"] == ["cine.nii.gz spec.toml"]
+    markdown = (room / "out" / "mine.md").read_text()
+    assert "| Method | Error |" in markdown and "reach mm" in markdown and "sliding 1.2" in markdown
+    assert "regcore bench mine.toml --data DATA --threads 1" in markdown and str(room) not in markdown
+    assert json.loads((room / "out" / "mine.json").read_text())["runs"][1]["versions"]["sliding"] == "1.2"
+
+    assert go()[1] == 0
+    truth = room / "data" / "tube" / "truth" / "landmarks.csv"
+    edit(truth, ",2,", ",1,")
+    results, started = go()
+    assert (started, results.rows[1]["landmark_max_mm"]) == (0, pytest.approx(3, abs=1e-3))
+
+    for path, change in {
+        room / "site/sliding/slide.toml": b"\nvoxels = 1.0",
+        room / "site/sliding/__init__.py": b"\nSPEED = 2",
+        room / "data/tube/cine.nii.gz": b"\0",
+    }.items():
+        before = path.read_bytes()
+        path.write_bytes(before + change)
+        assert go(pipelines=["none"])[0].rows[1]["failure"] == "not run"
+        path.write_bytes(before)
+    assert go(pipelines=["none"])[0].rows[1]["failure"] == ""
+
+
+def test_failures_are_rows_and_an_interrupted_suite_resumes(room, monkeypatch, capsys):
+    edit(room / "mine.toml", '"slide"\n', '{ spec = "slide", two_frames = true, set.stages.slide.voxels = 4 }\n')
+    with (room / "mine.toml").open("a") as suite:
+        suite.write('pipelines.backwards = { spec = "slide", set."stages.slide.voxels" = -1 }\npipelines.absent = {}\n')
+    timed, calls = runs._timed, []
+
+    def interrupt_the_second(*arguments):
+        calls.append(arguments)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return timed(*arguments)
+
+    monkeypatch.setattr(runs, "_timed", interrupt_the_second)
+    command = ["bench", "mine.toml", "--data", "data", "--out", "out", "--threads", "1"]
+    assert [execute(command), execute(command)] == [130, 1]
+    assert len(calls) == 3
+    assert "it cannot slide backwards" in capsys.readouterr().out
+    _, mine, backwards, absent = json.loads((room / "out" / "mine.json").read_text())["runs"]
+    assert mine["dice_wall"] == 1
+    assert backwards["failure"] == "it cannot slide backwards"
+    assert "no preset is named 'absent'" in absent["failure"]
+
+
+def test_a_run_past_the_limit_is_stopped(room):
+    (room / "site/sliding/slide.toml").write_text("stages.slide.sleep_s = 600")
+    (room / "mine.toml").write_text(f"timeout_s = 0.2\n{SUITE}")
+    assert go()[0].rows[1]["failure"] == "stopped at the suite's limit of 0.2 s"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pipelines": ["mien"]}, "did you mean 'mine'"),
+        ({"cases": ["tub"]}, "did you mean 'tube'"),
+        ({"seeds": [3]}, "no seed '3'"),
+        ({"baseline": "other"}, "no pipeline 'other'"),
+    ],
+)
+def test_a_wrong_choice_is_refused(room, options, message):
+    with pytest.raises(InputError, match=message):
+        go(**options)
+
+
+def test_a_folder_of_other_files_is_left_alone(room):
+    with pytest.raises(InputError, match="not a benchmark's"):
+        bench("mine.toml", data="data", out="data")
+    assert [path.name for path in (room / "data").iterdir()] == ["tube"]

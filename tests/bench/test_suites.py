@@ -1,0 +1,46 @@
+import pytest
+
+from regcore import InputError, load_spec, registry
+from regcore_bench.loading import load_suite
+
+
+def extended(tmp_path, text, parent="cine"):
+    (tmp_path / "mine.toml").write_text(f'extends = "{parent}"\n{text}')
+    return load_suite(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in registry().entries("suite")])
+def test_every_pipeline_of_a_suite_is_valid_and_differs_from_the_others(name):
+    pipelines = load_suite(name).pipelines.values()
+    runs = [(load_spec(one.spec, one.set).to_toml(), one.gradients, one.two_frames) for one in pipelines]
+    assert len(set(runs)) == len(runs) > 1
+
+
+def test_one_line_adds_a_pipeline_and_its_file_lies_beside_the_suite(tmp_path):
+    suite = extended(tmp_path, 'pipelines.mine = "specs/mine.toml"', "quick")
+    assert suite.pipelines["mine"].spec == str(tmp_path / "specs" / "mine.toml")
+    assert "cine" in suite.pipelines
+
+
+def test_a_removed_entry_is_mentioned_nowhere(tmp_path):
+    suite = extended(tmp_path, "pipelines.elastix = false\npipelines.warppinn = false\ndatasets.acdc = false")
+    assert suite.baseline == "none"
+    assert suite.pipelines["elastix-pair"].datasets == ("sunnybrook",)
+    assert {bound.faster_than for target in suite.targets for bound in target.bounds} == {None, "ants"}
+    assert "warppinn" not in {target.pipeline for target in suite.targets}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("metrics.landmark = {}", "did you mean 'landmarks'"),
+        ('pipelines.mine = { spec = "cine", datasets = ["acd"] }', "did you mean 'acdc'"),
+        ('pipelines."../mine" = "cine"', "cannot be used"),
+        ("seeds = []", "at least one"),
+        ("pipelines = 3", "expected a table"),
+        ('datasets.acdc.pattern = "/cine/*"', "within --data"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        extended(tmp_path, text)
