@@ -62,7 +62,8 @@ def _checks(rows: list[FrameAlignment]) -> list[Check]:
         Check(
             "folds",
             folded.folded_percent == 0,
-            f"{folded.folded_percent:.2g}% of voxels fold in frame {folded.frame}; the least J is {folded.jacobian_min:.2f}",
+            f"{folded.folded_percent:.2g}% of voxels fold in frame {folded.frame}; "
+            f"the least J is {folded.jacobian_min:.2f}",
         ),
         Check(
             "overlap",

@@ -22,6 +22,12 @@ class MLP:
     time_scale: float = option(
         default=1.0, above=0, help="How far the time input runs from the first frame to the last."
     )
+    first_scale: float | None = option(
+        default=None,
+        above=0,
+        help="Standard deviation of the first layer's initial weights and biases, in place of Xavier's weights and "
+        "zero biases. With about 1, units start bent at different places, and detail is learnt much sooner.",
+    )
     fade_mm: float = option(
         default=20.0, above=0, help="Beyond the region that was fitted, motion fades to nothing over this distance."
     )
@@ -57,6 +63,9 @@ class NetworkField(Field):
         sizes = list(pairwise([inputs, *[model.width] * model.layers, grid.ndim]))
         self.weights = nn.ParameterList(nn.init.xavier_normal_(torch.empty(size)) for size in sizes)
         self.biases = nn.ParameterList(torch.zeros(outputs) for _, outputs in sizes)
+        if model.first_scale is not None:
+            nn.init.normal_(self.weights[0], std=model.first_scale)
+            nn.init.normal_(self.biases[0], std=model.first_scale)
         nn.init.zeros_(self.weights[-1])  # the identity, exactly
 
     def displacement(self, local: Tensor, frames: Tensor) -> Tensor:

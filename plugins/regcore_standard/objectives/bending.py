@@ -6,6 +6,7 @@ from torch import Tensor
 from regcore import Context, Penalty, Series, Step, component, option
 
 _POINTS = 256
+_RELAXED_BY = 0.75
 
 
 @component
@@ -17,6 +18,9 @@ class Bending:
     """
 
     weight: float = option(default=0.1, at_least=0, help="Against the loss.")
+    stiffer_at_first: float = option(
+        default=1.0, at_least=1, help="The weight starts this many times as high, and is down to its own near the end."
+    )
     length_mm: float | None = option(
         default=None,
         above=0,
@@ -25,12 +29,13 @@ class Bending:
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         grid = series.grid
-        weight = self.weight * (self.length_mm or float(grid.extent.max()) / 10) ** 2
+        final_weight = self.weight * (self.length_mm or float(grid.extent.max()) / 10) ** 2
         apart_mm = float(grid.spacing[list(grid.axes)].min()) / 2
         nudges = torch.tensor(grid.basis * apart_mm / 2, dtype=torch.float32, device=context.device)
         nudges = torch.cat([nudges, -nudges])[:, None]
 
         def penalty(step: Step) -> Tensor:
+            weight = final_weight * self.stiffer_at_first ** max(0.0, 1 - step.progress / _RELAXED_BY)
             if exact := getattr(step.field, "bending_energy", None):
                 energy: Tensor = exact(step.frames)
                 return weight * energy

@@ -10,7 +10,7 @@ _LEAST_LOG_WEIGHT = -20.0  # smaller weights multiply into denormal numbers, whi
 
 @component
 class NMI:
-    """2 − (H(F) + H(M)) / H(F, M), frame by frame: 1 for unrelated images, and less the better one predicts the other."""
+    """2 − (H(F) + H(M)) / H(F, M) for each frame: 1 for unrelated images, and less as one predicts the other."""
 
     bins: int = option(default=32, at_least=2, at_most=512, help="Of each image's histogram.")
     sigma_bins: float = option(default=0.5, at_least=0.1, help="Standard deviation of the Gaussian window.")

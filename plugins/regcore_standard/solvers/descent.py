@@ -12,6 +12,7 @@ from torch import Tensor
 from regcore import Context, Field, Penalty, RegcoreError, Step, Transform, compose
 from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.matching import Matcher
+from regcore_standard.solvers.soap import Soap
 
 _STEPS_BETWEEN_CHECKS = 50  # each check waits for the device
 _WARM_UP_SHARE = 0.05
@@ -22,6 +23,7 @@ _LEAST_OVERLAP = 0.02
 class Descent:
     """What all levels of one fit share."""
 
+    method: type[Adam | Soap]
     earlier: Transform | None
     draw_points: Callable[[], Tensor]
     penalties: Sequence[Penalty]
@@ -33,7 +35,7 @@ class Descent:
     @torch.enable_grad()
     def run(self, field: Field, matcher: Matcher, steps: range, rate: float, every: int) -> None:
         """Take one level's steps, which are numbered within the whole fit, on one in `every` of the points."""
-        transform, adam = compose(field, self.earlier), Adam(field.parameters())
+        transform, stepper = compose(field, self.earlier), self.method(field.parameters())
         objectives: list[Tensor] = []
         overlaps = torch.zeros(2, field.domain.frame_count, device=self.context.device)  # the sum, and the count
         for index, turn in zip(self.context.steps(len(steps)), self._turns(field), strict=False):
@@ -43,7 +45,7 @@ class Descent:
             step = Step(field=field, transform=transform, points=points, frames=frames, progress=progress)
             for penalty in self.penalties:
                 objective = objective + penalty(step)
-            adam.descend(objective, rate * self._schedule((index + 1) / len(steps)))
+            stepper.descend(objective, rate * self._schedule((index + 1) / len(steps)))
             objectives.append(objective.detach())
             overlaps[:, frames] += torch.stack([overlap, torch.ones_like(overlap)])
             if len(objectives) == _STEPS_BETWEEN_CHECKS or index == len(steps) - 1:

@@ -21,7 +21,8 @@ class Matcher:
         if window := getattr(loss, "window", None):
             grid = series.grid
             steps = np.array(list(product(np.arange(window) - (window - 1) / 2, repeat=grid.ndim)))
-            apart_mm = np.maximum(level.voxel_mm, grid.spacing[list(grid.axes)])
+            # Across thick slices a patch stays local, rather than spanning much of the stack.
+            apart_mm = grid.spacing[list(grid.axes)].clip(level.voxel_mm, 2 * level.voxel_mm)
             self._offsets = torch.tensor(steps * apart_mm @ grid.basis, dtype=torch.float32, device=device)
 
     def __call__(self, transform: Transform, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:

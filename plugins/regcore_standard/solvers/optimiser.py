@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import accumulate
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Literal, Protocol, cast, runtime_checkable
 
 import attrs
 import numpy as np
@@ -26,9 +26,11 @@ from regcore import (
 )
 from regcore_standard.objectives.differences import L2
 from regcore_standard.objectives.samplers import Uniform
+from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.descent import Descent
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import Level, Scaling, check_planes, finest_mm, intensity_ranges
+from regcore_standard.solvers.soap import Soap
 
 _RATE_IN_VOXELS, _RATE_OF_WEIGHTS = 0.25, 1e-3
 
@@ -42,7 +44,7 @@ class Coarsens(Protocol):
 
 @component
 class Optimiser:
-    """Adam on points that are drawn afresh at each step, from coarse to fine."""
+    """Gradient descent on points that are drawn afresh at each step, from coarse to fine."""
 
     model: Model = option(help="The family of transforms.")
     loss: Loss = option(factory=L2, help="What counts as a match. Intensities are scaled to [0, 1] first.")
@@ -64,6 +66,9 @@ class Optimiser:
     )
     thin_out: bool = option(
         default=False, help="A level that is k times as coarse as the last takes every k-th of the sampler's points."
+    )
+    method: Literal["adam", "soap"] = option(
+        default="adam", help="SOAP fits a network in far fewer steps than Adam; other models gain nothing from it."
     )
     learning_rate: float | None = option(
         default=None,
@@ -110,6 +115,7 @@ class Optimiser:
         if not any(self._steps):
             return field
         descent = Descent(
+            method=Soap if self.method == "soap" else Adam,
             earlier=earlier,
             draw_points=self.sampler.prepare(region, context),
             penalties=[regularizer.prepare(region, context) for regularizer in self.regularizers.values()],
