@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast
 
 import attrs
 
 from regcore import InputError, merge, parse, read_toml, registry
-from regcore_bench.suite import NO_REGISTRATION, Suite
-
-T = TypeVar("T", bound=attrs.AttrsInstance)
+from regcore_bench.suite import NO_REGISTRATION, Suite, T, changed
 
 
 def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
@@ -22,8 +20,8 @@ def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
         table["pipelines"] = {name: _pipeline(name, entry) for name, entry in pipelines.items()}
     suite = _without(parse(Suite, table, str(source)), removed)
     if baseline is not None:
-        tables = {name: attrs.evolve(layout, baseline=None) for name, layout in suite.tables.items()}
-        suite = attrs.evolve(suite, baseline=baseline, tables=tables)
+        tables = {name: changed(layout, baseline=None) for name, layout in suite.tables.items()}
+        suite = changed(suite, baseline=baseline, tables=tables)
     if faults := list(suite.faults()):
         raise InputError("\n  ".join([f"{source} is not valid:", *faults]))
     return suite
@@ -72,7 +70,7 @@ def _without(suite: Suite, removed: Mapping[str, set[str]]) -> Suite:
     """The suite with no mention of removed entries. A table or target that is left without cases shows nothing."""
 
     def pruned(part: T) -> T:
-        fields = attrs.asdict(part, recurse=False)
+        fields = attrs.asdict(cast(Any, part), recurse=False)
         lists = {kind: fields[kind] for kind in ("datasets", "pipelines") if isinstance(fields.get(kind), tuple)}
         changes: dict[str, Any] = {k: tuple(n for n in names if n not in removed[k]) for k, names in lists.items()}
         if fields.get("baseline") in removed["pipelines"]:
@@ -81,9 +79,9 @@ def _without(suite: Suite, removed: Mapping[str, set[str]]) -> Suite:
             changes["bounds"] = tuple(
                 b for b in fields["bounds"] if (b.minus or b.faster_than) not in removed["pipelines"]
             )
-        return attrs.evolve(part, **changes)
+        return changed(part, **changes)
 
-    return attrs.evolve(
+    return changed(
         pruned(suite),
         pipelines={name: pruned(pipeline) for name, pipeline in suite.pipelines.items()},
         tables={name: pruned(layout) for name, layout in suite.tables.items()},

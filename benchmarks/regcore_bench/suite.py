@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
+
+import attrs
 
 from regcore import component, option, suggest
 from regcore_bench.protocols import DataSet, Metric
+
+T = TypeVar("T")
 
 NO_REGISTRATION = "none"
 """The row that every suite has."""
@@ -117,3 +121,8 @@ def _unknown(place: str, kind: str, names: Iterable[str | None] | None, known: C
     for name in names or ():
         if name is not None and name not in known:
             yield f"{place}: there is no {kind} {name!r}; {suggest(name, known)}"
+
+
+def changed(part: T, **changes: Any) -> T:
+    """`attrs.evolve`, which type checkers do not accept for a component."""
+    return cast(T, attrs.evolve(cast(Any, part), **changes))

@@ -17,7 +17,7 @@ _WIDTH_INCHES = 10.6
 _PANELS_IN_A_ROW = 5
 _CASES_DRAWN = 4
 _DIRECTIONS = ("radial", "circumferential", "longitudinal")
-_STYLE = {"font.size": 9, "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE: Any = {"font.size": 9, "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 Details = dict[str, dict[str, Array]]
 """By each pipeline's title, its arrays for one case."""

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from textwrap import shorten
 
-import attrs
-
 from regcore_bench.report.sheet import MISSING, Sheet, mean_and_sd, number, span
 from regcore_bench.report.targets import target_sheet
 from regcore_bench.results import NOT_RUN, Results, Trial, case_means, values_by_case
-from regcore_bench.suite import NO_REGISTRATION, Layout
+from regcore_bench.suite import NO_REGISTRATION, Layout, changed
 
 _COSTS = {"wall_s": "Command, s", "peak_mb": "Peak, MB"}
 _GROWING = ("megavoxels", "wall_s", "registration_s", "cpu_s", "peak_mb")
@@ -29,7 +27,7 @@ def sheets(results: Results) -> list[Sheet]:
 def differences(results: Results) -> list[Sheet]:
     """For each table of means, the differences from the baseline."""
     means = (layout for layout in _layouts(results) if layout.view == "means")
-    return _sheets(results, (attrs.evolve(layout, view="differences") for layout in means))
+    return _sheets(results, (changed(layout, view="differences") for layout in means))
 
 
 def _sheets(results: Results, layouts: Iterable[Layout]) -> list[Sheet]:
@@ -64,9 +62,10 @@ def _layouts(results: Results) -> Iterator[Layout]:
     for table in tables:
         extra = columns(table.datasets, shown) if table.view == "means" and covered.isdisjoint(table.datasets) else {}
         covered.update(table.datasets if table.view == "means" else ())
-        yield attrs.evolve(table, columns=table.columns | extra)
+        yield changed(table, columns=table.columns | extra)
     for name in results.suite.datasets:
-        tabled = any(name in part.datasets for part in [*tables, *results.suite.targets])
+        tabled = any(name in table.datasets for table in tables)
+        tabled |= any(name in target.datasets for target in results.suite.targets)
         extra = columns([name], shown if tabled else set())
         if not tabled or (extra and name not in covered):
             yield Layout(title=name, datasets=(name,), columns=extra | _COSTS)
