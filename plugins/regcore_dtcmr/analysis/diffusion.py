@@ -161,9 +161,8 @@ class Diffusion:
             return decisions
         bvalues, directions = gradients
         if lack := lack_for_tensor(bvalues[kept], directions[kept]):
-            raise InputError(
-                f"without frames {np.flatnonzero(~kept).tolist()}, the frames of slice {index} have {lack}; reject fewer"
-            )
+            without = np.flatnonzero(~kept).tolist()
+            raise InputError(f"without frames {without}, the frames of slice {index} have {lack}; reject fewer")
         for frame in np.argsort(-loss_percent, kind="stable"):
             if decisions[frame] == "kept" and loss_percent[frame] > self.max_signal_loss_percent:
                 kept[frame] = False

@@ -38,7 +38,7 @@ class Slice:
         return in_plane_spacing(self.grid)
 
     def directions_in_reference(self, directions: Array) -> Array:
-        """(F, X·Y, 3): (F, 3) RAS gradient directions as each voxel's tissue, turned back to the reference, met them."""
+        """(F, X·Y, 3): (F, 3) RAS gradient directions turned back with each voxel's tissue to the reference."""
         local = torch.tensor(self.axes @ directions.T, dtype=torch.float32)[..., None, None]
         turned = torch.stack([(axis * local).sum(dim=0) for axis in self.turned_axes], dim=-1)
         return (turned.flatten(1, 2) @ torch.tensor(self.axes, dtype=torch.float32)).numpy()

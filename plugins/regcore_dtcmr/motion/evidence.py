@@ -18,8 +18,8 @@ from regcore_dtcmr.motion.plane import TINY, Raster
 _GAIN_MM = 8.0  # of the smooth factor by which a frame may be brighter or darker
 _NOISE_MM = 8.0
 _TEXTURE_MM = 1.5  # contrast is smoother than this; noise and jagged edges are not
-_BOUNDARY_MM = 4.0  # a window that seldom holds more than two tissues
-_FLAT = 0.01  # relative variance below which a window holds one tissue
+_BOUNDARY_MM = 3.0  # a window that seldom holds more than two tissues
+_FLAT = 0.003  # relative variance below which a window holds one tissue
 # The window in which contrast is measured, and how many times it counts, since it errs alike in neighbouring pixels
 _SHELL_MM, _SHELL_WEIGHT = 12.0, 3.0
 _DIRECTION_MM, _DIRECTION_WEIGHT = 2.0, 10.0
@@ -74,9 +74,10 @@ class Comparison:
     def __call__(self, frames: Tensor, inside: Tensor) -> Evidence:
         """From (F, X, Y) frames as now registered, and 1 where they lie within their images."""
         modes, of_b, of_direction = self.modes, slice(1, 1 + self.modes.shells), slice(1 + self.modes.shells, None)
-        expected = modes.join(modes.split(frames))
+        amplitudes = modes.split(frames)
+        expected = modes.join(amplitudes)
         gain = self._gain(frames, expected)
-        amplitudes = modes.split(torch.addcmul(frames, 1 - gain, expected))  # so that signal loss stays out of them
+        amplitudes += modes.split(torch.addcmul(frames, gain, expected, value=-1))  # keeps signal loss out of them
         residuals = torch.addcmul(frames, gain, modes.join(amplitudes), value=-1).mul_(inside)
         anatomy = amplitudes[0]
         couplings, offsets = self._gain(amplitudes, anatomy), torch.zeros_like(amplitudes)

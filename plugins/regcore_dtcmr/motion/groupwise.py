@@ -20,11 +20,10 @@ _MOTION_SCALES = ((200.0, 4.0), (60.0, 2.5), (25.0, 0.6), (10.0, 0.3))
 _ADULT_SIDE_MM = 80.0  # a smaller image cannot hold an adult's heart, so every length shrinks with it
 _CHEST_SIDE_MM = 270.0
 _MOST_CELLS = 18
-_FINE_ENOUGH_MM = 2.4
-_SAMPLES_A_SIDE = (96, 160)
+_FINE_ENOUGH_MM, _COARSEST_MM = 2.4, 8.0  # between samples
+_SAMPLES_A_SIDE = (96, 160)  # the fewest and the most, at the last level
 _LEAST_NOISE = 0.01  # of bright tissue
-_REDUNDANCY = 3.0
-COARSE = 5.6
+_REDUNDANCY = 3.0  # interpolation and the model's own errors tie neighbouring samples together
 
 
 @component
@@ -41,9 +40,9 @@ class DiffusionGroupwise:
         above=0,
     )
     blurs_mm: tuple[float, ...] = option(
-        default=(8.0, 4.0, 0.0), help="The Gaussian blur at each level, from coarse to fine.", at_least=0
+        default=(12.0, 6.0, 3.0, 0.0), help="The Gaussian blur at each level, from coarse to fine.", at_least=0
     )
-    steps: tuple[int, ...] = option(default=(4, 4, 8), help="Gauss–Newton steps at each level.", at_least=0)
+    steps: tuple[int, ...] = option(default=(3, 3, 3, 7), help="Gauss–Newton steps at each level.", at_least=0)
     flexibility: float = option(
         default=1.0, help="Multiplies the motion expected at the start.", at_least=0.01, at_most=10
     )
@@ -79,7 +78,7 @@ class DiffusionGroupwise:
 def _comparison(modes: Modes, region: Raster, blur_mm: float, scale: float) -> Comparison:
     fewest, most = _SAMPLES_A_SIDE
     finest_mm = max(min(_FINE_ENOUGH_MM, region.side_mm / fewest), region.side_mm / most)
-    raster = region.thinned(max(finest_mm, min(1.4 * blur_mm, COARSE * scale)))
+    raster = region.thinned(max(finest_mm, min(1.4 * blur_mm, _COARSEST_MM * scale)))
     least_noise = _LEAST_NOISE * (0.3 if blur_mm else 1)
     blur_mm = max(blur_mm, 0.4 * math.sqrt(max(0, min(raster.steps) ** 2 - min(region.steps) ** 2)))  # no aliasing
     redundancy = _REDUNDANCY * max(1, 4 * math.pi * blur_mm**2 / math.prod(raster.steps))
