@@ -14,6 +14,16 @@ import numpy as np
 
 from regcore.findings import Check, Picture, Section, Table
 
+_UNITS = {
+    "_mm2_s": "mm²/s",
+    "_deg_per_percent": "°/%",
+    "_percent": "%",
+    "_deg": "°",
+    "_mm": "mm",
+    "_ml": "ml",
+}
+_SYMBOLS = {"r2": "R²", "rmse": "RMSE", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
+
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:
     """One HTML page that needs no other file and no network."""
@@ -31,7 +41,7 @@ def render_page(title: str, sections: Sequence[Section], subtitle: str = "", che
 
 def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:
     headline = {name: summary["measures"][name] for name in summary["headline"]}
-    table = Table({"measure": [name.replace("_", " ") for name in headline], "value": list(headline.values())})
+    table = Table({"measure": list(map(title_of, headline)), "value": list(headline.values())})
     overview = [*([table] if headline else []), *summary["notes"]]
     made_by = {
         "frames": summary["frames"],
@@ -46,6 +56,13 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
         summary["description"],
         [Check(**check) for check in summary["checks"]],
     )
+
+
+def title_of(measure: str) -> str:
+    """A measure's name as a person would write it: `twist_deg` is `twist (°)`."""
+    suffix = next((suffix for suffix in _UNITS if measure.endswith(suffix)), "")
+    words = " ".join(_SYMBOLS.get(word, word) for word in measure.removesuffix(suffix).split("_"))
+    return f"{words} ({_UNITS[suffix]})" if suffix else words
 
 
 def readable(value: Any) -> str:

@@ -12,7 +12,7 @@ from regcore.batch.cohort import PAGE, TABLE, Subject
 from regcore.batch.job import Outcome
 from regcore.charts import line_chart
 from regcore.findings import Picture, Section, Table
-from regcore.report import readable, render_page
+from regcore.report import readable, render_page, title_of
 from regcore.staging import staged_file
 from regcore.tables import write_table
 
@@ -39,7 +39,7 @@ def write_overview(out: Path, subjects: Sequence[Subject], outcomes: Mapping[str
     write_table(out / TABLE, columns | passed_through)
 
     numbers = {name: known for name in names if (known := _numbers(rows, name))}
-    everyone = {name: values for name, values in columns.items() if name != "reason"}
+    everyone = {title_of(name): values for name, values in columns.items() if name != "reason"}
     sections = [
         Section("Look at these first", [_first_to_look_at(rows, numbers)]),
         Section("Distributions", [_histogram(name, list(values.values())) for name, values in numbers.items()]),
@@ -71,7 +71,9 @@ def _first_to_look_at(rows: Mapping[str, Outcome], numbers: Mapping[str, Mapping
         spread = _MAD_TO_SD * np.median([abs(value - median) for value in values.values()])
         for name, value in values.items():
             if len(values) >= _FEWEST_FOR_OUTLIERS and abs(value - median) > _OUTLIER_SCORE * spread > 0:
-                reasons.setdefault(name, []).append(f"{measure} is {readable(value)} (median {readable(median)})")
+                reasons.setdefault(name, []).append(
+                    f"{title_of(measure)} is {readable(value)} (median {readable(median)})"
+                )
     if not reasons:
         return "No subject failed, was flagged, or lies far from the others."
     return Table(
@@ -86,4 +88,4 @@ def _histogram(measure: str, values: list[float]) -> Picture:
     outline = (np.repeat(edges, 3)[1:-1], np.append(np.outer(counts, (0, 1, 1)), 0))
     low, median, high = map(readable, np.percentile(values, (25, 50, 75)))
     caption = f"Median {median}, quartiles {low} and {high}, {len(values)} subjects"
-    return line_chart({measure: outline}, measure.replace("_", " "), "subjects", caption)
+    return line_chart({measure: outline}, title_of(measure), "subjects", caption)

@@ -146,12 +146,12 @@ def _import_nibabel_alone() -> None:
 
 
 def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:
-    from regcore.report import readable
+    from regcore.report import readable, title_of
 
     for note in summary["notes"]:
         typer.echo(f"note: {note}")
     for name in summary["headline"]:
-        typer.echo(f"{readable(summary['measures'][name]):>9}  {name.replace('_', ' ')}")
+        typer.echo(f"{readable(summary['measures'][name]):>9}  {title_of(name)}")
     for check in summary["checks"]:
         if not check["passed"]:
             typer.secho(f"flagged: {check['name']}: {check['detail']}", fg="red")
