@@ -67,9 +67,9 @@ def motion_sections(part: Slice, motion_mm: Array, where: str) -> list[Section]:
         Section(
             "Stacked lines",
             [
-                "One line through the middle of the picture above from every frame, first frame on top: as acquired "
-                "(left) and registered (right). Edges that are registered run straight down.",
-                *_stacked_lines(view, both, where),
+                f"One line through {'what moves most' if part.wall is None else 'the ventricle'} from every frame, "
+                "first frame on top: as acquired (left) and registered (right). Registered edges run straight down.",
+                *_stacked_lines(view, part, where),
             ],
         ),
         Section(
@@ -88,9 +88,12 @@ def motion_sections(part: Slice, motion_mm: Array, where: str) -> list[Section]:
     ]
 
 
-def _stacked_lines(view: View, both: Sequence[Array], where: str) -> list[Picture]:
-    row, column = view.rows[len(view.rows) // 2], view.columns[len(view.columns) // 2]
-    levels = [view.levels(frames) for frames in both]
+def _stacked_lines(view: View, part: Slice, where: str) -> list[Picture]:
+    weights = part.wall
+    if weights is None:
+        weights = (part.shifts_mm.var(axis=0).sum(axis=-1) * np.abs(part.after).mean(axis=0, dtype=float)) ** 2 + 1e-60
+    column, row = np.average(np.indices(weights.shape).reshape(2, -1), 1, weights.ravel()).round().astype(int)
+    levels = [view.levels(frames) for frames in (part.before, part.after)]
     stacks = {
         "Horizontal": [frames[:, view.columns, row] for frames in levels],
         "Vertical": [frames[:, column, view.rows] for frames in levels],

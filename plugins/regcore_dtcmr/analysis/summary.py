@@ -70,7 +70,8 @@ def wall_checks(measures: Mapping[str, Any]) -> list[Check]:
         Check(
             "negative_eigenvalues",
             negative <= _MOST_NEGATIVE_PERCENT,
-            f"{negative:.1f}% of the wall has one; above {_MOST_NEGATIVE_PERCENT}%, suspect noise or remaining motion",
+            f"{negative:.1f}% of the wall has one; above {_MOST_NEGATIVE_PERCENT}%, suspect noise, remaining motion, "
+            "or labels drawn on another frame than the reference",
         ),
         Check("helix_profiles", kept >= _FEWEST_PROFILES_PERCENT, profiles),
         Check(

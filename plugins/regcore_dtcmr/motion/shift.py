@@ -14,11 +14,15 @@ from regcore_dtcmr.motion.plane import Raster, frames_of
 from regcore_standard.models.linear import translation_from
 
 _WINDOW_SIGMAS = 6
+_ASTRAY_MM = 8.0
 
 
 @component
 class DftShift:
-    """One shift for each frame of a slice: the one that correlates it best with the reference."""
+    """One shift for each frame of a slice: the one that correlates it best with the reference.
+
+    Bright blood correlates best with a dark-blood frame's wall, so a shift far beyond that of the edges yields to it.
+    """
 
     upsampling: int = option(default=100, help="The shifts are found to 1/this of a pixel.", at_least=1, at_most=200)
     crop: Literal["none", "moving", "labels"] = option(
@@ -37,7 +41,14 @@ class DftShift:
             corner = np.round(self._centre(series, frames, spacing_mm) - (size - 1) / 2)
             x, y = np.clip(corner, 0, frames.shape[1:] - size).astype(int)
             frames = frames[:, x : x + size[0], y : y + size[1]]
-        shifts = correlation_peaks(frames, series.reference, self.upsampling).cpu().numpy()
+        shifts, by_edges = (
+            correlation_peaks(images, series.reference, self.upsampling).cpu().numpy()
+            for images in (frames, _edges(frames, spacing_mm))
+        )
+        plain_mm, edges_mm = (np.linalg.norm(found * spacing_mm, axis=1) for found in (shifts, by_edges))
+        if (astray := plain_mm > edges_mm + _ASTRAY_MM).any():
+            context.note("Some frames differ too much in contrast to correlate, so their edges were matched instead.")
+            shifts[astray] = by_edges[astray]
         return translation_from(Domain.of(series), shifts @ series.grid.affine[:3, list(series.grid.axes)].T)
 
     def _centre(self, series: Series, frames: Tensor, spacing_mm: Array) -> Array:
@@ -68,6 +79,12 @@ def correlation_peaks(frames: Tensor, reference: int, upsampling: int) -> Tensor
     )
     fine = offsets[torch.stack(_peak((along_x @ cross @ along_y.mT).abs()), dim=1)]
     return (coarse + fine) * frames.flatten(1).any(dim=1, keepdim=True)
+
+
+def _edges(frames: Tensor, spacing_mm: Array) -> Tensor:
+    """Their strength, which is alike with bright blood and dark. The root keeps fat from outweighing the rest."""
+    pixels = Raster.of(frames, spacing_mm)
+    return pixels.gradient(pixels.blur(frames, 0.7 * max(spacing_mm))).square().sum(dim=1) ** 0.25
 
 
 def _peak(images: Tensor) -> tuple[Tensor, Tensor]:
