@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from statistics import fmean
 from typing import Any
 
@@ -89,3 +89,8 @@ def values_by_case(trials: Iterable[Trial], score: str) -> dict[tuple[str, str],
 def case_means(trials: Iterable[Trial], score: str) -> dict[tuple[str, str], float]:
     """By data set and case, the mean over the seeds."""
     return {case: fmean(by_seed.values()) for case, by_seed in values_by_case(trials, score).items()}
+
+
+def shared_seeds(by_case: Mapping[Any, Mapping[int | None, float]]) -> list[int | None]:
+    """The seeds that every case has a score for."""
+    return [seed for seed in next(iter(by_case.values()), ()) if all(seed in case for case in by_case.values())]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from regcore import Context, InputError, move_points
+from regcore.testing import check_solver
 from regcore_bench.peers.syn import SyN
 from tests.elastix.test_solver import blobs, inner_points
 from tests.grids import oblique_grid
@@ -30,6 +31,11 @@ def test_fields_move_points_as_ants_does(tmp_path, monkeypatch, shape, affine):
     )
     assert np.abs(moved - theirs.to_numpy()).max() < 0.15  # ANTs interpolates its field linearly
     assert np.linalg.norm((moved - local).mean(axis=0) - shift) < 0.5 * np.linalg.norm(shift)
+
+
+@pytest.mark.skipif(not find_spec("ants"), reason="needs the extra ants")
+def test_it_conforms():
+    check_solver(SyN(iterations=(5,)), blobs([oblique_grid((28, 32, 1))] * 2, [(0, 0), (2, 0)]))
 
 
 def test_a_missing_extra_names_the_remedy(monkeypatch):

@@ -1,5 +1,6 @@
 import csv
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -89,7 +90,13 @@ def test_missing_runs_never_meet_a_target(failure, met):
     assert sheets(results(bound={"score": "error", "at_most": 99}, failure=failure))[0].rows[0][-1] == met
 
 
-@given(st.floats(1e-5, 1e6), st.sampled_from([-1, 1]))
+def test_a_target_with_seeds_to_come_is_met_only_so_far():
+    partly = results(bound={"score": "error", "at_most": 3})
+    partly.trials[:] = [attrs.evolve(t, scores={}, failure=NOT_RUN) if t.seed == 1 else t for t in partly.trials]
+    assert sheets(partly)[0].rows[0][-2:] == ["2", "so far"]
+
+
+@given(st.floats(1e-4, 1e6), st.sampled_from([-1, 1]))
 def test_a_written_number_is_close_to_its_value(size, sign):
     assert float(number(sign * size)) == pytest.approx(sign * size, rel=0.051)
 

@@ -36,6 +36,7 @@ def test_a_removed_entry_is_mentioned_nowhere(tmp_path):
         ("metrics.landmark = {}", "did you mean 'landmarks'"),
         ('pipelines.mine = { spec = "cine", datasets = ["acd"] }', "did you mean 'acdc'"),
         ('pipelines."../mine" = "cine"', "cannot be used"),
+        ('datasets.clinical.hearts."../up" = {}', "is no name"),
         ("seeds = []", "at least one"),
         ("pipelines = 3", "expected a table"),
         ('datasets.acdc.pattern = "/cine/*"', "within --data"),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -70,6 +72,9 @@ class Ventricles:
 
     hearts: dict[str, Stack] = option(factory=lambda: {"ventricle": Stack()}, help="The cases, by name.")
 
+    def problems(self) -> list[str]:
+        return _bad_names(self.hearts)
+
     def cases(self, data: Path | None, workspace: Path) -> list[Case]:
         return [made_once(workspace / name, heart.write) for name, heart in self.hearts.items()]
 
@@ -95,11 +100,20 @@ class DiffusionSlices:
     slices: dict[str, Slice] = option(factory=lambda: {"diffusion": Slice()}, help="The cases, by name.")
     labelled: bool = option(default=False, help="Whether pipelines get the labels. Metrics always do.")
 
+    def problems(self) -> list[str]:
+        return _bad_names(self.slices)
+
     def cases(self, data: Path | None, workspace: Path) -> list[Case]:
         return [
             made_once(workspace / name, partial(_write_slice, one), labelled=self.labelled)
             for name, one in self.slices.items()
         ]
+
+
+def _bad_names(names: Iterable[str]) -> list[str]:
+    return [
+        f"{name!r} is no name; use letters, digits, - and _" for name in names if not re.fullmatch(r"\w[\w-]*", name)
+    ]
 
 
 def _write_slice(one: Slice, folder: Path) -> None:

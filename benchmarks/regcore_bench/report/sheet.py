@@ -10,7 +10,7 @@ import attrs
 
 MISSING = "–"
 
-_NOISE = 5e-6  # what single precision leaves of a zero
+_NOISE = 2e-5  # what single precision leaves of a zero
 
 
 @attrs.frozen

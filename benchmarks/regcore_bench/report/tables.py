@@ -8,7 +8,7 @@ from textwrap import shorten
 
 from regcore_bench.report.sheet import MISSING, Sheet, mean_and_sd, number, span
 from regcore_bench.report.targets import target_sheet
-from regcore_bench.results import NOT_RUN, Results, Trial, case_means, values_by_case
+from regcore_bench.results import NOT_RUN, Results, Trial, case_means, shared_seeds, values_by_case
 from regcore_bench.suite import NO_REGISTRATION, Layout, changed
 
 _COSTS = {"wall_s": "Command, s", "peak_mb": "Peak, MB"}
@@ -90,9 +90,8 @@ def _means(results: Results, layout: Layout, rows: Rows) -> Sheet:
 
 def _means_by_seed(trials: Sequence[Trial], score: str) -> list[float]:
     """The mean over the cases for each seed that all of them have."""
-    cases = list(values_by_case(trials, score).values())
-    seeds = [seed for seed in cases[0] if all(seed in case for case in cases)] if cases else []
-    return [fmean(case[seed] for case in cases) for seed in seeds]
+    by_case = values_by_case(trials, score)
+    return [fmean(case[seed] for case in by_case.values()) for seed in shared_seeds(by_case)]
 
 
 def _line(title: str, trials: Sequence[Trial], cells: list[str]) -> list[str]:

@@ -8,8 +8,8 @@ from statistics import fmean
 import numpy as np
 
 from regcore_bench.report.sheet import MISSING, Sheet, span
-from regcore_bench.results import NOT_RUN, Results, case_means, values_by_case
-from regcore_bench.suite import Bound, Target
+from regcore_bench.results import NOT_RUN, Results, case_means, shared_seeds, values_by_case
+from regcore_bench.suite import NO_REGISTRATION, Bound, Target
 
 
 def target_sheet(results: Results) -> Sheet:
@@ -30,20 +30,26 @@ def judge(results: Results, target: Target, bound: Bound) -> tuple[list[float], 
         return [], "no: a run failed"
     by_case = values_by_case(own, bound.score)
     base = case_means(theirs, "registration_s" if bound.faster_than else bound.score)
-    if not own or sum(map(len, by_case.values())) < len(own) or (peer and not set(by_case) <= set(base)):
-        return [], NOT_RUN if any(trial.failure for trial in own + theirs) else MISSING
-    ours = np.array([list(by_seed.values()) for by_seed in by_case.values()])  # cases × seeds
+    lacking = any(trial.failure for trial in own + theirs)
+    seeds = shared_seeds(by_case)
+    if not seeds or len(by_case) < len(rows[NO_REGISTRATION]) or (peer and not set(by_case) <= set(base)):
+        return [], NOT_RUN if lacking else MISSING
+    if not lacking and len(seeds) * len(by_case) < len(own):  # a run ended well, and has no such score
+        return [], MISSING
+    ours = np.array([[by_seed[seed] for seed in seeds] for by_seed in by_case.values()])
     other = np.array([[base.get(case, 0.0)] for case in by_case])
     if bound.over in ("mean", "sum"):
         pool = fmean if bound.over == "mean" else math.fsum
         ours, other = (np.array([[pool(column) for column in table.T]]) for table in (ours, other))
     figures = other / ours if bound.faster_than else ours - other
-    if bound.over == "seeds" and figures.shape[1] < 2:
-        return [], MISSING
+    if bound.over == "seeds" and len(seeds) < 2:
+        return [], NOT_RUN if lacking else MISSING
     values = (np.ptp(figures, axis=1) if bound.over == "seeds" else figures.ravel()).tolist()
     low = -math.inf if bound.at_least is None else bound.at_least
     high = math.inf if bound.at_most is None else bound.at_most
-    return values, "yes" if low <= min(values) and max(values) <= high else "no"
+    if not low <= min(values) <= max(values) <= high:
+        return values, "no"
+    return values, "so far" if lacking else "yes"
 
 
 def _limits(bound: Bound) -> str:
