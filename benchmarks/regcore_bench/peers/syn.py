@@ -29,7 +29,9 @@ class SyN:
     step: float = option(default=0.2, above=0, help="The gradient step.")
     flow_variance: float = option(default=3.0, at_least=0, help="Smoothing of each update, in voxels².")
     total_variance: float = option(default=0.0, at_least=0, help="Smoothing of the whole field, in voxels².")
-    margin_mm: float | None = option(default=None, at_least=0, help="If there are labels, crop to this far round them.")
+    margin_mm: float | None = option(
+        default=None, at_least=0, help="Crop to this far round the wall, or else the labels."
+    )
 
     def check(self, series: Series) -> None:
         load_ants()
