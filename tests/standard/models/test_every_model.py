@@ -4,6 +4,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from regcore import Domain, Model, Transform, jacobians, move_points, parse
+from regcore.testing import check_model
 from regcore_standard.models import ENTRIES
 from regcore_standard.models.linear import Rigid, affine_from, translation_from
 from regcore_standard.models.network import MLP
@@ -65,3 +66,19 @@ def test_network_moves_nothing_outside_its_support():
     assert distance[box].numel() < distance.numel() / 3
     distance[box] = 0
     assert distance.max() == 0
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in ENTRIES])
+def test_conforms(name):
+    check_model(parse(Model, {"use": name}))
+
+
+def test_network_is_the_tanh_network_of_its_stored_weights():
+    grid = GRIDS[1]
+    field = shaken(MLP(layers=3, width=16, time_scale=4.0), grid).requires_grad_(False)
+    local, radius = torch.tensor([[3.0, -5.0, 8.0]]), grid.extent.max() / 2
+    values = torch.cat([torch.tensor([[2.0]]), local / radius], dim=1)
+    for weight, bias in zip(field.weights, field.biases, strict=True):
+        output = values @ weight + bias
+        values = output.tanh()
+    torch.testing.assert_close(field.displacement(local, torch.tensor([2]))[0], radius * output, atol=1e-4, rtol=0)
