@@ -5,7 +5,8 @@ import attrs
 import numpy as np
 import pytest
 
-from regcore import Context, Grid, InputError, Labels, RegcoreError, Series, move_points, run
+from regcore import Context, Grid, InputError, Labels, RegcoreError, Series, load_spec, move_points, run
+from regcore.testing import check_solver
 from regcore_elastix import library
 from regcore_elastix.images import prepared
 from regcore_elastix.solver import Elastix, Map
@@ -103,6 +104,23 @@ def test_faults_are_messages():
         Elastix(maps=(Map(default="groupwise"),)).solve(series, None, Context())
     with pytest.raises(RegcoreError, match=r"elastix failed on frame 1: .*Unheard"):
         Elastix(maps=(Map(parameters={"Optimizer": "Unheard"}),)).solve(series, None, Context())
+
+
+@needs_elastix
+def test_it_conforms():
+    series = blobs([oblique_grid((28, 32, 1))] * 2, [(0, 0), (2, 0)])
+    check_solver(Elastix(maps=(Map(levels=1, spacing_mm=15.0),), iterations=10), series)
+
+
+@needs_elastix
+def test_the_presets_reach_elastix_as_they_are_written():
+    series = blobs([oblique_grid((8, 28, 32), (8.0, 1.5, 1.5))] * 2, [0, 1])
+    (cine,) = load_spec("cine-elastix").stages["elastix"].maps
+    assert " ".join(cine.resolved(series, 0)["ImagePyramidSchedule"]) == "1 4 4 1 2 2 1 1 1"
+    (solver,) = load_spec("dtcmr-elastix").stages["slices"].stages.values()
+    paper = solver.maps[0].resolved(series, 0)
+    assert (paper["FinalGridSpacingInVoxels"], list(paper["NumberOfResolutions"])) == (["16"], ["2"])
+    assert "FinalGridSpacingInPhysicalUnits" not in paper
 
 
 def test_a_missing_extra_names_the_remedy(monkeypatch):
