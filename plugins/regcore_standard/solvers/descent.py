@@ -14,7 +14,8 @@ from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.soap import Soap
 
-_STEPS_BETWEEN_CHECKS = 50  # each check waits for the device
+_REMEDY = "lower its learning_rate or raise its regularizers' weights"
+_STEPS_PER_OVERLAP = 50
 _WARM_UP_SHARE = 0.05
 _LEAST_OVERLAP = 0.02
 
@@ -36,7 +37,6 @@ class Descent:
     def run(self, field: Field, matcher: Matcher, steps: range, rate: float, every: int) -> None:
         """Take one level's steps, which are numbered within the whole fit, on one in `every` of the points."""
         transform, stepper = compose(field, self.earlier), self.method(field.parameters())
-        objectives: list[Tensor] = []
         overlaps = torch.zeros(2, field.domain.frame_count, device=self.context.device)  # the sum, and the count
         for index, turn in zip(self.context.steps(len(steps)), self._turns(field), strict=False):
             points, frames = self.draw_points()[::every], turn.to(self.context.device, non_blocking=True)
@@ -46,11 +46,11 @@ class Descent:
             for penalty in self.penalties:
                 objective = objective + penalty(step)
             stepper.descend(objective, rate * self._schedule((index + 1) / len(steps)))
-            objectives.append(objective.detach())
+            self._check_finite(field, objective, steps[index])
+            self.context.record(objective.item())
             overlaps[:, frames] += torch.stack([overlap, torch.ones_like(overlap)])
-            if len(objectives) == _STEPS_BETWEEN_CHECKS or index == len(steps) - 1:
-                self._check(field, torch.stack(objectives), overlaps[0] / overlaps[1], steps[index])
-                objectives.clear()
+            if (index + 1) % _STEPS_PER_OVERLAP == 0 or index == len(steps) - 1:
+                self._check_overlap(overlaps[0] / overlaps[1], steps[index])
                 overlaps.zero_()
 
     def _turns(self, field: Field) -> Iterator[Tensor]:
@@ -65,13 +65,15 @@ class Descent:
         falling = self.final_rate + (1 - self.final_rate) * (1 + math.cos(math.pi * done)) / 2
         return min(1.0, done / _WARM_UP_SHARE) * falling
 
-    def _check(self, field: Field, objectives: Tensor, overlaps: Tensor, step: int) -> None:
-        stage, remedy = f"stage {self.context.stage!r}", "lower its learning_rate or raise its regularizers' weights"
-        if not all(torch.isfinite(values).all() for values in (objectives, *field.parameters())):
-            raise RegcoreError(f"{stage} diverged by step {step + 1}; {remedy}")
+    @torch.no_grad()
+    def _check_finite(self, field: Field, objective: Tensor, step: int) -> None:
+        """After every step: the gradient of `grid_sample` at a NaN position can crash the process."""
+        if not torch.stack([objective, *(values.sum() for values in field.parameters())]).isfinite().all():
+            raise RegcoreError(f"stage {self.context.stage!r} diverged at step {step + 1}; {_REMEDY}")
+
+    def _check_overlap(self, overlaps: Tensor, step: int) -> None:
         if lost := torch.nonzero(overlaps < _LEAST_OVERLAP).flatten().tolist():
             raise RegcoreError(
-                f"{stage}: by step {step + 1}, frame {lost[0]} hardly overlaps the reference. If their headers put "
-                f"them apart, begin with a rigid-search stage; if not, it diverged: {remedy}"
+                f"stage {self.context.stage!r}: by step {step + 1}, frame {lost[0]} hardly overlaps the reference. If "
+                f"their headers put them apart, begin with a rigid-search stage; if not, it diverged: {_REMEDY}"
             )
-        self.context.record(*objectives.tolist())

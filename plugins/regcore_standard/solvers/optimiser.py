@@ -73,6 +73,7 @@ class Optimiser:
     learning_rate: float | None = option(
         default=None,
         above=0,
+        at_most=100,
         help="The largest change of a parameter in a step. Where parameters are millimetres (splines and linear "
         f"models) it is in voxels of the level, by default {_RATE_IN_VOXELS}; else by default {_RATE_OF_WEIGHTS}.",
     )
