@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from regcore import Context, Series, component, option
-from regcore_dtcmr.texture.images import brightness, compress, warp
+from regcore_dtcmr.texture.images import brightness, compress, is_blank, warp
 from regcore_dtcmr.texture.learning import Schedule, learn
 from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
@@ -55,7 +55,8 @@ class ContrastSwap:
             fixed = stack[[series.reference]].to(context.device)
             for moving in stack.split(FRAMES_PER_BATCH):
                 swapped = network(compress(fixed), compress(moving.to(context.device)))
-                moving.copy_(swapped.sinh().relu() * brightness(fixed))
+                swapped = (swapped.sinh().relu() * brightness(fixed)).cpu()
+                moving.copy_(torch.where(is_blank(moving), moving, swapped))
             stack[series.reference] = fixed[0]
         return series.with_frames(planes.frames(stacks))
 

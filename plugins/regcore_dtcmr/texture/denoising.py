@@ -41,7 +41,9 @@ class PCADenoising:
             taper = np.einsum("i,j,k->ijk", *(np.hanning(size + 2)[1:-1] for size in patch.shape[1:]))
             total[(slice(None), *box)] += taper * denoise(patch, self.signal_share, self.lags)
             weight[box] += taper
-        return series.with_frames(total / weight)
+        # A blank frame would be given the mean image, and then be registered as if it showed the heart.
+        blank = np.ptp(frames, axis=tuple({1, 2, 3} - {1 + series.grid.slice_axis}), keepdims=True) == 0
+        return series.with_frames(np.where(blank, frames, total / weight))
 
     def _windows(self, grid: Grid, axis: int) -> list[slice]:
         """Windows that overlap by half or more, and are the same from either end of the axis."""

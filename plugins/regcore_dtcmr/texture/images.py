@@ -53,6 +53,11 @@ def lands_inside(displacement: Tensor) -> Tensor:
     return (1 + torch.minimum(moved, last - moved)).clamp(0, 1).prod(1, keepdim=True)
 
 
+def is_blank(images: Tensor) -> Tensor:
+    """(B, 1, 1, 1): whether an image is of one value, and so says nothing about where it lies."""
+    return images.amax((1, 2, 3), keepdim=True) == images.amin((1, 2, 3), keepdim=True)
+
+
 def brightness(images: Tensor) -> Tensor:
     """(B, 1, 1, 1): a typical tissue intensity that neither air nor bright fat decides."""
     root = images.abs().sqrt()

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from regcore import Context, Domain, Field, InputError, Loss, Series, component, option
-from regcore_dtcmr.texture.images import blur, compress, warp
+from regcore_dtcmr.texture.images import blur, compress, is_blank, warp
 from regcore_dtcmr.texture.learning import Schedule, learn
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
 from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, Lattice
@@ -68,8 +68,7 @@ class VelocityUNet:
         velocity = torch.cat(
             [network(images[series.reference].expand_as(part), part)[-1] for part in images.split(FRAMES_PER_BATCH)]
         )
-        # A blank frame says nothing about where it lies.
-        velocity[images.amax((1, 2, 3)) == images.amin((1, 2, 3))] = 0
+        velocity = velocity * ~is_blank(images)
 
         # The two lattices share their centre, and all their points unless the pixels were resampled.
         offsets_mm = field.lattice.points().reshape(*field.sizes, 3) - series.grid.centre
