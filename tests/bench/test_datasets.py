@@ -53,7 +53,9 @@ def test_case_json_is_read_as_editors_save_it(tmp_path, encoding):
     assert case_in(tmp_path).reference == 2
 
 
-@pytest.mark.parametrize("text", ["[1]", "{", '{"reference_frame": "2"}', '{"end_systole_frame": 3}'])
+@pytest.mark.parametrize(
+    "text", ["[1]", "{", '{"reference": 2}', '{"reference_frame": "2"}', '{"end_systole_frame": 3}']
+)
 def test_a_faulty_case_json_is_refused(tmp_path, text):
     write_case(tmp_path)
     (tmp_path / "case.json").write_text(text)

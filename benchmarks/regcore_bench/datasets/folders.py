@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Callable
+from difflib import get_close_matches
 from pathlib import Path
 
 from regcore import InputError, component, option
 from regcore_bench.protocols import Case
 
 _INPUTS = (("cine.nii.gz",), ("dwi.nii.gz",), ("fixed.nii.gz", "moving.nii.gz"), ("dicom",))
+_FRAME_KEYS = ("reference_frame", "end_systole_frame")
 _TRUTH = {
     "landmarks": "landmarks.csv",
     "moved_landmarks": "truth/landmarks.csv",
@@ -72,7 +74,10 @@ def _frame_numbers(path: Path) -> dict[str, int]:
         stated = {key.lower(): value for key, value in json.loads(path.read_bytes()).items()}
     except (ValueError, AttributeError) as error:
         raise InputError(f'{path} is not JSON such as {{"reference_frame": 0, "end_systole_frame": 10}}') from error
-    frames = {key: stated[key] for key in ("reference_frame", "end_systole_frame") if key in stated}
+    frames = {key: stated.pop(key) for key in _FRAME_KEYS if key in stated}
+    for key in stated:  # other keys are the user's own, unless they look like a slip
+        if meant := get_close_matches(key, [known for known in _FRAME_KEYS if known not in frames], cutoff=0.7):
+            raise InputError(f"{path} has the key {key!r}; did you mean {meant[0]!r}?")
     for key, value in frames.items():
         if type(value) is not int or value < 0:
             raise InputError(f"{path}: {key} is {value!r}; give a whole number, counted from 0")
