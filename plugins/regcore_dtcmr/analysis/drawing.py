@@ -16,7 +16,7 @@ SEQUENTIAL = ("#2a1a5e", "#34618d", "#21918c", "#6cc85a", "#f6e625")
 DIVERGING = ("#1c3f94", "#4ea6dc", "#f2f2ec", "#f29441", "#a31621")
 _REGIONS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 
-SIDE = 252  # four fit across the page
+SIDE = 248  # four fit across the page
 _NEEDLE_GAP = 6
 _MARGIN_MM = 22.0
 _MESH_MM = 8.0

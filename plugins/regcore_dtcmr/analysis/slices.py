@@ -57,7 +57,7 @@ def slice_of(registration: Registration, index: int) -> Slice:
     moved = registration.transform.map_grid(grid, torch.arange(len(series))).squeeze(1 + across)
 
     def along(rows: Array, vectors: Tensor) -> Tensor:
-        return torch.tensordot(vectors.new_tensor(rows), vectors, dims=([1], [-1]))
+        return torch.einsum("ij,...j->i...", vectors.new_tensor(rows), vectors)
 
     shifts = along(axes, moved - moved.new_tensor(grid.points().squeeze(across)))
     whole = series.grid

@@ -17,11 +17,11 @@ from regcore_dtcmr.motion.plane import TINY, Raster
 
 _GAIN_MM = 8.0  # of the smooth factor by which a frame may be brighter or darker
 _NOISE_MM = 8.0
-_TEXTURE_MM = 1.5  # contrast is smoother than this; noise and jagged edges are not
+_TEXTURE_MM = 3.0  # contrast is smoother than this; noise and jagged edges are not
 _BOUNDARY_MM = 3.0  # a window that seldom holds more than two tissues
 _FLAT = 0.003  # relative variance below which a window holds one tissue
 # The window in which contrast is measured, and how many times it counts, since it errs alike in neighbouring pixels
-_SHELL_MM, _SHELL_WEIGHT = 12.0, 3.0
+_SHELL_MM, _SHELL_WEIGHT = 12.0, 5.0
 _DIRECTION_MM, _DIRECTION_WEIGHT = 2.0, 10.0
 
 
@@ -150,4 +150,5 @@ class Comparison:
         cx, cy = self._local(contrasts * slope[:, None], _BOUNDARY_MM, 1.5)
         ridge = 0.05 * (xx + yy) + TINY**2
         xx, yy = xx + ridge, yy + ridge
-        return contrasts - (x * (yy * cx - xy * cy) + y * (xx * cy - xy * cx)) / (xx * yy - xy * xy)
+        explained: Tensor = (x * (yy * cx - xy * cy) + y * (xx * cy - xy * cx)) / (xx * yy - xy * xy)
+        return contrasts - explained

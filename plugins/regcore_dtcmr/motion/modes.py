@@ -57,10 +57,10 @@ class Modes:
 
     def split(self, frames: Tensor) -> Tensor:
         """(M, X, Y) amplitudes of (F, X, Y) frames."""
-        return torch.tensordot(self.patterns.T, frames, dims=1)
+        return (self.patterns.T @ frames.flatten(1)).view(-1, *frames.shape[1:])
 
     def join(self, amplitudes: Tensor) -> Tensor:
-        return torch.tensordot(self.patterns, amplitudes, dims=1)
+        return (self.patterns @ amplitudes.flatten(1)).view(-1, *amplitudes.shape[1:])
 
 
 def _extend(basis: list[Array], candidates: Array) -> list[Array]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from regcore_dtcmr.motion.evidence import Evidence
 from regcore_dtcmr.motion.lattice import Lattice, Spline
 
-_FIRST_PRIOR_FRAMES = 3.0  # how many frames' worth of belief the smooth prior keeps
+_FIRST_PRIOR_FRAMES = 1.5  # how many frames' worth of belief the smooth prior keeps
 _CONJUGATE_STEPS = 3
 
 

@@ -44,9 +44,11 @@ def test_a_crop_follows_the_heart_and_not_a_brighter_still_organ(crop, share):
 
 @pytest.mark.parametrize("seed", [0, 4, 19])
 def test_bright_blood_in_the_reference_does_not_lead_it_astray(seed):
-    series = simulate(seed, shape=(48, 48), frames=28, pixel_mm=3.0, motion=0.3, corrupted=0).series()
-    moved = move_points(DftShift().solve(series, None, Context()), [series.grid.centre], range(28))
-    assert np.linalg.norm(moved - series.grid.centre, axis=-1).max() < 10
+    case = simulate(seed, shape=(48, 48), frames=28, pixel_mm=3.0, motion=0.3, corrupted=0)
+    series, wall = case.series(), case.labels == 2
+    points = series.grid.points()[wall]
+    moved = move_points(DftShift().solve(series, None, Context()), points, range(28))
+    assert np.linalg.norm(moved - points - case.displacement_ras_mm[:, wall], axis=-1).mean() < 1.5
 
 
 def test_what_it_cannot_do_is_refused():
