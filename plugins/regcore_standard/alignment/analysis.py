@@ -5,7 +5,7 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from regcore import Check, Context, Findings, Registration, Section, Table, component
+from regcore import Check, Context, Findings, Picture, Registration, Section, Table, component
 from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
 from regcore_standard.alignment.views import LEGEND, views
 
@@ -35,7 +35,7 @@ class Alignment:
             **{name: min(table[name]) for name in ("overlap_percent", "jacobian_min")},
             **{name: max(table[name]) for name in ("jacobian_max", "folded_percent", "mean_displacement_mm")},
         }
-        items = [
+        items: list[str | Picture | Table] = [
             *([f"Frame {frames[worst]} is shown, as it ended least like the reference."] if len(rows) > 1 else []),
             LEGEND,
             *views(registration, frames[worst], volumes[..., worst], worst_covered),

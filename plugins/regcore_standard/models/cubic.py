@@ -81,7 +81,7 @@ def exponentiate(velocity: Tensor, squarings: int) -> Tensor:
     to_unit = velocity.new_tensor([2 / (size - 1) for size in sizes]).view(-1, *[1] * len(sizes))
     axes = [torch.linspace(-1, 1, size).to(velocity) for size in sizes]
     nodes = torch.stack(torch.meshgrid(*axes, indexing="ij")[::-1])
-    flow = (velocity * (to_unit / 2**squarings)).flip(1)
+    flow: Tensor = (velocity * (to_unit / 2**squarings)).flip(1)
     for _ in range(squarings):
         flow = flow + grid_sample(flow, (nodes + flow).movedim(1, -1), padding_mode="border", align_corners=True)
     return flow.flip(1) / to_unit

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import attrs
 import numpy as np
@@ -40,7 +40,7 @@ class BSpline:
 
     def coarsened(self, factor: int, domain: Domain) -> BSpline:
         """The same model on a lattice that is `factor` times as coarse."""
-        return attrs.evolve(self, spacing_mm=factor * self._spacing_mm(domain.grid))
+        return cast(BSpline, attrs.evolve(cast(Any, self), spacing_mm=factor * self._spacing_mm(domain.grid)))
 
     def lattice(self, grid: Grid) -> Grid:
         """The control points. One lies at the grid's centre, so that lattices of doubled spacing nest."""
@@ -119,7 +119,7 @@ class SplineField(Field):
         ]
         local = along_axes(self.displacement_coefficients(frames), [matrix.to(self.basis) for matrix in matrices])
         shape = [size if axis in self.lattice.axes else 1 for axis, size in enumerate(grid.shape)]
-        world = self.displace(local.new_zeros(3), local.flatten(2).mT, frames).unflatten(1, shape)
+        world: Tensor = self.displace(local.new_zeros(3), local.flatten(2).mT, frames).unflatten(1, shape)
         return world + torch.as_tensor(grid.points()).to(world)
 
     def bending_energy(self, frames: Tensor) -> Tensor:
@@ -154,7 +154,8 @@ class SplineField(Field):
             cells = torch.arange(1, size - 2) if size > 3 else torch.arange(size - 1)
             rows = basis_matrix((cells[:, None] + 0.5 + nodes).flatten(), size, order)
             rows = rows / self.lattice.spacing[self.lattice.axes[index]] ** order
-            return (rows.T * weights.repeat(len(cells)) @ rows / len(cells)).to(self.basis)
+            products: Tensor = rows.T * weights.repeat(len(cells)) @ rows
+            return (products / len(cells)).to(self.basis)
 
         indices = range(len(self.sizes))
         terms = []
@@ -177,7 +178,8 @@ class VelocityField(SplineField):
     def displacement_coefficients(self, frames: Tensor) -> Tensor:
         velocity = self.coefficients[frames]
         flow = exponentiate((self.to_cells @ velocity.flatten(2)).view_as(velocity), self.squarings)
-        return (torch.linalg.inv_ex(self.to_cells).inverse @ flow.flatten(2)).view_as(velocity)
+        to_mm: Tensor = torch.linalg.inv_ex(self.to_cells).inverse
+        return (to_mm @ flow.flatten(2)).view_as(velocity)
 
 
 def spline_from_coefficients(

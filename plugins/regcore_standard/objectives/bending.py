@@ -35,7 +35,7 @@ class Bending:
         nudges = torch.cat([nudges, -nudges])[:, None]
 
         def penalty(step: Step) -> Tensor:
-            weight = final_weight * self.stiffer_at_first ** max(0.0, 1 - step.progress / _RELAXED_BY)
+            weight: float = final_weight * self.stiffer_at_first ** max(0.0, 1 - step.progress / _RELAXED_BY)
             if exact := getattr(step.field, "bending_energy", None):
                 energy: Tensor = exact(step.frames)
                 return weight * energy
