@@ -17,7 +17,10 @@ def principal_courses(products: Tensor, count: int, reference: int) -> tuple[Ten
 
 
 def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int) -> Tensor:
-    """Up to `count` frames that span the courses and lie far apart in them, so a long diastasis counts little."""
+    """Up to `count` frames that span the courses and lie far apart in them, so a long diastasis counts little.
+
+    They are in the order of time, from the reference round the cycle.
+    """
     chosen, unexplained = [reference], courses
     for _ in sizes:
         chosen.append(int(unexplained.norm(dim=1).argmax()))
@@ -28,10 +31,10 @@ def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int) -> Te
         distances = torch.cdist(places[chosen], places).amin(dim=0)
         distances[chosen] = -1
         chosen.append(int(distances.argmax()))
-    return torch.tensor(sorted(chosen[1:]), device=courses.device)
+    return torch.tensor(sorted(chosen[1:], key=lambda frame: (frame - reference) % len(courses)), device=courses.device)
 
 
 def whitened(courses: Tensor, frames: Tensor) -> Tensor:
-    """Courses with the same span whose mean products over `frames` are the identity."""
-    values, vectors = torch.linalg.eigh(courses[frames].T @ courses[frames] / len(frames))
-    return courses @ (vectors / values.sqrt() @ vectors.T)
+    """Courses whose mean products over `frames` are the identity. Each mixes only those before it."""
+    factor = torch.linalg.cholesky(courses[frames].T @ courses[frames] / len(frames))
+    return torch.as_tensor(torch.linalg.solve_triangular(factor, courses.T, upper=False).T)

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import grid_sample, pad
 
+from regcore_cine.tracking.evidence import Evidence
 from regcore_cine.tracking.region import Region
+from regcore_cine.tracking.schedule import Level
 from regcore_cine.tracking.separable import centred, filtered, gaussian_matrix
 from regcore_cine.tracking.sites import Sites
 from regcore_cine.tracking.spectrum import Spectrum
+from regcore_cine.tracking.tissue import volumes
 
 _OUTLIER = 0.1  # of the contrast between blood and muscle; larger differences count linearly
-_SLICE_BLUR = 0.45  # of the slice spacing
+_STEP_OUTLIER = 0.03  # the same between neighbouring frames
+_SLICE_BLUR = 0.37  # of the voxel size
+_MOST_PACKED = 0.2
 
 
 class Slabs:
-    """Frames smoothed within and across their slices, to be read at any point."""
+    """(F, Z, X, Y) images smoothed within and across their slices, to be read at any point."""
 
-    def __init__(self, region: Region, frames: Tensor, blur_mm: float) -> None:
+    def __init__(self, region: Region, images: Tensor, blur_mm: float) -> None:
         spacing = region.grid.spacing.tolist()
         sigmas = [max(blur_mm, _SLICE_BLUR * gap) for gap in spacing]
         self.gaps = [max(spacing[0] / 2, 0.8 * blur_mm), *(max(gap, 0.8 * blur_mm) for gap in spacing[1:])]
@@ -26,7 +31,7 @@ class Slabs:
             gaussian_matrix(centred(round(float(at[-1] - at[0]) / gap) + 1, gap, at.device), at, sigma)
             for at, gap, sigma in zip(region.positions, self.gaps, sigmas, strict=True)
         ]
-        images = filtered(region.images[frames], matrices)
+        images = filtered(images, matrices)
         self.shape = images.shape[1:]
         # Slices lie end to end in one tall picture, beside their steps to the next slice, because
         # torch vectorises interpolation in 2D and not in 3D.
@@ -34,7 +39,9 @@ class Slabs:
 
     def indices(self, points: Tensor) -> Tensor:
         """(3, 1, N) voxel indices of (3, N) points."""
-        return (points.T / points.new_tensor(self.gaps) + (points.new_tensor(self.shape) - 1) / 2).T[:, None].clone()
+        return (
+            (points.T / points.new_tensor(self.gaps) + (points.new_tensor(self.shape) - 1) / 2).T[:, None].contiguous()
+        )
 
     def read(self, z: Tensor, x: Tensor, y: Tensor) -> Tensor:
         """(F, N) intensities at (F, N) voxel indices."""
@@ -48,30 +55,47 @@ class Slabs:
 
 
 class Matching:
-    """The robust difference from the reference, integrated over the region and averaged over the frames."""
+    """Robust differences from the reference and between neighbours, over the region, as a mean over the frames."""
 
     def __init__(
-        self, region: Region, spectrum: Spectrum, courses: Tensor, frames: Tensor, blur_mm: float, gap_mm: float
+        self, region: Region, evidence: Evidence, level: Level, spectrum: Spectrum, courses: Tensor, frames: Tensor
     ) -> None:
-        trust = (2 * region.blurred(region.heart, 10.0)).clamp(0.3, 1)
-        self.sites = Sites(region, gap_mm, max(gap_mm, float(region.grid.spacing[0]) / 2), trust)
-        self.weights = self.sites.read(trust) * self.sites.volumes / len(frames)
+        self.level, self.spectrum, self.courses = level, spectrum, courses[frames]
+        across_mm = max(level.gap_mm, float(region.grid.spacing[0]) / 2)
+        self.sites = Sites(region, level.gap_mm, across_mm, evidence.trust.clamp(min=0.05))
+        self.weights = self.sites.read(evidence.trust) * self.sites.volumes / len(frames)
         self.matrices = spectrum.matrices(self.sites.positions)
-        self.slabs = Slabs(region, frames, blur_mm)
-        self.start = self.slabs.indices(self.sites.points()).contiguous()
-        self.fixed = Slabs(region, frames.new_tensor([region.reference]), blur_mm).read(*self.start)
-        self.flat_axes = spectrum.flat_axes
-        per_mm = 1 / courses.new_tensor(self.slabs.gaps[self.flat_axes :])
-        self.mixing = torch.kron(per_mm.diag(), courses[frames])
+        self.slabs = Slabs(region, evidence.images[frames], level.blur_mm)
+        self.start = self.slabs.indices(self.sites.points())
+        self.per_mm = 1 / courses.new_tensor(self.slabs.gaps[spectrum.flat_axes :])[:, None]
+        still = Slabs(region, torch.stack([evidence.images[region.reference], evidence.trabeculae]), level.blur_mm)
+        self.fixed, self.trabeculae = still.read(*self.start.expand(-1, 2, -1))
+
+    def pack_trabeculae(self, amplitudes: Tensor) -> None:
+        """Expect the cavity to darken as this motion squeezes blood out of it and leaves the muscle."""
+        slopes = self.spectrum.slope_matrices(self.sites.positions)
+        left = volumes(self.sites.deformation(amplitudes, slopes, self.courses))[0].clamp(_MOST_PACKED, 1)
+        self.fixed = (self.fixed - self.trabeculae * (1 / left - 1)).maximum(self.fixed.clamp(max=0))
 
     def __call__(self, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
-        """The value, and its gradient, for (Z, X, Y, D × K) amplitudes."""
-        shifts = self.sites.evaluate(amplitudes, self.matrices, self.mixing).unflatten(0, (3 - self.flat_axes, -1))
-        where = shifts.add_(self.start[self.flat_axes :]).requires_grad_()
+        """The value, and its gradient, for (Z, X, Y, D, K) amplitudes."""
+        flat_axes, level = self.spectrum.flat_axes, self.level
+        shifts = self.sites.evaluate(amplitudes * self.per_mm, self.matrices, self.courses)
+        where = shifts.add_(self.start[flat_axes:]).requires_grad_()
         with torch.enable_grad():
-            moved = self.slabs.read(*self.start[: self.flat_axes].expand(-1, *where.shape[1:]), *where)
+            moved = self.slabs.read(*self.start[:flat_axes].expand(-1, *where.shape[1:]), *where)
         difference = moved.detach() - self.fixed
-        distance = difference.square().add_(_OUTLIER**2).sqrt_()
-        (gradient,) = torch.autograd.grad(moved, where, difference.div_(distance).mul_(self.weights))
-        value = (distance.sub_(_OUTLIER) @ self.weights).sum()
-        return value, self.sites.pull_back(gradient.flatten(0, 1), self.matrices, self.mixing)
+        value, slope = _robust(difference, _OUTLIER, level.to_reference * self.weights)
+        if level.to_neighbours:
+            changes = pad(difference, (0, 0, 1, 1)).diff(dim=0)
+            more, pull = _robust(changes, _STEP_OUTLIER, level.to_neighbours * self.weights)
+            value, slope = value + more, slope - pull.diff(dim=0)
+        (gradient,) = torch.autograd.grad(moved, where, slope)
+        return value, self.sites.pull_back(gradient, self.matrices, self.courses) * self.per_mm
+
+
+def _robust(differences: Tensor, outlier: float, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The weighted sum of Charbonnier's function of (F, N) differences, and its gradient."""
+    distances = differences.square().add_(outlier**2).sqrt_()
+    slopes = (differences / distances).mul_(weights)
+    return (distances.sub_(outlier) @ weights).sum(), slopes

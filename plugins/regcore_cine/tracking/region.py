@@ -14,7 +14,8 @@ from regcore_cine.tracking.separable import centred, filtered, gaussian_matrix
 
 _MOTION_BLUR_MM = 6.0
 _HEART_RADIUS_MM = 60.0
-_MOVING_SHARE = 0.35
+_MOVING_SHARE = 0.3
+_GUESSED_WALL = 0.05  # how far dark tissue counts as wall when no labels say so
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -28,25 +29,67 @@ class Region:
     reference: int
     heart: Tensor
     wall: Tensor
+    cavity: Tensor
 
     @property
     def positions(self) -> list[Tensor]:
         return _positions(self.grid, self.images.device)
 
-    def blurred(self, values: Tensor, sigma_mm: float) -> Tensor:
-        return filtered(values, [gaussian_matrix(at, at, sigma_mm) for at in self.positions])
+    def blurred(self, values: Tensor, sigma_mm: float, across_mm: float | None = None) -> Tensor:
+        """(..., Z, X, Y) values under a Gaussian, which may have another width across the slices."""
+        sigmas = (sigma_mm if across_mm is None else max(across_mm, 1e-3), sigma_mm, sigma_mm)
+        pairs = zip(self.positions, sigmas, strict=True)
+        return filtered(values, [gaussian_matrix(at, at, sigma) for at, sigma in pairs])
+
+    def near(self, mask: Tensor, reach_mm: float) -> Tensor:
+        """1 in a mask, falling to about 0 at twice `reach_mm` from it."""
+        return (2.5 * self.blurred(mask, reach_mm)).clamp(max=1).maximum(mask)
 
 
 def find_region(series: Series, margin_mm: float, device: torch.device) -> Region:
+    """Round the labelled ventricle; else round all labels; else round what moves."""
     wall, cavity = series.mask("wall"), series.mask("cavity")
-    heart = series.mask() if wall is None else wall if cavity is None else wall | cavity
-    if heart is None or not heart.any():
-        heart, wall = _moving_heart(series), None
-    grid = _upright(series.grid, series.grid.to_world(np.argwhere(heart)), margin_mm)
+    if wall is not None and wall.any():
+        masks = [wall | (_enclosed(wall, series.grid) if cavity is None or not cavity.any() else cavity), wall]
+    else:
+        labelled = series.mask()
+        masks = [labelled if labelled is not None and labelled.any() else _moving_heart(series)]
+    grid = _upright(series.grid, series.grid.to_world(np.argwhere(masks[0])), margin_mm)
     frames = _on_grid(series.frames, series.grid, grid).to(device)
-    masks = _on_grid((heart, heart & False if wall is None else wall), series.grid, grid).to(device)
-    images = _normalised(frames, series.reference, masks[0] > 0.5)
-    return Region(grid=grid, images=images, reference=series.reference, heart=masks[0], wall=masks[1])
+    heart, *known_wall = _on_grid(tuple(masks), series.grid, grid).to(device)
+    muscle = known_wall[0] if known_wall else None
+    dark, bright = _muscle_and_blood(frames[series.reference], heart, muscle)
+    images = (frames - dark) / (bright - dark)
+    if muscle is None:
+        blood = heart * (images[series.reference] > 0.5)
+        muscle = _GUESSED_WALL * (heart - blood)
+    else:
+        blood = heart - muscle
+    return Region(grid=grid, images=images, reference=series.reference, heart=heart, wall=muscle, cavity=blood)
+
+
+def _muscle_and_blood(image: Tensor, heart: Tensor, wall: Tensor | None) -> tuple[float, float]:
+    """Their usual intensities, which always differ."""
+    inside = image[heart >= heart.max() / 2]
+    dark, bright = _quantile(inside, 0.2), _quantile(inside, 0.85)
+    if wall is not None and (wall > 0.5).any() and (heart - wall > 0.5).any():
+        muscle, blood = _quantile(image[wall > 0.5], 0.5), _quantile(image[heart - wall > 0.5], 0.7)
+        if abs(blood - muscle) > (bright - dark) / 3:
+            return muscle, blood
+    return dark, bright if bright > dark else dark + (float(image.max() - image.min()) or 1.0)
+
+
+def _quantile(values: Tensor, share: float) -> float:
+    return float(values.kthvalue(1 + int(share * (len(values) - 1))).values)
+
+
+def _enclosed(wall: Array, grid: Grid) -> Array:
+    """The voxels that have wall on both sides, along either axis of their slice."""
+    inside = np.zeros_like(wall)
+    for axis in _slices_first(grid)[1:]:
+        before = np.logical_or.accumulate(wall, axis)
+        inside |= before & np.flip(np.logical_or.accumulate(np.flip(wall, axis), axis), axis)
+    return inside
 
 
 def _positions(grid: Grid, device: torch.device) -> list[Tensor]:
@@ -80,11 +123,6 @@ def _on_grid(images: tuple[Array, ...], source: Grid, target: Grid) -> Tensor:
             return torch.from_numpy(np.array(parts, dtype=np.float32, order="C"))
     points = torch.tensor(target.points(), dtype=torch.float32)
     return torch.from_numpy(np.stack([resample(image, source, points) for image in images]))
-
-
-def _normalised(frames: Tensor, reference: int, heart: Tensor) -> Tensor:
-    dark, bright = np.quantile(frames[reference][heart].cpu().numpy(), (0.2, 0.85))
-    return ((frames - dark) / max(bright - dark, 1e-30)).clamp(-0.5, 1.0)
 
 
 def _moving_heart(series: Series) -> Array:

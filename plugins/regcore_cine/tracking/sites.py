@@ -41,11 +41,23 @@ class Sites:
         """(..., N) from (..., Z, X, Y) values on the region."""
         return filtered(values, self._from_region).flatten(-3)[..., self._kept]
 
-    def evaluate(self, amplitudes: Tensor, matrices: Sequence[Tensor], mixing: Tensor) -> Tensor:
-        """(M, N) from (Z, X, Y, C) amplitudes, whose channels are combined by the (M, C) `mixing`."""
-        return mixing @ expand(amplitudes, matrices).index_select(0, self._kept).T
+    def evaluate(self, amplitudes: Tensor, matrices: Sequence[Tensor], courses: Tensor) -> Tensor:
+        """(D, F, N) from (Z, X, Y, D, K) amplitudes and (F, K) time courses."""
+        modes = expand(amplitudes.flatten(3), matrices).index_select(0, self._kept)
+        return (_mixing(courses, amplitudes.shape[3]) @ modes.T).unflatten(0, (-1, len(courses)))
 
-    def pull_back(self, gradient: Tensor, matrices: Sequence[Tensor], mixing: Tensor) -> Tensor:
+    def pull_back(self, gradient: Tensor, matrices: Sequence[Tensor], courses: Tensor) -> Tensor:
         """The transpose of `evaluate`."""
-        everywhere = gradient.new_zeros(self._grid_size, mixing.shape[1])
-        return contract(everywhere.index_copy_(0, self._kept, gradient.T @ mixing), matrices)
+        modes = gradient.flatten(0, 1).T @ _mixing(courses, len(gradient))
+        everywhere = modes.new_zeros(self._grid_size, modes.shape[1]).index_copy_(0, self._kept, modes)
+        return contract(everywhere, matrices).unflatten(3, (len(gradient), -1))
+
+    def deformation(self, amplitudes: Tensor, slopes: Sequence[Sequence[Tensor]], courses: Tensor) -> Tensor:
+        """(D, D, F, N) with ∂φᵢ/∂xⱼ at [j, i], given the matrices of each axis's derivative."""
+        columns = torch.stack([self.evaluate(amplitudes, matrices, courses) for matrices in slopes])
+        columns.diagonal().add_(1)
+        return columns
+
+
+def _mixing(courses: Tensor, components: int) -> Tensor:
+    return torch.block_diag(*[courses] * components)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from regcore_cine.tracking.field import ModeField
-from regcore_cine.tracking.separable import expand
+from regcore_cine.tracking.separable import centred, contract, expand
 
 _FEWEST_WAVES = 3
 
@@ -24,6 +24,7 @@ class Spectrum:
         self.field = field
         self.flat_axes = 3 - len(field.lattice)
         sizes, gaps = [1] * self.flat_axes + field.lattice, [1.0] * self.flat_axes + field.knot_mm
+        self.nodes = [centred(size, gap, field.courses.device) for size, gap in zip(sizes, gaps, strict=True)]
         self.waves: list[Tensor] = []
         slopes, curvatures, gains = [], [], []
         for axis, (size, gap) in enumerate(zip(sizes, gaps, strict=True)):
@@ -52,11 +53,18 @@ class Spectrum:
             for axis, (at, waves) in enumerate(zip(positions, self.waves, strict=True), start=-self.flat_axes)
         ]
 
+    def slope_matrices(self, positions: Sequence[Tensor]) -> list[list[Tensor]]:
+        return [self.matrices(positions, axis) for axis in range(3 - self.flat_axes)]
+
     def padded(self, amplitudes: Tensor) -> Tensor:
         """A coarser spectrum's (Z, X, Y, D, K) amplitudes in this one."""
         padded = amplitudes.new_zeros(*self.mass.shape, *amplitudes.shape[3:])
         padded[tuple(slice(size) for size in amplitudes.shape)] = amplitudes
         return padded
+
+    def amplitudes(self, coefficients: Tensor) -> Tensor:
+        """The (Z, X, Y, C) amplitudes nearest to as many lattices of coefficients."""
+        return contract(coefficients.flatten(0, 2), self.waves)
 
     def coefficients(self, amplitudes: Tensor) -> Tensor:
         """The field's (K, D, *lattice) coefficients."""

@@ -1,0 +1,66 @@
+"""Bending energy that leaves a ventricle free to contract.
+
+Emptying a cavity bends the field sharply at the endocardium. Were that penalised, the fit would contract too little,
+and would hold the wall back where the ventricle is wide instead of letting it descend.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from regcore_cine.tracking.region import Region
+from regcore_cine.tracking.separable import filtered, gaussian_matrix, linear_matrix
+from regcore_cine.tracking.spectrum import Spectrum
+
+_TERMS_ALONG_AXIS = 4
+_LESSER_MODES = 5e-3
+_TILT_PER_MM2 = 0.01  # against the bending of the motion through the slices
+
+
+class Bending:
+    """The thin-plate energy of what is left of the motion once the best mix of `contractions` is taken from it."""
+
+    def __init__(self, region: Region, spectrum: Spectrum, within_mm2: float, across_mm2: float, modes: int) -> None:
+        tilt = _TILT_PER_MM2 * spectrum.mass * spectrum.slopes[..., -2:].sum(dim=-1)
+        weights = [across_mm2 * (spectrum.bending + tilt), within_mm2 * spectrum.bending, within_mm2 * spectrum.bending]
+        self.weights = torch.stack(weights[spectrum.flat_axes :], dim=-1)[..., None]
+        """(Z, X, Y, D, 1)."""
+        self.restraint = self.weights.new_zeros(*self.weights.shape[:4], modes)
+        """(Z, X, Y, D, K) weights of the squared motion through the slices, in all modes but the first."""
+        if region.grid.ndim == 3:
+            self.restraint[..., 0, 1:] = _LESSER_MODES * spectrum.mass[..., None]
+        self.contractions = _contractions(region, spectrum)
+        """(Z, X, Y, D, M) amplitudes."""
+        self._free = orthonormal(self.contractions, self.weights).flatten(0, 3)
+
+    def __call__(self, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
+        """The value, and its gradient, for (Z, X, Y, D, K) amplitudes."""
+        shares = self._free.T @ (self.weights * amplitudes).flatten(0, 3)
+        rest = amplitudes - (self._free @ shares).view_as(amplitudes)
+        force = (self.weights + self.restraint) * rest
+        return (force * rest).sum(), 2 * force
+
+
+def orthonormal(fields: Tensor, weights: Tensor) -> Tensor:
+    """Mixes of (Z, X, Y, D, M) fields that are orthonormal under weights; fewer, if some repeat others."""
+    flat = fields.flatten(0, 3).double()
+    values, vectors = torch.linalg.eigh(flat.T @ (weights * fields).flatten(0, 3).double())
+    kept = values > 1e-6 * values.max().clamp(min=1e-24)
+    return (flat @ (vectors[:, kept] / values[kept].sqrt())).float().unflatten(0, fields.shape[:4])
+
+
+def _contractions(region: Region, spectrum: Spectrum) -> Tensor:
+    """In-plane flows into the cavity, into its rim and into the wall, each times low powers of the height."""
+    nodes, known = spectrum.nodes, region.positions
+    rim = region.cavity * region.blurred(1 - region.cavity, 6.0)
+    to_nodes = [linear_matrix(nodes[0], known[0]), *(gaussian_matrix(nodes[a], known[a], 2.5) for a in (1, 2))]
+    sinks = filtered(torch.stack([region.cavity, rim, region.wall]), to_nodes).flatten(2)
+    places = torch.cartesian_prod(nodes[1], nodes[2])
+    offsets = places[:, None] - places
+    flows = torch.einsum("pqd,szq->zpds", offsets / (offsets.square().sum(dim=-1, keepdim=True) + 1), sinks)
+    height = (nodes[0] / known[0][-1].clamp(min=1)).clamp(-1, 1)
+    powers = height[:, None] ** torch.arange(_TERMS_ALONG_AXIS, device=height.device)
+    fields = pad(torch.einsum("zpds,zn->zpdsn", flows, powers).flatten(3), (0, 0, region.grid.ndim - 2, 0))
+    return spectrum.amplitudes(fields.flatten(2).unflatten(1, (len(nodes[1]), -1))).unflatten(3, fields.shape[2:])

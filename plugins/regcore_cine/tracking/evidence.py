@@ -1,0 +1,94 @@
+"""What is matched, and how far each voxel is trusted.
+
+Motion through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
+So it is sought on other evidence than motion within the slices.
+"""
+
+from __future__ import annotations
+
+import attrs
+import torch
+from torch import Tensor
+
+from regcore_cine.tracking.region import Region
+
+_DARKEST, _BRIGHTEST = -0.5, 1.1
+_MOST_BLOOD_GAIN = 1.3
+_CLEAR_CHANGE = 0.3
+_CONTRAST_MM = 8.0
+_PURE_BLOOD = 1.0
+_APEX_POWER = 6
+_APEX_DOUBT = 0.2
+_CAVITY_DOUBT = 0.2
+_LEAST_TRUST = 0.2
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Evidence:
+    images: Tensor
+    """(F, Z, X, Y)."""
+    trust: Tensor
+    """(Z, X, Y) from 0 to 1."""
+    trabeculae: Tensor
+    """(Z, X, Y): the share of muscle in the reference's cavity, where that is to be conserved."""
+
+
+def for_descent(region: Region) -> Evidence:
+    """Blood of one brightness in all slices and frames, muscle that is conserved, and little trust in what is still."""
+    levels = _blood_levels(region)
+    usual = levels[region.reference]
+    gains = usual + (levels - usual) * (2 * region.blurred(region.cavity, 3.0, 0)).clamp(max=1)
+    images = _levelled(region.images, gains).clamp(max=_PURE_BLOOD)
+    changes = region.blurred(images - images[region.reference], 1.5).abs()
+    change = region.blurred(changes[changes.flatten(1).sum(dim=1).argmax()], 4.0)
+    moving = (change / _CLEAR_CHANGE).clamp(max=1).square().maximum(region.near(region.heart, 1.5))
+    # The heart slides past its neighbours, but for the apex, which stays with them.
+    apical = _towards_apex(region)[:, None, None]
+    trust = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
+    trust = trust * (1 - _CAVITY_DOUBT * region.cavity) * (1 - _APEX_DOUBT * apical)
+    interior = region.blurred(region.cavity, float(region.grid.spacing[1:].mean()), 0) > 0.8
+    muscle = (0.9 - region.images[region.reference] / usual).clamp(0, 1)
+    return Evidence(images=images, trust=trust, trabeculae=muscle * interior)
+
+
+def within_slices(region: Region) -> Evidence:
+    """The images nearly as they are, trusted most at the ventricle."""
+    images = _levelled(region.images, _blood_levels(region)[region.reference])
+    trust = region.near(region.heart, 6.0).clamp(min=_LEAST_TRUST)
+    return Evidence(images=images, trust=trust, trabeculae=torch.zeros_like(trust))
+
+
+def for_one_slice(region: Region) -> Evidence:
+    """Local contrast alone, since blood that stays in a slice darkens while what flows into it is bright."""
+    images = region.images.clamp(_DARKEST, _BRIGHTEST)
+    detail = images - region.blurred(images, _CONTRAST_MM)
+    contrast = (region.blurred(detail.square(), _CONTRAST_MM) + 0.03).sqrt()
+    trust = region.near(region.heart, 10.0).clamp(min=0.6)
+    return Evidence(images=0.35 * detail / contrast, trust=trust, trabeculae=torch.zeros_like(trust))
+
+
+def _levelled(images: Tensor, gains: Tensor) -> Tensor:
+    return torch.where(images > 0, images / gains, images).clamp(_DARKEST, _BRIGHTEST)
+
+
+def _blood_levels(region: Region) -> Tensor:
+    """(F, Z, 1, 1) brightness of blood against the usual one. Slices with little cavity take their neighbour's."""
+    cavity = region.cavity > 0.5
+    areas = cavity.sum(dim=(1, 2))
+    slices = (areas > 0.15 * areas.max()).nonzero()[:, 0]
+    if not len(slices):
+        return torch.ones_like(region.images[..., :1, :1])
+    pools = [region.images[:, index][:, cavity[index]] for index in slices]
+    levels = torch.stack([pool.quantile(0.93, dim=1) for pool in pools], dim=1).clamp(min=0.3)
+    usual = levels[region.reference]
+    levels = (levels / usual).clamp(1 / _MOST_BLOOD_GAIN, _MOST_BLOOD_GAIN) * usual / usual.quantile(0.5)
+    nearest = (torch.arange(len(areas), device=areas.device)[:, None] - slices).abs().argmin(dim=1)
+    return levels[:, nearest, None, None]
+
+
+def _towards_apex(region: Region) -> Tensor:
+    """(Z,) from 0 at the base to 1 at the narrower end of the heart, and beyond."""
+    areas, across = region.heart.sum(dim=(1, 2)), region.positions[0]
+    first, last = across[areas > 0][[0, -1]]
+    share = ((across - first) / (last - first).clamp(min=1e-3)).clamp(0, 1)
+    return share if areas @ share < areas.sum() / 2 else 1 - share

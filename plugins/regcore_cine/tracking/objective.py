@@ -1,0 +1,55 @@
+"""One level's loss, in variables that make it about equally curved in every direction."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from regcore_cine.tracking.bending import Bending, orthonormal
+from regcore_cine.tracking.matching import Matching
+from regcore_cine.tracking.region import Region
+from regcore_cine.tracking.tissue import Tissue
+
+# Rough curvatures, per unit of heart: of the match per mm² moved, and of the wall's volume per unit of stiffness.
+_MATCH_CURVATURE = 1e-4
+_WALL_CURVATURE = 0.02
+_SLICE_STIFFNESS = 0.3
+
+
+class Objective:
+    """Takes a flat vector of changes from `start`, one for each wave and then one for each of the free contractions."""
+
+    def __init__(self, region: Region, matching: Matching, tissue: Tissue, bending: Bending, start: Tensor) -> None:
+        self.terms, self.start = (matching, tissue, bending), start
+        self.heart_size = float(region.heart.sum()) * math.prod(region.grid.spacing[-region.grid.ndim :])
+        spectrum = matching.spectrum
+        mass, slopes = spectrum.mass[..., None, None], spectrum.slopes[..., None]
+        wall, every_slope = (
+            _WALL_CURVATURE * (tissue.stiffness if region.grid.ndim == 3 else _SLICE_STIFFNESS),
+            slopes.sum(dim=3, keepdim=True),
+        )
+        curvature = 2 * (bending.weights + bending.restraint) + mass * (
+            _MATCH_CURVATURE + wall * (slopes + 0.3 * every_slope)
+        )
+        self.scale = (self.heart_size / curvature).sqrt()
+        if region.grid.ndim == 3 and not matching.level.seeks_descent:
+            self.scale[..., 0, :] = 0
+        unbent = mass * (_MATCH_CURVATURE + 0.2 * wall * every_slope)
+        self.shortcuts = orthonormal(bending.contractions, unbent / self.heart_size).flatten(0, 3)
+
+    def origin(self) -> Tensor:
+        return self.start.new_zeros(sum(self.shortcuts.shape) * self.start.shape[-1])
+
+    def amplitudes(self, vector: Tensor) -> Tensor:
+        waves, contractions = vector.view(-1, self.start.shape[-1]).split(list(self.shortcuts.shape))
+        shortcut = (self.shortcuts @ contractions).view_as(self.start)
+        return torch.addcmul(self.start + shortcut, self.scale, waves.view_as(self.start))
+
+    def __call__(self, vector: Tensor) -> tuple[float, Tensor]:
+        amplitudes = self.amplitudes(vector)
+        values, gradients = zip(*(term(amplitudes) for term in self.terms), strict=True)
+        gradient = torch.stack(gradients).sum(dim=0) / self.heart_size
+        parts = [(gradient * self.scale).flatten(0, 3), self.shortcuts.T @ gradient.flatten(0, 3)]
+        return float(sum(values)) / self.heart_size, torch.cat(parts).flatten()

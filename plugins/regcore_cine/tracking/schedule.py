@@ -1,0 +1,42 @@
+"""The levels of a fit, coarse to fine. Lengths are millimetres."""
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class Level:
+    blur_mm: float
+    gap_mm: float
+    """Between the points that are matched."""
+    shortest_wave_mm: float = 0.0
+    """Of the motion; 0 is all that the splines can hold."""
+    extra_modes: int = 0
+    frames: int = 10
+    """The most frames that are matched, unless there are more modes. The others follow through the time courses."""
+    bending: float = 1.0
+    stiffness: float = 1.0
+    effort: float = 1.0
+    """These three multiply the solver's options for bending within slices, incompressibility and steps."""
+    to_reference: float = 1.0
+    to_neighbours: float = 0.0
+    """The weights of matching each frame to the reference, and to the frames before and after it."""
+    seeks_descent: bool = False
+    """Whether the motion through the slices is fitted, on evidence chosen for it. Else it is kept."""
+
+
+STACK = (
+    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, bending=6, stiffness=0.25, seeks_descent=True),
+    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=7, bending=6, stiffness=0.25, seeks_descent=True),
+    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=7, bending=6, stiffness=0.5, seeks_descent=True),
+    Level(blur_mm=1, gap_mm=2.5, bending=1.5),
+)
+SLICE = (
+    Level(
+        blur_mm=3, gap_mm=3, shortest_wave_mm=36, extra_modes=3, frames=32, bending=15, to_reference=0, to_neighbours=4
+    ),
+    Level(
+        blur_mm=2, gap_mm=3, shortest_wave_mm=30, extra_modes=1, frames=32, bending=15, to_reference=0, to_neighbours=4
+    ),
+    Level(blur_mm=1.5, gap_mm=3, shortest_wave_mm=24, frames=16, bending=10, to_reference=0.2, to_neighbours=4),
+    Level(blur_mm=1, gap_mm=2, frames=12, bending=4, to_reference=0.4, to_neighbours=3),
+)
