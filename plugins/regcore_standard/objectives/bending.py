@@ -41,6 +41,7 @@ class Bending:
                 return weight * energy
             _, jacobians = step.field.with_jacobian((step.points[:_POINTS] + nudges).flatten(0, 1), step.frames)
             ahead, behind = jacobians.unflatten(1, (2, grid.ndim, -1)).unbind(1)
-            return weight * ((ahead - behind) / apart_mm).square().sum(dim=(1, 3, 4)).mean()
+            curvature: Tensor = (ahead - behind) / apart_mm
+            return weight * curvature.square().sum(dim=(1, 3, 4)).mean()
 
         return penalty

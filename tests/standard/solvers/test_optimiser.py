@@ -217,3 +217,13 @@ def test_adam_takes_pytorchs_steps():
         theirs.pow(4).sum().backward()
         oracle.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_two_threads_repeat_themselves_and_agree_with_one():
+    solver, moved = optimiser(model="bspline-velocity", loss="lncc", levels=[1], steps=3), []
+    series = moving_series(VOLUME, [waved(VOLUME, 2.0)])
+    for threads in (1, 2, 2):
+        with running(device="cpu", threads=threads) as context:
+            moved.append(move_points(solver.solve(series, None, context), VOLUME.points()[::4, ::4, ::4], [1]))
+    np.testing.assert_array_equal(moved[1], moved[2])
+    assert np.abs(moved[0] - moved[1]).mean() < 1e-3
