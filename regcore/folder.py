@@ -13,6 +13,10 @@ from regcore.errors import InputError
 
 FORMAT = "regcore-result"
 FORMAT_VERSION = 1
+_SUMMARY_KEYS = (
+    *("format_version", "frames", "measures", "files", "components", "versions", "description"),
+    *("registration_notes", "registration_seconds", "seed", "threads", "device", "tag"),
+)
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -21,12 +25,16 @@ def read_summary(folder: Path) -> dict[str, Any]:
     except (OSError, ValueError):
         summary = None
     if not isinstance(summary, dict) or summary.get("format") != FORMAT:
+        if (folder / "transform.safetensors").exists():
+            raise InputError(f"{folder / 'summary.json'} is missing or damaged")
         raise InputError(f"{folder} is not a regcore result" if folder.exists() else f"{folder} does not exist")
-    if summary["format_version"] > FORMAT_VERSION:
+    if summary.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(
             f"{folder} has result format {summary['format_version']} and this regcore reads up to "
             f"{FORMAT_VERSION}; upgrade regcore-imaging"
         )
+    if lacking := [key for key in _SUMMARY_KEYS if key not in summary]:
+        raise InputError(f"{folder / 'summary.json'} is damaged: it lacks {', '.join(lacking)}")
     return summary
 
 
@@ -44,7 +52,7 @@ def check_destination(out: Path, overwrite: bool, inputs: Iterable[Any] = ()) ->
     if not overwrite:
         raise InputError(f"{out} already holds a result; pass --overwrite to replace it")
     for source in inputs:
-        if isinstance(source, str | Path) and Path(source).resolve() in own:
+        if isinstance(source, str | Path) and Path(source).expanduser().resolve() in own:
             raise InputError(f"{source} is part of the result that would be replaced; choose another --out")
 
 

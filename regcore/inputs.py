@@ -18,7 +18,7 @@ from regcore.nifti import read_nifti
 from regcore.plugins import registry
 from regcore.protocols import Reader, ReadsMany
 from regcore.series import Labels, Series, check_size
-from regcore.spec import Spec
+from regcore.spec import Spec, SpecSource, load_spec
 
 Source = Any
 """A path, a nibabel image, a numpy array or a `Series`."""
@@ -37,8 +37,8 @@ def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> S
 
 
 def read_series(
-    spec: Spec,
-    inputs: Sequence[Source],
+    spec: SpecSource,
+    inputs: Sequence[Source] | Source,
     *,
     labels: Source = None,
     segments: Source = None,
@@ -46,7 +46,15 @@ def read_series(
     affine: Array | None = None,
 ) -> Series:
     """Read, join and check the inputs, as `run` does. A lone array has its frames on the last axis."""
-    return with_labels(read_frames(spec, inputs, reference, affine), spec, labels, segments)
+    spec = load_spec(spec)
+    return with_labels(read_frames(spec, listed(inputs), reference, affine), spec, labels, segments)
+
+
+def listed(inputs: Sequence[Source] | Source) -> tuple[Source, ...]:
+    """One input, several, or lists of them, as one tuple."""
+    if isinstance(inputs, list | tuple):
+        return tuple(source for item in inputs for source in listed(item))
+    return (inputs,)
 
 
 def read_frames(
@@ -79,8 +87,12 @@ def read_frames(
         _check_voxels(part, name)
     series = parts[0] if len(parts) == 1 else _join(parts)
     _check_geometry(series, names[0])
-    series = attrs.evolve(series, reference=_reference(series, spec.reference if reference is None else reference))
-    return _check_contrast(series, names)
+    any_array = any(isinstance(source, np.ndarray) for source in inputs)
+    if affine is not None and not any_array and not series.grid.matches(Grid(series.grid.shape, affine)):
+        raise InputError(f"affine= is for arrays, and {names[0]} has another of its own; leave it out")
+    if reference is not None and not isinstance(reference, int | np.integer):
+        raise InputError(f"the reference must be a frame's number, not {reference!r}")
+    return _check_contrast(_with_reference(series, spec.reference if reference is None else int(reference)), names)
 
 
 def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
@@ -119,7 +131,8 @@ def _reader_of(path: Path, configured: Mapping[str, Reader]) -> Reader:
     reader: Reader | None = next(_willing("reader", path, configured), None)
     if reader is None:
         formats = ", ".join(entry.name for entry in registry().entries("reader"))
-        raise InputError(f"{path} is in no format that regcore reads ({formats})")
+        fault = "holds no image in a format" if path.is_dir() else "is in no format"
+        raise InputError(f"{path} {fault} that regcore reads ({formats})")
     return reader
 
 
@@ -174,7 +187,7 @@ def _check_voxels(series: Series, name: str) -> None:
     for index, frame in enumerate(series.frames):
         if not np.isfinite(frame).all():
             raise InputError(
-                f"{name} has {np.count_nonzero(~np.isfinite(frame)):,} NaN or infinite voxels in frame {index}; "
+                f"{name} is NaN or infinite in {np.count_nonzero(~np.isfinite(frame)):,} of frame {index}'s voxels; "
                 "replace them, with 0 for instance"
             )
 
@@ -196,14 +209,18 @@ def _check_geometry(series: Series, name: str) -> None:
             raise InputError(f"frames 0 and {index} are slices in different planes, so they cannot be registered")
 
 
-def _reference(series: Series, choice: int | str) -> int:
+def _with_reference(series: Series, choice: int | str) -> Series:
     if choice == "brightest":
-        return int(np.argmax([frame.mean() for frame in series.frames]))
+        choice = int(np.argmax([frame.mean() for frame in series.frames]))
+        if choice:
+            series = series.with_notes(
+                f"The reference is frame {choice}, the brightest. For labels drawn on another, run with --reference N."
+            )
     if isinstance(choice, str):
-        return series.reference
+        return series
     if not 0 <= choice < len(series):
         raise InputError(f"reference frame {choice} is out of range: the frames are 0 to {len(series) - 1}")
-    return choice
+    return attrs.evolve(series, reference=choice)
 
 
 def _check_contrast(series: Series, names: list[str]) -> Series:

@@ -11,6 +11,7 @@ import nibabel
 import numpy as np
 from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from regcore.errors import InputError
@@ -36,17 +37,29 @@ def read_nifti(source: Path | Any, name: str | None = None) -> Series:
     """The frames of a NIfTI file, or of a nibabel image, in millimetres and seconds."""
     name = name or (str(source) if isinstance(source, Path) else "the nibabel image")
     try:
-        image: Any = nibabel.load(source, mmap=False) if isinstance(source, Path) else source
+        image: Any = _open(source) if isinstance(source, Path) else source
         shape = tuple(image.shape) + (1,) * (4 - len(image.shape))
         if sum(size > 1 for size in shape[3:]) > 1 or image.get_data_dtype().kind not in "iufb":
             raise InputError(f"{name} holds vectors, colours or complex numbers; give one real value a voxel")
         check_size(name, shape[:3], math.prod(shape[3:]))
         grid = Grid(shape[:3], _affine(image, name))
         voxels = _voxels(image, source).reshape(*shape[:3], -1, order="F")
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}") from error
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} is truncated, damaged or not a NIfTI image: {cause}") from error
     return Series.on_grid(np.moveaxis(voxels, -1, 0), grid, times_s=_times(image, voxels.shape[-1]))
+
+
+def _open(path: Path) -> Any:
+    """By the header's length, since `nibabel.load` looks for `a.Nii` under the name `a.nii`."""
+    with ImageOpener(str(path)) as stream:
+        start = stream.read(nibabel.Nifti2Header.sizeof_hdr)
+    kind = nibabel.Nifti2Image if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Image
+    if not kind.header_class.may_contain_header(start):
+        raise ImageFileError("it starts with no NIfTI header")
+    return kind.from_file_map({"image": nibabel.FileHolder(str(path))}, mmap=False)
 
 
 def _voxels(image: Any, source: Any) -> Array:

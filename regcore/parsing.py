@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -27,9 +28,14 @@ _BOUNDS = {
 }
 
 
-def parse(cls: type[T], table: Mapping[str, Any], source: str = "the spec") -> T:
-    """Build a component class, or a slot's protocol, from a table. Raises one error with all faults."""
-    parser = _Parser()
+def parse(
+    cls: type[T], table: Mapping[str, Any], source: str = "the spec", *, removable: Container[str] | None = None
+) -> T:
+    """Build a component class, or a slot's protocol, from a table. Raises one error with all faults.
+
+    `removable`, where known, are the dotted keys that were set before `false` took their place.
+    """
+    parser = _Parser(removable)
     built = parser.value(cls, table, "")
     if parser.problems:
         raise SpecError(source, parser.problems)
@@ -58,7 +64,8 @@ def describe(hint: Any) -> str:
 
 
 class _Parser:
-    def __init__(self) -> None:
+    def __init__(self, removable: Container[str] | None) -> None:
+        self.removable = removable
         self.problems: list[str] = []
 
     def fault(self, place: str, problem: str) -> None:
@@ -75,6 +82,8 @@ class _Parser:
                 return self.fitting(member, raw, place, name)
         choices = [c for m in members if get_origin(m) is Literal for c in get_args(m) if isinstance(c, str)]
         advice = f"; {suggest(raw, choices)}" if choices and isinstance(raw, str) else ""
+        if any(get_origin(member) is tuple for member in members):
+            advice = "; a list goes in square brackets, with commas between its values"
         self.fault(place, f"expected {describe(hint)}, not {raw!r}{advice}")
         return None
 
@@ -97,10 +106,22 @@ class _Parser:
     def named(self, hint: Any, raw: Mapping[str, Any], place: str) -> dict[str, Any]:
         if hint not in SLOT_KINDS:
             return {key: self.value(hint, item, f"{place}.{key}") for key, item in raw.items()}
-        for key in raw:
+        components = [entry.name for entry in registry().entries(SLOT_KINDS[hint])]
+        nameless = [key for key, item in raw.items() if isinstance(item, Mapping) and "use" not in item]
+        tables = [key for key, item in raw.items() if item is not False and (key in components or key not in nameless)]
+        built = {}
+        for key, item in raw.items():
+            here, known = f"{place}.{key}", key in components
             if not NAME.fullmatch(key):
                 self.fault(place, f"{key!r} is no name; use letters, digits, - and _")
-        return {key: self.value(hint, item, f"{place}.{key}", key) for key, item in raw.items() if item is not False}
+            if item is False:
+                if not known and self.removable is not None and here not in self.removable:
+                    self.fault(here, f"there is no such table to remove; {suggest(key, tables)}")
+            elif key in nameless and not known and tables and not get_close_matches(key, components):
+                self.fault(here, f'there is no such table; {suggest(key, tables)} (a new one needs use = "NAME")')
+            else:
+                built[key] = self.value(hint, item, here, key)
+        return built
 
     def slot(self, protocol: type, raw: Any, place: str, name: str | None) -> Any:
         kind = SLOT_KINDS[protocol]

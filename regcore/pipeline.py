@@ -19,7 +19,7 @@ from regcore.errors import InputError, RegcoreError
 from regcore.findings import Findings
 from regcore.folder import carry_over, check_destination, keep_users_files
 from regcore.geometry import Array
-from regcore.inputs import Source, read_frames, with_labels
+from regcore.inputs import Source, listed, read_frames, with_labels
 from regcore.nifti import write_nifti
 from regcore.parsing import unparse
 from regcore.plugins import registry
@@ -35,6 +35,7 @@ from regcore.toml import read_toml
 from regcore.trace import Trace, preview
 from regcore.transform import Transform, compose
 
+_LEAST_SIDE = 4
 _REANALYSED_KEYS = ("labels", "analyses")
 _REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.nii.gz", "input/frame")
 
@@ -60,7 +61,7 @@ def run(
     Inputs, labels and segments are paths, nibabel images or numpy arrays; arrays need `affine`.
     `tag` is kept in the summary, for a caller that has to recognise the result later.
     """
-    out = Path(out)
+    out, inputs = Path(out).expanduser(), listed(inputs)
     recover(out)
     check_destination(out, overwrite, inputs)
     spec = load_pipeline(spec, overrides)
@@ -74,7 +75,7 @@ def run(
         transform, trace = _solve(spec, series, context)
         about["registration_seconds"] = round(time.perf_counter() - started, 3)
         about["registration_notes"] += context.notes
-        about |= {"seed": seed, "threads": torch.get_num_threads(), "device": context.device.type}
+        about |= {"seed": context.seed, "threads": torch.get_num_threads(), "device": context.device.type}
         registration = _resampled(spec, series, transform)
         with staged_folder(out) as folder:
             with ThreadPoolExecutor(1) as writer:  # compression runs beside the analysis
@@ -95,6 +96,8 @@ def register(
     spec: SpecSource, series: Series, *, seed: int = 0, device: str = "auto", threads: int | None = None
 ) -> Registration:
     """Register a series from `read_series` in memory: no analysis, and no folder."""
+    if not isinstance(series, Series):
+        raise InputError(f"register takes the Series that read_series gives, not {type(series).__name__}")
     spec = attrs.evolve(load_pipeline(spec), analyses={})
     with running(seed=seed, device=device, threads=threads) as context:
         _check(spec, series)
@@ -111,7 +114,7 @@ def analyze(
     progress: bool = False,
 ) -> Result:
     """Measure a result again, in place, with other labels or analysis options. The transform stays as it is."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     recover(folder)
     result = Result(folder)
     stored = read_toml(folder / "spec.toml")
@@ -141,6 +144,11 @@ def analyze(
 
 
 def _check(spec: Spec, series: Series) -> None:
+    for index, grid in enumerate(series.grids):
+        if sorted(grid.shape)[1] < _LEAST_SIDE:
+            raise InputError(
+                f"frame {index} has shape {grid.shape}, and registration needs {_LEAST_SIDE} voxels along two axes"
+            )
     for part in components_of(spec):
         if isinstance(part, Checks):
             part.check(series)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from regcore.errors import InputError
 from regcore.geometry import Array
 from regcore.transform import Transform
 
@@ -18,6 +19,10 @@ NEWTON_STEPS = 60
 
 
 def _chunks(points: ArrayLike, frame_count: int) -> Sequence[Tensor]:
+    if np.size(points) and np.shape(points)[-1:] != (3,):
+        raise InputError(f"points need three coordinates each, in shape (N, 3), not {np.shape(points)}")
+    if not frame_count:
+        raise InputError("give at least one frame")
     rows = torch.from_numpy(np.asarray(points).astype(np.float32).reshape(-1, 3))
     return torch.split(rows, max(1, POINTS_PER_CHUNK // frame_count))
 

@@ -18,11 +18,11 @@ from regcore.errors import InputError, RegcoreError
 from regcore.findings import Findings
 from regcore.folder import FORMAT, FORMAT_VERSION, files_in, read_summary
 from regcore.geometry import Array
-from regcore.nifti import read_nifti, write_nifti
+from regcore.nifti import write_nifti
 from regcore.points import move_points
 from regcore.report import render_result
 from regcore.series import Series
-from regcore.storage import load_series, load_transform, save_series
+from regcore.storage import load_frames, load_series, load_transform, save_series
 from regcore.tables import write_table
 from regcore.trace import Trace
 from regcore.transform import Transform
@@ -32,7 +32,7 @@ class Result:
     """A result folder. Each part is read when it is first used."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         self.summary = read_summary(self.folder)
 
     def __repr__(self) -> str:
@@ -58,7 +58,7 @@ class Result:
     @cached_property
     def registered(self) -> Array:
         """(F, X, Y, Z): every frame on the reference frame's grid."""
-        return np.stack(read_nifti(self.folder / "registered.nii.gz").frames)
+        return np.stack(load_frames(self.folder / "registered.nii.gz", self.series.grid))
 
     def move_points(self, points: ArrayLike, frames: Sequence[int] | None = None) -> Array:
         """(F, N, 3): (N, 3) RAS points of the reference frame in the given frames, or in all."""

@@ -27,6 +27,7 @@ def running(
         raise InputError(f"threads must be at least 1, not {threads}")
     if not 0 <= seed < 2**32:
         raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    seed = int(seed)  # torch refuses numpy's integers
     on_cuda = device != "cpu" and torch.cuda.is_available()
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,10 +49,11 @@ def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) ->
         if not overrides:
             return source
         source = unparse(source)
-    table = _resolve(source, ())
+    layers = _layers(source, ())
     for key, value in (overrides or {}).items():
-        table = merge(table, nest(key, value))
-    return parse(Spec, table, "the spec" if isinstance(source, Mapping) else str(source))
+        layers.append(nest(key, value.tolist() if hasattr(value, "tolist") else value))  # numpy's numbers are fine
+    name = "the spec" if isinstance(source, Mapping) else str(source)
+    return parse(Spec, reduce(merge, layers), name, removable={key for layer in layers for key in _set_keys(layer)})
 
 
 def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -62,20 +64,38 @@ def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None
     return spec
 
 
-def _resolve(source: Any, visiting: tuple[Path, ...]) -> dict[str, Any]:
+def _set_keys(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """The dotted keys that hold anything but false."""
+    for key, value in table.items():
+        if value is not False:
+            yield prefix + key
+        if isinstance(value, Mapping):
+            yield from _set_keys(value, f"{prefix}{key}.")
+
+
+def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
+    """The tables that a spec extends, and last its own."""
     if isinstance(source, Mapping):
         table = dict(source)
     else:
         path = _locate(source).resolve()
         if path in visiting:
             raise InputError(f"{path} extends itself, by way of {' → '.join(p.name for p in visiting)}")
-        table, visiting = read_toml(path), (*visiting, path)
+        try:
+            table, visiting = read_toml(path), (*visiting, path)
+        except InputError as error:
+            if path.suffix.lower() == ".toml":
+                raise
+            raise InputError(
+                f"{source} is neither a preset nor a TOML spec, and one of those comes before the images; "
+                "`regcore list preset` names the presets"
+            ) from error
     parent = table.pop("extends", None)
     if parent is None:
-        return table
+        return [table]
     if not isinstance(parent, str | Path):
         raise InputError(f"extends: expected a preset's name or a TOML file, not {parent!r}")
-    return merge(_resolve(parent, visiting), table)
+    return [*_layers(parent, visiting), table]
 
 
 def _locate(name: str | Path) -> Path:

@@ -41,11 +41,27 @@ def staged_folder(folder: Path) -> Iterator[Path]:
         yield scratch / "new"
         if not (scratch / "claim").exists():  # a process on another machine took this one for dead
             raise RegcoreError(f"another process is writing {folder} too")
+        worked_in = any(Path(path).samefile(".") for path, _, _ in os.walk(folder))
         if folder.exists():
             folder.rename(scratch / "previous")
         (scratch / "new").rename(folder)
+        if worked_in:
+            _refill(scratch, folder)
     finally:
         _settle(scratch, folder)
+
+
+def _refill(scratch: Path, folder: Path) -> None:
+    """Put the old directories back, holding the new files, so that a shell that stands in one is not stranded."""
+    previous = scratch / "previous"
+    for path in sorted(previous.rglob("*"), reverse=True):
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+        elif not (folder / path.relative_to(previous)).is_dir():
+            path.rmdir()
+    shutil.copytree(folder, previous, symlinks=True, dirs_exist_ok=True)
+    folder.rename(scratch / "new")
+    previous.rename(folder)
 
 
 def recover(folder: Path) -> None:

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any, cast
 
+import attrs
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,6 +14,7 @@ from safetensors.torch import save
 
 from regcore.errors import InputError
 from regcore.geometry import Array, Grid
+from regcore.labels import match_labels
 from regcore.nifti import read_nifti, write_nifti
 from regcore.parsing import parse, unparse
 from regcore.plugins import registry
@@ -111,21 +113,33 @@ def save_series(series: Series, folder: Path) -> None:
 def load_series(folder: Path) -> Series:
     try:
         known = json.loads((folder / "series.json").read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
+        grids = tuple(Grid(**grid) for grid in known["grids"])
+        reference, label_names, notes = known["reference"], known["label_names"], tuple(known["notes"])
+        times_s = None if known["times_s"] is None else np.array(known["times_s"])
+        facts = {name: np.array(fact) for name, fact in known["facts"].items()}
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / 'series.json'} is missing or damaged") from error
-    grids = tuple(Grid(**grid) for grid in known["grids"])
     names = ["frames"] if len(grids) == 1 else [f"frame-{index:04}" for index in range(len(grids))]
-    frames = [frame for name in names for frame in read_nifti(folder / f"{name}.nii.gz").frames]
-    values, segments = (
-        read_nifti(path).frames[0].astype(np.int32) if path.exists() else None
-        for path in (folder / "labels.nii.gz", folder / "segments.nii.gz")
-    )
-    return Series(
-        frames=frames,
-        grids=grids * (len(frames) // len(grids)),
-        reference=known["reference"],
-        times_s=None if known["times_s"] is None else np.array(known["times_s"]),
-        labels=None if values is None else Labels(values, known["label_names"], segments),
-        facts={name: np.array(fact) for name, fact in known["facts"].items()},
-        notes=tuple(known["notes"]),
-    )
+    frames = [
+        frame for name, grid in zip(names, grids, strict=True) for frame in load_frames(folder / f"{name}.nii.gz", grid)
+    ]
+    grids *= len(frames) // len(grids)
+    series = Series(frames=frames, grids=grids, reference=reference, times_s=times_s, facts=facts, notes=notes)
+    values, segments = (_load_labels(folder / f"{name}.nii.gz", series) for name in ("labels", "segments"))
+    return series if values is None else attrs.evolve(series, labels=Labels(values, label_names, segments))
+
+
+def load_frames(path: Path, grid: Grid) -> tuple[Array, ...]:
+    stored = read_nifti(path)
+    if stored.grid.shape != grid.shape:
+        raise InputError(f"{path} has been replaced: its shape is {stored.grid.shape}, and the result's {grid.shape}")
+    return stored.frames
+
+
+def _load_labels(path: Path, series: Series) -> Array | None:
+    if not path.exists():
+        return None
+    stored = read_nifti(path)
+    if len(stored) == 1 and stored.grid.matches(series.grid):
+        return stored.frames[0].astype(np.int32)
+    return match_labels(stored, series, str(path))  # a viewer saved over it, on a grid of its own

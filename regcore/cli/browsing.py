@@ -26,7 +26,7 @@ def version_option(
 
 
 def list_entries(
-    kind: Annotated[str | None, typer.Argument(help="Only this kind, such as preset.")] = None,
+    kind: Annotated[str | None, typer.Argument(metavar="KIND", help="Only this kind, such as preset.")] = None,
 ) -> None:
     """List the installed presets and components."""
     kinds = sorted({entry.kind for entry in registry().entries()}, key=lambda name: (name != "preset", name))

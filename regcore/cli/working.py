@@ -14,7 +14,7 @@ from regcore.plugins import registry
 
 
 def demo(
-    name: Annotated[str, typer.Argument(metavar="[cine|dtcmr]")] = "cine",
+    name: Annotated[str, typer.Argument(metavar="NAME", help="cine or dtcmr.")] = "cine",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default regcore-demo-NAME.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -41,7 +41,9 @@ def demo(
 
 def run(
     spec: options.SpecName,
-    inputs: Annotated[list[Path], typer.Argument(help="A series, a DICOM folder, or one file for each frame.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT", help="A series, a DICOM folder, or one file for each frame.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder.")],
     labels: options.LabelsFile = None,
     segments: options.SegmentsFile = None,
@@ -109,7 +111,10 @@ def batch(
     device: options.Device = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Run every subject again.")] = False,
 ) -> None:
-    """Run every subject of a cohort that is missing, failed or changed."""
+    """Run a cohort, and make one table of it.
+
+    Giving the command again runs only the subjects that are missing, failed or changed.
+    """
     outcomes = regcore.run_batch(
         spec,
         cohort,

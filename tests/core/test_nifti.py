@@ -64,3 +64,11 @@ def test_size_is_refused_from_the_header_alone(tmp_path):
     (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(4)))
     with pytest.raises(InputError, match=r"too large.*limit"):
         read_nifti(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize("name", ["A.NII", "a.Nii", "a.Nii.Gz", "a.nii.GZ", "a.NII.gz"])
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+def test_the_case_of_the_ending_does_not_matter(tmp_path, name, kind):
+    data = kind(VOXELS, oblique_grid().affine).to_bytes()
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.lower().endswith("gz") else data)
+    np.testing.assert_array_equal(np.stack(read_nifti(tmp_path / name).frames, -1), VOXELS)

@@ -6,6 +6,6 @@ _HERE = "regcore_standard.dicom"
 
 ENTRIES = [
     Entry("reader", "dicom", f"{_HERE}.reader:DicomReader", "Cine, diffusion or a volume from DICOM files"),
-    Entry("command", "inspect", f"{_HERE}.commands:inspect_command", "List the scans in a DICOM folder"),
-    Entry("command", "convert", f"{_HERE}.commands:convert_command", "Write a DICOM scan as NIfTI"),
+    Entry("command", "inspect", f"{_HERE}.commands:inspect_command", "List the scans in a DICOM folder."),
+    Entry("command", "convert", f"{_HERE}.commands:convert_command", "Write a DICOM scan as NIfTI."),
 ]

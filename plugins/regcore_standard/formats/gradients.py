@@ -110,6 +110,11 @@ def _rows(text: str, path: Path) -> list[list[float]]:
 
 
 def _mismatch(path: Path, found: str, image: Path, frames: int) -> InputError:
+    if frames == 1:
+        return InputError(
+            f"{path} has {found} but {image.name} has one frame. "
+            "If its third axis holds the frames, store it with shape X × Y × 1 × frames."
+        )
     return InputError(
         f"{path} has {found} but {image.name} has {frames} frames. "
         "Use the table made with this image; if frames were removed, remove their entries too."

@@ -88,3 +88,9 @@ def test_the_tables_beside_an_image_come_with_it_and_both_are_needed(tmp_path):
     (tmp_path / "dwi.bvec").unlink()
     with pytest.raises(InputError, match=r"dwi\.bvec does not"):
         read_image(tmp_path / "dwi.nii.gz")
+
+
+def test_frames_on_the_third_axis_get_their_own_remedy(tmp_path):
+    read(tmp_path)
+    with pytest.raises(InputError, match="If its third axis holds the frames"):
+        read_gradients(tmp_path / "dwi.nii.gz", RADIOLOGICAL, 1)
