@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, Check, Registration, move_points
+from regcore import Array, Check, Registration, Series, move_points
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.shapes import values_at
 
@@ -12,6 +12,7 @@ _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
 _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
+_LEAST_EDGE = 0.7  # of the sharpest frame's
 _SHORTEST_VENTRICLE = 0.6  # times its width
 
 
@@ -40,6 +41,7 @@ def wall_checks(deformation: Deformation, registration: Registration) -> list[Ch
         _strain_range(deformation),
         motion(travel, "on average, the wall"),
         _image_match(deformation, registration),
+        _labels_frame(deformation, registration.series),
     ]
 
 
@@ -84,3 +86,17 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
         return Check("image_match", after == 0, "end-systole and end-diastole are the same image round the wall")
     detail = f"tracking leaves {after / before:.0%} of the difference between end-systole and end-diastole at the wall"
     return Check("image_match", after <= (1 - _LEAST_MATCH_GAINED) * before, detail)
+
+
+def _labels_frame(deformation: Deformation, series: Series) -> Check:
+    """Labels that were drawn on another frame meet the edge between blood and muscle in that one."""
+    inner, outer = (surface.reshape(-1, 3) for surface in deformation.wall.outline)
+    step = (outer - inner) / np.linalg.norm(outer - inner, axis=1, keepdims=True).clip(1e-6) * series.grid.spacing.min()
+    sides = np.concatenate([inner - step, inner + step])
+    values = np.array([values_at(frame, grid, sides) for frame, grid in zip(series.frames, series.grids, strict=True)])
+    edges = np.abs(np.diff(values.reshape(len(series), 2, -1).mean(axis=2)))[:, 0]
+    if edges[series.reference] >= _LEAST_EDGE * edges.max():
+        return Check("labels_frame", True, f"the labels fit the reference, frame {series.reference}")
+    best = edges.argmax()
+    detail = f"the labels fit frame {best} much better than the reference, frame {series.reference}"
+    return Check("labels_frame", False, f"{detail}; give the frame that they were drawn on with --reference")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from regcore import Array, Context, Findings, Registration, Series, component, option
+import numpy as np
+
+from regcore import Array, Context, Findings, InputError, Registration, Series, component, option
 from regcore_cine.analysis import summary
 from regcore_cine.analysis.checks import wall_checks
 from regcore_cine.analysis.deformation import Deformation, segments_of, wall_strain
@@ -25,6 +27,8 @@ class Strain:
     level: Level = option(default="mid", help="The third that one short-axis slice lies in, to number its segments.")
 
     def check(self, series: Series) -> None:
+        if np.ptp(series.facts.get("bvalue", 0)) > 0:
+            raise InputError("these frames have b-values, so they are diffusion images and no cine; use `dtcmr`")
         if series.labels is not None:
             segments_of(series, wall_of(series, self.view, self.level))
 

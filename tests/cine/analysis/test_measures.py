@@ -5,8 +5,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regcore import Series, Transform
+from regcore import InputError, Series, Transform
 from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.strain import Strain
 from regcore_cine.analysis.summary import curves_of, measures_of
 from tests.cine.analysis.hearts import STILL, analysed, flagged, keeping, phantom, relabelled, stored_as
 
@@ -253,3 +254,19 @@ def test_a_slices_wall_may_change_its_area(view):
     heart = phantom(view=view)
     findings, _ = analysed(heart.series, heart.truth)
     assert "wall_volume" not in {check.name for check in findings.checks}
+
+
+def test_labels_of_another_frame_are_flagged():
+    heart = phantom()
+    series = heart.series
+    frames = np.roll(series.stack(), -heart.end_systole, axis=0)
+    findings, _ = analysed(series.with_frames(frames), heart.truth)
+    (check,) = (check for check in findings.checks if check.name == "labels_frame")
+    assert not check.passed
+    assert f"fit frame {len(series) - heart.end_systole} much better" in check.detail
+
+
+def test_diffusion_frames_are_refused():
+    series = phantom().series
+    with pytest.raises(InputError, match="use `dtcmr`"):
+        Strain().check(Series.on_grid(series.frames[:2], series.grid, facts={"bvalue": np.array([0, 500])}))
