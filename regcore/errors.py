@@ -22,7 +22,7 @@ class SpecError(InputError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A hint for a misspelt word: the nearest known one, or else all of them."""
-    choices = sorted(known)
+    choices = sorted(set(known))
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(choices)}" if choices else "there are none to choose from"

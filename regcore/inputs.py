@@ -13,7 +13,7 @@ import numpy as np
 
 from regcore.errors import InputError
 from regcore.geometry import Array, Grid
-from regcore.labels import match_labels
+from regcore.labels import match_labels, shares_voxels
 from regcore.nifti import read_nifti
 from regcore.plugins import registry
 from regcore.protocols import Reader, ReadsMany
@@ -97,11 +97,18 @@ def read_frames(
 
 def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
     """The series with labels and segments read onto its grid, and its structures named."""
-    found = series.labels if labels is None else _read_labels(labels, series, spec, "the labels")
+    found = series.labels
+    if labels is not None:
+        found, drawn_on = _read_labels(labels, series, spec, "the labels")
+        if not shares_voxels(drawn_on, series.grid):
+            series = series.with_notes(
+                "The labels were drawn on other voxels than these images', and are matched by position. "
+                "Check in the report that they fit."
+            )
     if found and found.segments is None and series.labels:  # new labels leave the segments as they were
         found = attrs.evolve(found, segments=series.labels.segments)
     if segments is not None:
-        regions = _read_labels(segments, series, spec, "the segments")
+        regions, _ = _read_labels(segments, series, spec, "the segments")
         values = regions.values if regions.segments is None else regions.segments
         found = attrs.evolve(found or Labels((values > 0).astype(np.int32)), segments=values)
     series = attrs.evolve(series, labels=found)
@@ -232,9 +239,10 @@ def _check_contrast(series: Series, names: list[str]) -> Series:
     return series.with_notes(*(f"Frame {index} is blank; its motion cannot be measured." for index in blank))
 
 
-def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> Labels:
+def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> tuple[Labels, Grid]:
+    """The labels on the series' grid, and the grid that they came on."""
     if isinstance(source, Labels):
-        return source
+        return source, series.grid
     if isinstance(source, np.ndarray):
         values = np.atleast_3d(source)
         if values.shape != series.grid.shape:
@@ -243,6 +251,6 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
     elif isinstance(source, str | os.PathLike):
         path = _existing(source)
         for reader in _willing("label-reader", path, {}):
-            labels: Labels = reader.read(path, series)
-            return labels
-    return Labels(match_labels(read_image(source, spec.readers), series, _name(source, otherwise)))
+            return reader.read(path, series), series.grid
+    drawn = read_image(source, spec.readers)
+    return Labels(match_labels(drawn, series, _name(source, otherwise))), drawn.grid

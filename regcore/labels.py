@@ -11,6 +11,7 @@ from regcore.resampling import resample
 from regcore.series import Series
 
 _SHARE_OUTSIDE_ALLOWED = 0.5
+_TILT_ALLOWED_DEG = 5.0
 
 
 def match_labels(drawn: Series, series: Series, name: str) -> Array:
@@ -23,6 +24,11 @@ def match_labels(drawn: Series, series: Series, name: str) -> Array:
         raise InputError(f"{name} is an empty mask: every voxel is 0")
     if drawn.grid.matches(series.grid):
         return labels
+    if drawn.grid.ndim == 2 and _tilt_deg(drawn.grid, series.grid) > _TILT_ALLOWED_DEG:
+        raise InputError(
+            f"{name} was drawn on a slice in another plane than the images', so it belongs to another scan. "
+            "Give the scan that it was drawn on; in a DICOM study, --series picks it."
+        )
     matched = _resampled(labels, drawn.grid, series.grid)
     inside = series.grid.contains(drawn.grid.to_world(np.argwhere(labels))).mean()
     # One slice rightly meets only a little of a volume's labels.
@@ -32,6 +38,20 @@ def match_labels(drawn: Series, series: Series, name: str) -> Array:
             "Check that it was drawn on this series, and that it kept its position in the header."
         )
     return matched
+
+
+def shares_voxels(drawn: Grid, grid: Grid) -> bool:
+    """Whether `drawn` is `grid`, at most cropped, padded, flipped or permuted."""
+    steps = grid.inverse @ drawn.affine
+    whole = np.rint(steps)
+    return bool(np.abs(steps - whole).max() < 1e-2 and np.abs(whole[:3, :3]).sum() == 3)
+
+
+def _tilt_deg(plane: Grid, grid: Grid) -> float:
+    """From a slice to `grid`'s own plane or, in a volume, to the nearest of its three."""
+    normals = grid.normal[None] if grid.ndim == 2 else grid.inverse[:3, :3]
+    cosines = np.abs(normals @ plane.normal) / np.linalg.norm(normals, axis=1)
+    return float(np.degrees(np.arccos(min(cosines.max(), 1))))
 
 
 def _reference_frame(drawn: Series, series: Series, name: str) -> Array:

@@ -22,7 +22,7 @@ _UNITS = {
     "_mm": "mm",
     "_ml": "ml",
 }
-_SYMBOLS = {"r2": "R²", "rmse": "RMSE", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
+_SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
 
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:

@@ -152,3 +152,25 @@ def test_a_reference_that_was_chosen_for_the_user_is_told():
     series = example_series()
     series = series.with_frames([frame * gain for frame, gain in zip(series.frames, (1, 1, 2), strict=True)])
     assert "reference is frame 2" in regcore.read_series({"reference": "brightest"}, series).notes[-1]
+
+
+@pytest.mark.parametrize("slices", [1, 9])
+def test_labels_of_a_crossing_slice_are_told_from_a_bad_drawing(slices):
+    voxels = np.random.default_rng(0).random((9, 9, slices, 2))
+    crossing = np.array([[0.8, 0, -0.6, 1], [0.6, 0, 0.8, 1], [0, 1, 0, -1], [0, 0, 0, 1]])
+    labels = nibabel.Nifti1Image(np.ones((6, 6, 1), np.int16), crossing)
+    with pytest.raises(InputError, match="another plane"):
+        regcore.read_series({}, voxels, affine=np.eye(4), labels=labels)
+
+
+def test_only_labels_that_had_to_be_resampled_get_a_note():
+    series = example_series()
+    values, grid = restored(series.labels.values, series.grid, (1, 2, 0), (1,))
+    box = (slice(2, None),) * 3
+    finer = grid.affine @ np.diag([0.9, 0.9, 0.9, 1])
+    for drawn, affine, notes in [(values[box], grid.crop(box).affine, 0), (values, finer, 1)]:
+        assert len(regcore.read_series({}, series, labels=nibabel.Nifti1Image(drawn, affine)).notes) == notes
+
+
+def test_a_choice_is_offered_once():
+    assert regcore.suggest("x", ["ring", "heart", "ring"]) == "choose from heart, ring"

@@ -89,6 +89,10 @@ class Diffusion:
                 raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
         if series.labels is not None and series.mask("wall") is None:
             raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
+        if series.labels is not None and series.labels.segments is not None:
+            in_wall = series.labels.segments[series.mask("wall")]
+            if len(np.unique(in_wall[in_wall > 0])) < 2:
+                raise InputError("the segment map does not divide the wall; give it two or more sectors there")
         if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
             raise InputError(
                 f"the frames have {lack}; give the whole acquisition, "

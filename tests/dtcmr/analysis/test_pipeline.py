@@ -1,5 +1,6 @@
 import re
 
+import attrs
 import nibabel as nib
 import numpy as np
 import pytest
@@ -116,3 +117,11 @@ def test_bad_gradients_are_refused_with_cause_and_remedy(tmp_path):
         run("dtcmr", image, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
     assert run("dtcmr", image, out=tmp_path / "out", overrides=QUICK | {"analyses.diffusion": False}).frame_count == 14
+
+
+@pytest.mark.parametrize("factor", [0, 1])
+def test_segments_that_do_not_divide_the_wall_are_refused(factor):
+    series = Ring(slice_grid()).series()
+    labels = attrs.evolve(series.labels, segments=factor * series.labels.values)
+    with pytest.raises(InputError, match="does not divide the wall"):
+        Diffusion().check(attrs.evolve(series, labels=labels))
