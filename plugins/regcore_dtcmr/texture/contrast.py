@@ -18,7 +18,7 @@ from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
 from regcore_dtcmr.texture.splines import Lattice
 from regcore_dtcmr.texture.unet import VelocityNetwork
-from regcore_dtcmr.texture.vae import ContrastVAE, shading
+from regcore_dtcmr.texture.vae import ContrastVAE, levels
 from regcore_dtcmr.texture.weights import Shipped, trained
 
 # VGG costs more than the whole VAE, so it sees only the middle of one image in each batch.
@@ -98,8 +98,8 @@ class ContrastSwap:
         nats = 0.5 * (code**2 + log_variance.exp() - log_variance - 1).sum(1).mean((1, 2))
         if network.training:
             code = code + (log_variance / 2).exp() * torch.randn_like(code)
-        shade = shading(images)
-        own, crossed = network.decode(anatomy, code, shade), network.decode(anatomy, _swap(code), _swap(shade))
+        level = levels(images)
+        own, crossed = network.decode(anatomy, code, level), network.decode(anatomy, _swap(code), _swap(level))
         partner_anatomy = warp(_swap(anatomy).detach(), to_partner)
         similarity = functional.cosine_similarity(anatomy.flatten(1), partner_anatomy.flatten(1))
         loss = (

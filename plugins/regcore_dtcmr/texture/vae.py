@@ -13,13 +13,13 @@ from regcore_dtcmr.texture.weights import Network
 ANATOMY_CHANNELS = 6
 CONTRAST_CHANNELS = 8
 DECODER_WIDTH = 16
-SHADING_PIXELS = 7.0
+LEVELS_PIXELS = 4.0
 
 
 class ContrastVAE(Network):
     """Anatomy is a map at full resolution. Contrast is too coarse to draw an edge.
 
-    Contrast has two parts: the image's `shading`, and a learnt code that scales and shifts the
+    Contrast has two parts: the image's `levels`, and a learnt code that scales and shifts the
     anatomy's features. Images are compressed intensities (B, 1, X, Y).
     """
 
@@ -27,7 +27,7 @@ class ContrastVAE(Network):
 
     def __init__(self) -> None:
         super().__init__()
-        self.anatomy_encoder = UNet(2, ANATOMY_CHANNELS, widths=(16, 32, 32, 48))
+        self.anatomy_encoder = UNet(3, ANATOMY_CHANNELS, widths=(16, 32, 32, 48))
         self.contrast_encoder = nn.Sequential(
             convolution(1, 8, stride=2),
             convolution(8, 16, stride=2),
@@ -37,15 +37,16 @@ class ContrastVAE(Network):
         self.modulation = nn.Sequential(
             nn.Conv2d(CONTRAST_CHANNELS, 32, 1), nn.LeakyReLU(0.2), nn.Conv2d(32, 2 * DECODER_WIDTH, 1)
         )
-        self.features = nn.Conv2d(ANATOMY_CHANNELS + 1, DECODER_WIDTH, 1)
+        self.features = nn.Conv2d(ANATOMY_CHANNELS + 2, DECODER_WIDTH, 1)
         self.decoder = nn.Sequential(
             nn.LeakyReLU(0.2), convolution(DECODER_WIDTH, DECODER_WIDTH), silent_head(DECODER_WIDTH, 1)
         )
 
     def anatomy(self, images: Tensor) -> Tensor:
         """(B, ANATOMY_CHANNELS, X, Y)."""
-        unshaded = images / shading(images) - 1
-        result: Tensor = unshaded + self.anatomy_encoder(torch.cat([unshaded, images - 1], dim=1))
+        dark, step = levels(images).split(1, dim=1)
+        height = (images - dark) / step - 0.5
+        result: Tensor = height + self.anatomy_encoder(torch.cat([2 * height, images - 1, 2 * step - 1], dim=1))
         return result
 
     def contrast(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,23 +54,31 @@ class ContrastVAE(Network):
         mean, log_variance = blur(self.contrast_encoder(images - 1), 1.0).chunk(2, dim=1)
         return mean, log_variance - 4
 
-    def decode(self, anatomy: Tensor, code: Tensor, shade: Tensor) -> Tensor:
-        """The image of `anatomy` in the contrast of `code` and `shade`."""
+    def decode(self, anatomy: Tensor, code: Tensor, level: Tensor) -> Tensor:
+        """The image of `anatomy` in the contrast of `code` and `level`."""
         gain, offset = (
             functional.interpolate(
                 part.contiguous(memory_format=torch.channels_last), anatomy.shape[-2:], mode="bilinear"
             )
             for part in self.modulation(code).chunk(2, dim=1)
         )
-        features = self.features(torch.cat([anatomy, shade - 1], dim=1).contiguous(memory_format=torch.channels_last))
-        result: Tensor = shade * (1 + anatomy[:, :1] + self.decoder(features + features * gain + offset))
-        return result
+        features = self.features(
+            torch.cat([2 * anatomy, 2 * level - 1], dim=1).contiguous(memory_format=torch.channels_last)
+        )
+        height: Tensor = anatomy[:, :1] + self.decoder(features + features * gain + offset)
+        return level[:, :1] + level[:, 1:] * (height + 0.5)
 
     def forward(self, fixed: Tensor, moving: Tensor) -> Tensor:
         """The moving images' anatomy in the fixed image's contrast."""
-        return self.decode(self.anatomy(moving), self.contrast(fixed)[0], shading(fixed).expand_as(moving))
+        return self.decode(self.anatomy(moving), self.contrast(fixed)[0], levels(fixed).expand(len(moving), -1, -1, -1))
 
 
-def shading(images: Tensor) -> Tensor:
-    """The brightness of each neighbourhood, kept above zero."""
-    return blur(images.abs(), SHADING_PIXELS) + 0.05
+def levels(images: Tensor) -> Tensor:
+    """(B, 2, X, Y): the intensity of the dark tissue in each neighbourhood, and the step up to its bright tissue.
+
+    Unlike a local mean, these hardly change when an edge between the two moves.
+    """
+    images = images.abs() + 0.1
+    sums = blur(torch.cat([images**power for power in (-2, -3, 3, 2)], dim=1), LEVELS_PIXELS)
+    dark, bright = (sums[:, ::2] / sums[:, 1::2]).split(1, dim=1)
+    return torch.cat([dark - 0.1, bright - dark + 0.1], dim=1)
