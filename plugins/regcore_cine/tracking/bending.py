@@ -15,6 +15,7 @@ from regcore_cine.tracking.separable import filtered, gaussian_matrix, linear_ma
 from regcore_cine.tracking.spectrum import Spectrum
 
 _TERMS_ALONG_AXIS = 4
+_ZIGZAG_MM2 = 5.0
 _LESSER_MODES = 5e-3
 _TILT_PER_MM2 = 0.01  # against the bending of the motion through the slices
 
@@ -24,7 +25,8 @@ class Bending:
 
     def __init__(self, region: Region, spectrum: Spectrum, within_mm2: float, across_mm2: float, modes: int) -> None:
         tilt = _TILT_PER_MM2 * spectrum.mass * spectrum.slopes[..., -2:].sum(dim=-1)
-        weights = [across_mm2 * (spectrum.bending + tilt), within_mm2 * spectrum.bending, within_mm2 * spectrum.bending]
+        within = within_mm2 * spectrum.bending + _ZIGZAG_MM2 * spectrum.bending_across
+        weights = [across_mm2 * (spectrum.bending + tilt), within, within]
         self.weights = torch.stack(weights[spectrum.flat_axes :], dim=-1)[..., None]
         """(Z, X, Y, D, 1)."""
         self.restraint = self.weights.new_zeros(*self.weights.shape[:4], modes)

@@ -16,7 +16,7 @@ def principal_courses(products: Tensor, count: int, reference: int) -> tuple[Ten
     return courses, (sizes / sizes[0].clamp(min=1e-30)).clamp(min=1e-3)
 
 
-def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int) -> Tensor:
+def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int, peaks: bool) -> Tensor:
     """Up to `count` frames that span the courses and lie far apart in them, so a long diastasis counts little.
 
     They are in the order of time, from the reference round the cycle.
@@ -28,7 +28,7 @@ def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int) -> Te
         unexplained = unexplained - torch.outer(unexplained @ direction, direction)
     places = courses * sizes.sqrt()
     while len(chosen) < min(count + 1, len(courses)):
-        distances = torch.cdist(places[chosen], places).amin(dim=0)
+        distances = courses[:, 0].abs() if peaks else torch.cdist(places[chosen], places).amin(dim=0)
         distances[chosen] = -1
         chosen.append(int(distances.argmax()))
     return torch.tensor(sorted(chosen[1:], key=lambda frame: (frame - reference) % len(courses)), device=courses.device)

@@ -43,7 +43,8 @@ def for_descent(region: Region) -> Evidence:
     change = region.blurred(changes[changes.flatten(1).sum(dim=1).argmax()], 4.0)
     moving = (change / _CLEAR_CHANGE).clamp(max=1).square().maximum(region.near(region.heart, 1.5))
     # The heart slides past its neighbours, but for the apex, which stays with them.
-    apical = _towards_apex(region)[:, None, None]
+    base, apex = region.ends()
+    apical = ((region.positions[0] - base) / (apex - base)).clamp(0, 1)[:, None, None]
     trust = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
     trust = trust * (1 - _CAVITY_DOUBT * region.cavity) * (1 - _APEX_DOUBT * apical)
     interior = region.blurred(region.cavity, float(region.grid.spacing[1:].mean()), 0) > 0.8
@@ -84,11 +85,3 @@ def _blood_levels(region: Region) -> Tensor:
     levels = (levels / usual).clamp(1 / _MOST_BLOOD_GAIN, _MOST_BLOOD_GAIN) * usual / usual.quantile(0.5)
     nearest = (torch.arange(len(areas), device=areas.device)[:, None] - slices).abs().argmin(dim=1)
     return levels[:, nearest, None, None]
-
-
-def _towards_apex(region: Region) -> Tensor:
-    """(Z,) from 0 at the base to 1 at the narrower end of the heart, and beyond."""
-    areas, across = region.heart.sum(dim=(1, 2)), region.positions[0]
-    first, last = across[areas > 0][[0, -1]]
-    share = ((across - first) / (last - first).clamp(min=1e-3)).clamp(0, 1)
-    return share if areas @ share < areas.sum() / 2 else 1 - share

@@ -17,7 +17,7 @@ from regcore_standard.models.cubic import along_axes, basis_matrix, evaluate
 class MotionModes:
     """u(x, t) = Σₖ aₖ(t) Uₖ(x), with cubic B-splines Uₖ that fade to zero outside the domain."""
 
-    modes: int = option(default=5, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
+    modes: int = option(default=4, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
     spacing_mm: float = option(default=6.0, above=0, help="Between control points within a slice.")
     across_mm: float = option(default=10.0, above=0, help="Between control points across the slices.")
     fade_mm: float = option(default=25.0, above=0, help="The motion has ceased this far outside the domain.")

@@ -7,6 +7,7 @@ import math
 import torch
 from torch import Tensor
 
+from regcore_cine.tracking.atria import Atria
 from regcore_cine.tracking.bending import Bending, orthonormal
 from regcore_cine.tracking.matching import Matching
 from regcore_cine.tracking.region import Region
@@ -22,7 +23,8 @@ class Objective:
     """Takes a flat vector of changes from `start`, one for each wave and then one for each of the free contractions."""
 
     def __init__(self, region: Region, matching: Matching, tissue: Tissue, bending: Bending, start: Tensor) -> None:
-        self.terms, self.start = (matching, tissue, bending), start
+        self.matching, self.tissue, self.bending, self.start = matching, tissue, bending, start
+        self.atria = Atria(region, matching.spectrum)
         self.heart_size = float(region.heart.sum()) * math.prod(region.grid.spacing[-region.grid.ndim :])
         spectrum = matching.spectrum
         mass, slopes = spectrum.mass[..., None, None], spectrum.slopes[..., None]
@@ -49,7 +51,8 @@ class Objective:
 
     def __call__(self, vector: Tensor) -> tuple[float, Tensor]:
         amplitudes = self.amplitudes(vector)
-        values, gradients = zip(*(term(amplitudes) for term in self.terms), strict=True)
-        gradient = torch.stack(gradients).sum(dim=0) / self.heart_size
+        motion = self.atria(amplitudes)
+        values, gradients = zip(self.matching(motion), self.tissue(motion), self.bending(amplitudes), strict=True)
+        gradient = (self.atria.pull_back(gradients[0] + gradients[1]) + gradients[2]) / self.heart_size
         parts = [(gradient * self.scale).flatten(0, 3), self.shortcuts.T @ gradient.flatten(0, 3)]
         return float(sum(values)) / self.heart_size, torch.cat(parts).flatten()

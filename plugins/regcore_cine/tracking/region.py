@@ -35,6 +35,13 @@ class Region:
     def positions(self) -> list[Tensor]:
         return _positions(self.grid, self.images.device)
 
+    def ends(self) -> tuple[float, float]:
+        """Where the heart's base and its narrower end, the apex, lie across the slices, out to their faces."""
+        areas, across, half = self.heart.sum(dim=(1, 2)), self.positions[0], float(self.grid.spacing[0]) / 2
+        first, last = across[areas > 0][[0, -1]].tolist()
+        base_first = areas @ across < areas.sum() * (first + last) / 2
+        return (first - half, last + half) if base_first else (last + half, first - half)
+
     def blurred(self, values: Tensor, sigma_mm: float, across_mm: float | None = None) -> Tensor:
         """(..., Z, X, Y) values under a Gaussian, which may have another width across the slices."""
         sigmas = (sigma_mm if across_mm is None else max(across_mm, 1e-3), sigma_mm, sigma_mm)

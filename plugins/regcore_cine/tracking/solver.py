@@ -31,7 +31,7 @@ class CineTracker:
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
     bending_across_mm2: float = option(default=30.0, above=0, help="The same for motion through the slices.")
     incompressibility: float = option(default=4.0, at_least=0, help="Weight of (J − 1)² in the wall of a stack.")
-    steps: int = option(default=40, at_least=1, help="L-BFGS steps at each of the four levels, at most.")
+    steps: int = option(default=35, at_least=1, help="L-BFGS steps at each of the four levels, at most.")
 
     def check(self, series: Series) -> None:
         if not series.shares_grid:
@@ -53,7 +53,7 @@ class CineTracker:
         progress = context.steps(sum(counts))
         for (level, seen), count in zip(plan, counts, strict=True):
             basis, sizes = principal_courses(products, self.model.modes + level.extra_modes, series.reference)
-            frames = key_frames(basis, sizes, level.frames, series.reference)
+            frames = key_frames(basis, sizes, level.frames, series.reference, level.peaks)
             basis, spectrum = whitened(basis, frames), Spectrum(field, level.shortest_wave_mm)
             start = spectrum.padded(amplitudes @ (torch.linalg.pinv(basis) @ courses).T)
             objective = self._objective(region, Matching(region, seen, level, spectrum, basis, frames), start)
@@ -63,7 +63,7 @@ class CineTracker:
             products = courses @ (amplitudes.flatten(0, 3).T @ amplitudes.flatten(0, 3)) @ courses.T
         for _ in progress:  # steps that a level did not need
             pass
-        field.coefficients.copy_(spectrum.coefficients(amplitudes))
+        field.coefficients.copy_(spectrum.coefficients(objective.atria(amplitudes)))
         field.courses.copy_(courses)
         return field
 
