@@ -54,7 +54,9 @@ class VelocityUNet:
     def build(self, domain: Domain) -> VelocityField:
         spacing_mm = CONTROL_SPACING * Planes(domain.grid).pixel_mm
         field = BSplineVelocity(spacing_mm=spacing_mm, squarings=SQUARINGS).build(domain)
-        field.model = self
+        # A result must open without the user's weights file, so then it is stored as the plain spline that it is.
+        if not isinstance(self.weights, Path):
+            field.model = self
         return field
 
     @torch.no_grad()

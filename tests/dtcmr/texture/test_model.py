@@ -1,14 +1,16 @@
+import shutil
+
 import attrs
 import numpy as np
 import pytest
 import torch
 
-from regcore import Grid, InputError, Series, load_spec, register
+from regcore import Grid, InputError, Series, analyze, load_spec, move_points, register, run
 from regcore.testing import check_model, check_solver, example_series
 from regcore_dtcmr.simulator.case import simulate
 from regcore_dtcmr.texture.model import VelocityUNet
 from regcore_dtcmr.texture.unet import VelocityNetwork
-from regcore_dtcmr.texture.weights import write_tensors
+from regcore_dtcmr.texture.weights import SHIPPED, write_tensors
 from tests.grids import oblique_grid, restored
 
 
@@ -61,6 +63,17 @@ def test_the_stored_order_and_the_unit_of_intensity_do_not_matter(case, order, f
     voxels, grid = restored(np.moveaxis(case.frames, 0, -1), series.grid, order, flips)
     other = Series.on_grid(1e-5 * np.moveaxis(voxels, -1, 0), grid)
     assert distance(*(displacements(one, points, "dtcmr-texture") for one in (series, other))) < 0.01
+
+
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_result_outlives_the_weights_that_made_it(case, steps, tmp_path):
+    weights, stage = shutil.copytree(SHIPPED / "noisy", tmp_path / "weights"), "stages.slices.stages.predict"
+    overrides = {f"{stage}.model.weights": str(weights), f"{stage}.steps": steps, f"{stage}.levels": [1]}
+    run("dtcmr-noisy", case.series(), out=tmp_path / "result", overrides=overrides, reference=0)
+    shutil.rmtree(weights)
+    points, truth = wall_of(case)
+    moved = move_points(analyze(tmp_path / "result").transform, points, range(len(truth)))
+    assert distance(moved - points, truth) < 0.5 * distance(0, truth)
 
 
 def test_any_frame_can_be_the_reference(case):
