@@ -24,7 +24,7 @@ class Motion:
 
     def to_reference(self) -> Floats:
         """(F, X, Y, 2): from each pixel of each frame to that tissue in frame 0, in pixels."""
-        return np.tensordot(self.amounts, self.patterns, axes=1)
+        return np.asarray(np.tensordot(self.amounts, self.patterns, axes=1), dtype=np.float64)
 
     def from_reference(self) -> Floats:
         """(F, X, Y, 2): from each pixel of frame 0 to that tissue in each frame, in pixels."""

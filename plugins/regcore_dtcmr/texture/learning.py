@@ -92,8 +92,7 @@ def learn(
         for step in range((epoch - 1) * schedule.steps_per_epoch, epoch * schedule.steps_per_epoch):
             optimiser.param_groups[0]["lr"] = _rate(schedule, step)
             optimiser.zero_grad()
-            loss_of(training, rng).backward()
-            if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+            if not _backpropagate(loss_of(training, rng), network):
                 raise RegcoreError(f"training {kind} diverged in epoch {epoch}; lower learning_rate and resume")
             optimiser.step()
         loss = validate()
@@ -103,6 +102,15 @@ def learn(
             keep(epoch, loss)
         _store(network, optimiser, checkpoint_of(out), kind, epoch)
     context.note(f"{kind}: kept epoch {best_epoch}; the validation loss went from {first:.4f} to {best:.4f}.")
+
+
+def _backpropagate(loss: Tensor, network: Network) -> bool:
+    """Leave clipped gradients in the network, and say whether they are finite."""
+    # Going back through grid_sample with NaN coordinates can crash the process.
+    if not loss.isfinite():
+        return False
+    loss.backward()
+    return bool(nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite())
 
 
 def _load_best(network: Network, path: Path, seed: int) -> int:

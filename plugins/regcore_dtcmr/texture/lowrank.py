@@ -49,4 +49,4 @@ def is_autocorrelated(components: Floats, lags: int) -> NDArray[np.bool_]:
     """Mark the columns of (F, K) whose autocorrelation across frames is positive at every lag."""
     centred = components - components.mean(axis=0)
     positive = [(centred[lag:] * centred[:-lag]).sum(axis=0) > 0 for lag in range(1, lags + 1)]
-    return np.asarray(np.all(positive, axis=0)) & (lags > 0)
+    return np.asarray(np.all(positive, axis=0) & (lags > 0))

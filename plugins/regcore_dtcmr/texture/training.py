@@ -84,7 +84,7 @@ def train(
         cases += [read_series(spec, [case]) for case in training_cases(context, simulated)]
         pending = list(files)
         for step in [*spec.preprocess.values(), *spec.stages.values()]:
-            ready = step
+            ready: Any = step
             while pending and any(part is pending[0][0] for part in components_of(step)):
                 part, path = pending.pop(0)
                 context.stage = path.stem
@@ -146,8 +146,8 @@ def _with_epochs(spec: Spec, epochs: int) -> Spec:
     if epochs < 1:
         raise InputError(f"--epochs must be at least 1, not {epochs}")
     for part in list(components_of(spec)):
-        if isinstance(schedule := getattr(part, "training", None), Schedule):
-            spec = _replaced(spec, schedule, attrs.evolve(schedule, epochs=epochs))
+        if isinstance(getattr(part, "training", None), Schedule):
+            spec = _replaced(spec, part.training, attrs.evolve(part.training, epochs=epochs))
     return spec
 
 

@@ -91,6 +91,11 @@ def test_divergence_stops_training_and_spares_the_weights(tmp_path):
     assert load_file(out)["value"] == 0
 
 
+def test_a_rate_that_is_far_too_high_gets_a_message(cases, tmp_path):
+    with pytest.raises(RegcoreError, match=r"diverged.*lower learning_rate"):
+        train("dtcmr-noisy", *cases, out=tmp_path, overrides={f"{UNET}.training": BRIEF | {"learning_rate": 1e30}})
+
+
 def test_training_from_scratch_lowers_the_validation_loss(cases, tmp_path):
     schedule = {"from_scratch": True, "epochs": 1, "steps_per_epoch": 12, "batch_size": 2, "learning_rate": 1e-2}
     result = train("dtcmr-noisy", *cases, out=tmp_path, overrides={f"{UNET}.training": schedule})
