@@ -22,15 +22,7 @@ from regcore.staging import staged_file
 _MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _FORMS_AGREE_MM = 0.1
-_DAMAGE: tuple[type[Exception], ...] = (
-    OSError,
-    EOFError,
-    ValueError,
-    zlib.error,
-    isal_zlib.error,
-    ImageFileError,
-    HeaderDataError,
-)
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
 
 
 def read_nifti(source: Path | Any, name: str | None = None) -> Series:
