@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -64,9 +65,10 @@ def room(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("PYTHONPATH", "site")
-    registry.cache_clear()
+    for part in ("_claims", "_loaded", "versions"):
+        monkeypatch.setattr(registry(), part, dict(getattr(registry(), part)))
+    registry().add_plugin(*metadata.distribution("sliding").entry_points)
     yield tmp_path
-    registry.cache_clear()
     sys.modules.pop("sliding", None)
 
 

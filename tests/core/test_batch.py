@@ -74,7 +74,9 @@ def test_thirty_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
     command += ["--workers", "2", "--threads", "1", "--seed", "5"]
     options = {"env": os.environ | {"TMPDIR": str(scratch)}, "text": True}
 
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True, **options) as batch:
+    # A shell starts background jobs, and so their children, with Ctrl-C ignored.
+    terminal = {"start_new_session": True, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, **terminal, **options) as batch:
         try:
             until(lambda: len(finished(out)) >= 3, batch)
             parent = psutil.Process(batch.pid)
