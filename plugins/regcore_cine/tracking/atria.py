@@ -9,7 +9,7 @@ from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.separable import centred
 from regcore_cine.tracking.spectrum import Spectrum
 
-_ATRIUM_MM = 40.0
+_ATRIUM_MM = 28.0
 
 
 class Atria:
@@ -17,7 +17,7 @@ class Atria:
 
     def __init__(self, region: Region, spectrum: Spectrum) -> None:
         self.matrix = None
-        if region.grid.ndim == 3 and _ATRIUM_MM:
+        if region.grid.ndim == 3:
             base, apex = region.ends()
             count = 4 * len(spectrum.nodes[0]) - 3
             at = centred(count, spectrum.field.knot_mm[0] / 4, region.images.device)

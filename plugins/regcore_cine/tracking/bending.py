@@ -15,9 +15,8 @@ from regcore_cine.tracking.separable import filtered, gaussian_matrix, linear_ma
 from regcore_cine.tracking.spectrum import Spectrum
 
 _TERMS_ALONG_AXIS = 4
-_ZIGZAG_MM2 = 5.0
-_LESSER_MODES = 5e-3
-_TILT_PER_MM2 = 0.01  # against the bending of the motion through the slices
+_LESSER_MODES = 5e-3  # per mm² through the slices: the images cannot give that motion a timing of its own
+_TILT_PER_MM2 = 0.03  # against the bending of the motion through the slices
 
 
 class Bending:
@@ -25,7 +24,7 @@ class Bending:
 
     def __init__(self, region: Region, spectrum: Spectrum, within_mm2: float, across_mm2: float, modes: int) -> None:
         tilt = _TILT_PER_MM2 * spectrum.mass * spectrum.slopes[..., -2:].sum(dim=-1)
-        within = within_mm2 * spectrum.bending + _ZIGZAG_MM2 * spectrum.bending_across
+        within = within_mm2 * spectrum.bending
         weights = [across_mm2 * (spectrum.bending + tilt), within, within]
         self.weights = torch.stack(weights[spectrum.flat_axes :], dim=-1)[..., None]
         """(Z, X, Y, D, 1)."""
@@ -50,7 +49,7 @@ def orthonormal(fields: Tensor, weights: Tensor) -> Tensor:
     flat = fields.flatten(0, 3).double()
     values, vectors = torch.linalg.eigh(flat.T @ (weights * fields).flatten(0, 3).double())
     kept = values > 1e-6 * values.max().clamp(min=1e-24)
-    return (flat @ (vectors[:, kept] / values[kept].sqrt())).float().unflatten(0, fields.shape[:4])
+    return torch.unflatten(flat @ (vectors[:, kept] / values[kept].sqrt()), 0, fields.shape[:4]).float()
 
 
 def _contractions(region: Region, spectrum: Spectrum) -> Tensor:
@@ -65,4 +64,5 @@ def _contractions(region: Region, spectrum: Spectrum) -> Tensor:
     height = (nodes[0] / known[0][-1].clamp(min=1)).clamp(-1, 1)
     powers = height[:, None] ** torch.arange(_TERMS_ALONG_AXIS, device=height.device)
     fields = pad(torch.einsum("zpds,zn->zpdsn", flows, powers).flatten(3), (0, 0, region.grid.ndim - 2, 0))
-    return spectrum.amplitudes(fields.flatten(2).unflatten(1, (len(nodes[1]), -1))).unflatten(3, fields.shape[2:])
+    on_lattice = fields.flatten(2).unflatten(1, (len(nodes[1]), -1))
+    return torch.unflatten(spectrum.amplitudes(on_lattice), 3, fields.shape[2:])

@@ -19,7 +19,8 @@ def principal_courses(products: Tensor, count: int, reference: int) -> tuple[Ten
 def key_frames(courses: Tensor, sizes: Tensor, count: int, reference: int, peaks: bool) -> Tensor:
     """Up to `count` frames that span the courses and lie far apart in them, so a long diastasis counts little.
 
-    They are in the order of time, from the reference round the cycle.
+    With `peaks`, those not needed for the span are the furthest along the first course. They are in the order
+    of time, from the reference round the cycle.
     """
     chosen, unexplained = [reference], courses
     for _ in sizes:

@@ -16,11 +16,8 @@ _DARKEST, _BRIGHTEST = -0.5, 1.1
 _MOST_BLOOD_GAIN = 1.3
 _CLEAR_CHANGE = 0.3
 _CONTRAST_MM = 8.0
-_PURE_BLOOD = 1.0
-_APEX_POWER = 6
-_APEX_DOUBT = 0.2
-_CAVITY_DOUBT = 0.2
-_LEAST_TRUST = 0.2
+_APEX_POWER = 8
+_LEAST_TRUST = 0.4
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -38,7 +35,7 @@ def for_descent(region: Region) -> Evidence:
     levels = _blood_levels(region)
     usual = levels[region.reference]
     gains = usual + (levels - usual) * (2 * region.blurred(region.cavity, 3.0, 0)).clamp(max=1)
-    images = _levelled(region.images, gains).clamp(max=_PURE_BLOOD)
+    images = _levelled(region.images, gains)
     changes = region.blurred(images - images[region.reference], 1.5).abs()
     change = region.blurred(changes[changes.flatten(1).sum(dim=1).argmax()], 4.0)
     moving = (change / _CLEAR_CHANGE).clamp(max=1).square().maximum(region.near(region.heart, 1.5))
@@ -46,7 +43,6 @@ def for_descent(region: Region) -> Evidence:
     base, apex = region.ends()
     apical = ((region.positions[0] - base) / (apex - base)).clamp(0, 1)[:, None, None]
     trust = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
-    trust = trust * (1 - _CAVITY_DOUBT * region.cavity) * (1 - _APEX_DOUBT * apical)
     interior = region.blurred(region.cavity, float(region.grid.spacing[1:].mean()), 0) > 0.8
     muscle = (0.9 - region.images[region.reference] / usual).clamp(0, 1)
     return Evidence(images=images, trust=trust, trabeculae=muscle * interior)

@@ -19,7 +19,7 @@ class MotionModes:
 
     modes: int = option(default=4, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
     spacing_mm: float = option(default=6.0, above=0, help="Between control points within a slice.")
-    across_mm: float = option(default=10.0, above=0, help="Between control points across the slices.")
+    across_mm: float = option(default=7.0, above=0, help="Between control points across the slices.")
     fade_mm: float = option(default=25.0, above=0, help="The motion has ceased this far outside the domain.")
 
     def build(self, domain: Domain) -> ModeField:
@@ -88,7 +88,7 @@ class ModeField(Field):
         courses = self.courses[frames]
         if local.ndim == 3 or len(frames) <= len(self.coefficients):
             return evaluate(torch.tensordot(courses, self.coefficients, 1), positions, gradient=gradient)
-        return torch.tensordot(courses, evaluate(self.coefficients, positions, gradient=gradient), 1)
+        return torch.einsum("fk,k...->f...", courses, evaluate(self.coefficients, positions, gradient=gradient))
 
     def _fade(self, local: Tensor) -> tuple[Tensor, Tensor]:
         """Each axis's factor at (..., D) points, and its slope."""

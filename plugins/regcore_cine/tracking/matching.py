@@ -14,9 +14,9 @@ from regcore_cine.tracking.sites import Sites
 from regcore_cine.tracking.spectrum import Spectrum
 from regcore_cine.tracking.tissue import volumes
 
-_OUTLIER = 0.1  # of the contrast between blood and muscle; larger differences count linearly
+_OUTLIER = 0.12  # of the contrast between blood and muscle; larger differences count linearly
 _STEP_OUTLIER = 0.03  # the same between neighbouring frames
-_SLICE_BLUR = 0.37  # of the voxel size
+_SLICE_BLUR = 0.28  # of the voxel size
 _MOST_PACKED = 0.2
 
 

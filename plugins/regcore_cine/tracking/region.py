@@ -15,6 +15,7 @@ from regcore_cine.tracking.separable import centred, filtered, gaussian_matrix
 _MOTION_BLUR_MM = 6.0
 _HEART_RADIUS_MM = 60.0
 _MOVING_SHARE = 0.3
+_STEEPEST_GAIN_PER_MM = 0.015
 _GUESSED_WALL = 0.05  # how far dark tissue counts as wall when no labels say so
 
 
@@ -65,6 +66,9 @@ def find_region(series: Series, margin_mm: float, device: torch.device) -> Regio
     frames = _on_grid(series.frames, series.grid, grid).to(device)
     heart, *known_wall = _on_grid(tuple(masks), series.grid, grid).to(device)
     muscle = known_wall[0] if known_wall else None
+    if muscle is not None and grid.ndim == 3:
+        frames = frames - frames.min()
+        frames /= _coil_gain(frames[series.reference], grid, muscle > 0.5, heart - muscle > 0.5)
     dark, bright = _muscle_and_blood(frames[series.reference], heart, muscle)
     images = (frames - dark) / (bright - dark)
     if muscle is None:
@@ -73,6 +77,19 @@ def find_region(series: Series, margin_mm: float, device: torch.device) -> Regio
     else:
         blood = heart - muscle
     return Region(grid=grid, images=images, reference=series.reference, heart=heart, wall=muscle, cavity=blood)
+
+
+def _coil_gain(image: Tensor, grid: Grid, wall: Tensor, cavity: Tensor) -> Tensor:
+    """(X, Y): the exponential ramp within the slices that best explains the brightness of muscle and of blood."""
+    if not (wall.any() and cavity.any()):
+        return torch.ones_like(image[0])
+    blood = cavity & (image > _quantile(image[cavity], 0.5))
+    places = torch.cartesian_prod(*_positions(grid, image.device)).reshape(*image.shape, 3)
+    logs = image.clamp(min=0.01 * _quantile(image[cavity], 0.7) + 1e-30).log()
+    offsets = torch.cat([places[tissue] - places[tissue].mean(dim=0) for tissue in (wall, blood)])
+    contrasts = torch.cat([logs[tissue] - logs[tissue].mean() for tissue in (wall, blood)])
+    slopes = torch.linalg.solve(offsets.T @ offsets + torch.eye(3).to(image), offsets.T @ contrasts)
+    return torch.exp(places[0, ..., 1:] @ slopes[1:].clamp(-_STEEPEST_GAIN_PER_MM, _STEEPEST_GAIN_PER_MM))
 
 
 def _muscle_and_blood(image: Tensor, heart: Tensor, wall: Tensor | None) -> tuple[float, float]:

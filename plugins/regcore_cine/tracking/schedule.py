@@ -21,16 +21,18 @@ class Level:
     to_neighbours: float = 0.0
     """The weights of matching each frame to the reference, and to the frames before and after it."""
     peaks: bool = False
+    """Whether spare frames are those that have moved most, rather than an even spread."""
     seeks_descent: bool = False
     """Whether the motion through the slices is fitted, on evidence chosen for it. Else it is kept."""
 
 
-_DESCENT = {"bending": 6, "effort": 1.3, "seeks_descent": True}
 STACK = (
-    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.25, **_DESCENT),
-    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.25, **_DESCENT),
-    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.5, **_DESCENT),
-    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.5),
+    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.25, bending=6, seeks_descent=True),
+    Level(
+        blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.25, bending=6, seeks_descent=True
+    ),
+    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.5, bending=6, seeks_descent=True),
+    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, effort=1.5),
 )
 SLICE = (
     Level(

@@ -30,7 +30,7 @@ def linear_matrix(at: Tensor, known: Tensor) -> Tensor:
 def filtered(images: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """(..., Z, X, Y) images with each axis multiplied by its matrix."""
     planes = matrices[1] @ (images @ matrices[2].T)
-    return (matrices[0] @ planes.flatten(-2)).unflatten(-1, planes.shape[-2:])
+    return (matrices[0] @ planes.flatten(-2)).reshape(*images.shape[:-3], -1, *planes.shape[-2:])
 
 
 def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
@@ -44,4 +44,4 @@ def contract(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """The transpose of `expand`."""
     across, rows, columns = matrices
     planes = (across.T @ values.reshape(len(across), -1)).unflatten(1, (len(rows), -1))
-    return columns.T @ (rows.T @ planes).unflatten(2, (len(columns), -1))
+    return torch.matmul(columns.T, (rows.T @ planes).unflatten(2, (len(columns), -1)))

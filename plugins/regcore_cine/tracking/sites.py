@@ -44,13 +44,13 @@ class Sites:
     def evaluate(self, amplitudes: Tensor, matrices: Sequence[Tensor], courses: Tensor) -> Tensor:
         """(D, F, N) from (Z, X, Y, D, K) amplitudes and (F, K) time courses."""
         modes = expand(amplitudes.flatten(3), matrices).index_select(0, self._kept)
-        return (_mixing(courses, amplitudes.shape[3]) @ modes.T).unflatten(0, (-1, len(courses)))
+        return (_mixing(courses, amplitudes.shape[3]) @ modes.T).view(amplitudes.shape[3], len(courses), -1)
 
     def pull_back(self, gradient: Tensor, matrices: Sequence[Tensor], courses: Tensor) -> Tensor:
         """The transpose of `evaluate`."""
         modes = gradient.flatten(0, 1).T @ _mixing(courses, len(gradient))
         everywhere = modes.new_zeros(self._grid_size, modes.shape[1]).index_copy_(0, self._kept, modes)
-        return contract(everywhere, matrices).unflatten(3, (len(gradient), -1))
+        return torch.unflatten(contract(everywhere, matrices), 3, (len(gradient), -1))
 
     def deformation(self, amplitudes: Tensor, slopes: Sequence[Sequence[Tensor]], courses: Tensor) -> Tensor:
         """(D, D, F, N) with ∂φᵢ/∂xⱼ at [j, i], given the matrices of each axis's derivative."""
@@ -60,4 +60,4 @@ class Sites:
 
 
 def _mixing(courses: Tensor, components: int) -> Tensor:
-    return torch.block_diag(*[courses] * components)
+    return torch.kron(torch.eye(components, device=courses.device), courses.contiguous())

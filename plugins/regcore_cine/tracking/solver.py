@@ -29,9 +29,9 @@ class CineTracker:
     model: MotionModes = option(factory=MotionModes, help="The splines and the number of modes.")
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
-    bending_across_mm2: float = option(default=30.0, above=0, help="The same for motion through the slices.")
-    incompressibility: float = option(default=4.0, at_least=0, help="Weight of (J − 1)² in the wall of a stack.")
-    steps: int = option(default=35, at_least=1, help="L-BFGS steps at each of the four levels, at most.")
+    bending_across_mm2: float = option(default=10.0, above=0, help="The same for motion through the slices.")
+    incompressibility: float = option(default=3.5, at_least=0, help="Weight of (J − 1)² in the wall of a stack.")
+    steps: int = option(default=45, at_least=1, help="L-BFGS steps a level; the last of a stack has 50% more.")
 
     def check(self, series: Series) -> None:
         if not series.shares_grid:

@@ -41,8 +41,6 @@ class Spectrum:
         z, x, y = slopes
         self.bending = cell * (curvatures[0] + curvatures[1] + curvatures[2] + 2 * (z * x + z * y + x * y))
         """(Z, X, Y): the integral of each unit wave's squared second derivatives."""
-        self.bending_across = cell * curvatures[0]
-        """(Z, 1, 1): the part of that from second derivatives across the slices."""
         self.mass = cell * gains[0] * gains[1] * gains[2]
         """(Z, X, Y): about the integral of its square."""
         self.slopes = torch.stack(torch.broadcast_tensors(*slopes)[self.flat_axes :], dim=-1)

@@ -11,7 +11,7 @@ from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.sites import Sites
 from regcore_cine.tracking.spectrum import Spectrum
 
-_LEAST_VOLUME = 0.08
+_LEAST_VOLUME = 0.05
 _FOLD_WEIGHT = 1.0
 _SHEAR_WEIGHT = 0.04
 _EVEN_AREA_WEIGHT = 0.1
@@ -66,7 +66,7 @@ class Tissue:
         lean -= (lean * normals).sum(dim=0) * normals
         pull = lean * (2 * _SHEAR_WEIGHT * self.wall)
         stress.addcmul_(pull[:, None], across).addcmul_(normals[:, None], (deformation * pull[:, None]).sum(dim=0))
-        return (pull * lean).sum() / 2
+        return torch.sum(pull * lean) / 2
 
     def _uneven_stretch(self, deformation: Tensor, stress: Tensor) -> Tensor:
         """The variance of the stretch along the wall of a slice. The gradient is added to `stress`."""
