@@ -38,12 +38,13 @@ def default_map(name: str, levels: int, spacing_mm: float) -> dict[str, Sequence
 def register(fixed: LocalImage, moving: LocalImage, maps: Sequence[ParameterMap], what: str) -> Any:
     """The finished `itk.ElastixRegistrationMethod`."""
     itk = load()
+    # The method's own SetNumberOfThreads crashes the process with more than one.
+    itk.MultiThreaderBase.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
     parameters = itk.ParameterObject.New()
     for one in maps:
         parameters.AddParameterMap(dict(one))
     method = itk.ElastixRegistrationMethod.New(_image(fixed), _image(moving))
     method.SetParameterObject(parameters)
-    method.SetNumberOfThreads(torch.get_num_threads())
     try:
         method.Update()
     except RuntimeError as error:

@@ -5,7 +5,7 @@ import attrs
 import numpy as np
 import pytest
 
-from regcore import Context, Grid, InputError, Labels, RegcoreError, Series, load_spec, move_points, run
+from regcore import Context, Grid, InputError, Labels, RegcoreError, Series, load_spec, move_points, run, running
 from regcore.testing import check_solver
 from regcore_elastix import library
 from regcore_elastix.images import prepared
@@ -137,3 +137,13 @@ def test_a_sheared_series_is_squared_in_place():
     assert np.allclose(directions.T @ directions, np.eye(3))
     expected = blobs(square.grids, [0, 1]).stack()
     assert np.abs(square.stack() - expected)[:, 2:-2].max() < 0.03 * expected.max()
+
+
+@needs_elastix
+def test_it_runs_on_several_threads():
+    grid, shift = oblique_grid((28, 32, 1)), np.array([2.0, -1.5])
+    solver = Elastix(maps=(Map(levels=1, spacing_mm=15.0, parameters=BRIEF),))
+    with running(threads=2) as context:
+        transform = solver.solve(blobs([grid, grid], [0 * shift, shift]), None, context)
+    found = (move_points(transform, [grid.centre], [1])[0, 0] - grid.centre) @ grid.basis.T
+    assert np.linalg.norm(found - shift) < 0.5 * np.linalg.norm(shift)
