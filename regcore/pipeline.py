@@ -1,4 +1,4 @@
-"""The one way through: read → preprocess → stages → compose → resample once → analyse → write."""
+"""The one way through: read → segment → preprocess → stages → compose → resample once → analyse → write."""
 
 from __future__ import annotations
 
@@ -15,25 +15,26 @@ import tomli_w
 import torch
 
 from regcore.context import Context
+from regcore.data.grid import Array
+from regcore.data.nifti import write_nifti
+from regcore.data.series import Series
+from regcore.data.staging import recover, staged_folder
 from regcore.errors import InputError, RegcoreError
-from regcore.findings import Findings
-from regcore.folder import carry_over, check_destination, keep_users_files
-from regcore.geometry import Array
-from regcore.inputs import Source, listed, read_frames, with_labels
-from regcore.nifti import write_nifti
-from regcore.parsing import unparse
-from regcore.plugins import registry
+from regcore.inputs.reading import Source, listed, read_frames, with_labels
+from regcore.inputs.segmenting import on_labelled_frame, segmented
 from regcore.protocols import Checks, Registration
-from regcore.resampling import warp
-from regcore.result import Result, write_findings
+from regcore.results.findings import Findings
+from regcore.results.folder import carry_over, check_destination, keep_users_files
+from regcore.results.result import Result, write_findings
+from regcore.results.storage import require_plugin, save_frames, save_transform
+from regcore.results.trace import Trace, preview
 from regcore.runtime import running
-from regcore.series import Series
-from regcore.spec import Spec, SpecSource, components_of, load_pipeline, load_spec
-from regcore.staging import recover, staged_folder
-from regcore.storage import require_plugin, save_frames, save_transform
-from regcore.toml import read_toml
-from regcore.trace import Trace, preview
-from regcore.transform import Transform, compose
+from regcore.specs.parsing import unparse
+from regcore.specs.registry import registry
+from regcore.specs.spec import Spec, SpecSource, components_of, load_pipeline, load_spec
+from regcore.specs.toml import read_toml
+from regcore.transforms.resampling import warp
+from regcore.transforms.transform import Transform, compose
 
 _LEAST_SIDE = 4
 _REANALYSED_KEYS = ("labels", "analyses")
@@ -70,6 +71,9 @@ def run(
         series = read_frames(spec, inputs, reference, affine, overrides or ())
         about["registration_notes"] = list(series.notes)
         series = with_labels(series, spec, labels, segments)
+        series = segmented(series, spec, context)
+        if labels is not None and reference is None:
+            series = on_labelled_frame(series, spec, context)
         _check(spec, series)
         started = time.perf_counter()
         transform, trace = _solve(spec, series, context)
@@ -100,6 +104,7 @@ def register(
         raise InputError(f"register takes the Series that read_series gives, not {type(series).__name__}")
     spec = attrs.evolve(load_pipeline(spec), analyses={})
     with running(seed=seed, device=device, threads=threads) as context:
+        series = segmented(series, spec, context)
         _check(spec, series)
         return _resampled(spec, series, _solve(spec, series, context)[0])
 

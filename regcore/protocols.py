@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 import attrs
 
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from regcore.context import Context
-    from regcore.findings import Findings
-    from regcore.geometry import Array
-    from regcore.series import Labels, Series
-    from regcore.transform import Domain, Field, Transform
+    from regcore.data.grid import Array
+    from regcore.data.series import Labels, Segmentation, Series
+    from regcore.results.findings import Findings
+    from regcore.transforms.transform import Domain, Field, Transform
 
 
 @slot("reader")
@@ -52,6 +53,20 @@ class Labeller(Protocol):
         """The series, which has labels, with its structures named and a note of what was found."""
 
 
+@runtime_checkable
+class FindsFrame(Protocol):
+    """Optional for a labeller. It is asked when the user gives labels of one frame, and does not say which."""
+
+    def frame_of(self, series: Series) -> int:
+        """The frame that the labels were drawn on: the reference, unless they clearly fit another better."""
+
+
+@slot("segmenter")
+class Segmenter(Protocol):
+    def segment(self, series: Series, context: Context) -> Segmentation | None:
+        """Labels for every frame. None, with a note that says why, for images that it does not know."""
+
+
 @slot("preprocessor")
 class Preprocessor(Protocol):
     def process(self, series: Series, context: Context) -> Series:
@@ -60,10 +75,25 @@ class Preprocessor(Protocol):
 
 @slot("model")
 class Model(Protocol):
-    """A family of transforms. One whose fields have a `velocity` sets `has_velocity = True`."""
+    """A family of transforms."""
 
     def build(self, domain: Domain) -> Field:
         """A transform at, or very near, the identity. Its tensors' shapes follow from the arguments alone."""
+
+
+@runtime_checkable
+class HasVelocity(Protocol):
+    """Optional for a model whose fields have a `velocity`."""
+
+    has_velocity: ClassVar[bool]
+
+
+@runtime_checkable
+class HasStepSize(Protocol):
+    """Optional for a model. Without it, the parameters are taken for a network's weights."""
+
+    def step_size(self, voxel_mm: float) -> float:
+        """How far a parameter may change in one step, when images are matched at this resolution."""
 
 
 @runtime_checkable
@@ -75,10 +105,29 @@ class Initialises(Protocol):
 
 @slot("loss")
 class Loss(Protocol):
-    """Dissimilarity. One that needs neighbourhoods has `window`, the side of a patch in samples."""
+    """Dissimilarity, as a mean over the samples."""
 
     def __call__(self, fixed: Tensor, moved: Tensor) -> Tensor:
         """A scalar from two (F, N, K) sets of intensities in about [0, 1]: N patches of K samples, or K = 1."""
+
+
+@runtime_checkable
+class Windowed(Protocol):
+    """Optional for a loss that compares patches, and not single samples."""
+
+    @property
+    def window(self) -> int:
+        """The side of a patch, in samples."""
+
+
+@runtime_checkable
+class TakesWeights(Protocol):
+    """Optional for a loss. Without it, a solver repeats or leaves out samples in proportion to their weights."""
+
+    takes_weights: ClassVar[bool]
+
+    def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
+        """As a `Loss`, with each patch counted by its (F, N) weight, which is 0 or more."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -95,6 +144,26 @@ class Step:
     """The (F,) frames being matched."""
     progress: float
     """From 0 at the first step to 1 at the last."""
+    weights: Tensor | None = None
+    """The (N,) share of space that each point stands for, with a sum of 1. None where all are alike."""
+
+    @cached_property
+    def jacobians(self) -> Tensor:
+        """The (F, N, 3, 3) deformation gradient of `transform` at the points, computed once for all terms."""
+        return self.transform.with_jacobian(self.points, self.frames)[1]
+
+    def mean(self, values: Tensor, within: Tensor | None = None) -> Tensor:
+        """The mean over frames and space of (F, N) values at the points, or over the (N,) shares `within`."""
+        return (values @ self._shares(within)).mean()
+
+    def variance(self, values: Tensor, within: Tensor | None = None) -> Tensor:
+        """Likewise their variance over space."""
+        return self.mean((values - (values @ self._shares(within))[:, None]).square(), within)
+
+    def _shares(self, within: Tensor | None) -> Tensor:
+        weights = self.points.new_ones(len(self.points)) if self.weights is None else self.weights
+        weights = weights if within is None else weights * within
+        return weights / weights.sum().clamp(min=1e-12)
 
 
 Penalty = Callable[[Step], "Tensor"]
@@ -102,10 +171,36 @@ Penalty = Callable[[Step], "Tensor"]
 
 @slot("regularizer")
 class Regularizer(Protocol):
-    """A prior on the transform. One that reads `Field.velocity` sets `needs_velocity = True`."""
+    """A prior on the transform."""
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         """A function that gives each step's weighted, scalar penalty."""
+
+
+@runtime_checkable
+class NeedsVelocity(Protocol):
+    """Optional for a regularizer that reads `Field.velocity`."""
+
+    needs_velocity: ClassVar[bool]
+
+
+@slot("minimiser")
+class Minimiser(Protocol):
+    def steps(
+        self, objective: Callable[[], Tensor], parameters: Sequence[Tensor], count: int, step_size: float
+    ) -> Iterator[float]:
+        """Lower the objective by changing the parameters in place, and yield its value after each of `count` steps.
+
+        It may stop early. Between steps the solver may draw other samples, unless the minimiser `NeedsFixedSamples`.
+        `step_size` is about how far a parameter should change in one step.
+        """
+
+
+@runtime_checkable
+class NeedsFixedSamples(Protocol):
+    """Optional for a minimiser that compares values across steps, as a line search does."""
+
+    needs_fixed_samples: ClassVar[bool]
 
 
 @slot("sampler")
@@ -149,7 +244,7 @@ class Trainable(Protocol):
     """Optional for a component that has learnt weights."""
 
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
-        """Learn from unlabelled cases, or from simulated ones if there are none, and write `out`."""
+        """Learn from cases, or from simulated ones if there are none, and write `out`."""
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import attrs
 
+from regcore.data.tables import read_table
 from regcore.errors import InputError
-from regcore.tables import read_table
 
 TABLE, PAGE, MARKER = "results.csv", "cohort.html", "batch.json"
 MAX_SUBJECTS = 100_000

@@ -15,14 +15,14 @@ from regcore.batch.cluster import connect, local_cluster, run_jobs, share_cores
 from regcore.batch.cohort import MARKER, PAGE, TABLE, Subject, read_cohort
 from regcore.batch.job import Job, Outcome
 from regcore.batch.overview import write_overview
-from regcore.digest import digest_files
+from regcore.data.digest import digest_files
+from regcore.data.staging import recover_within
 from regcore.errors import InputError
-from regcore.folder import read_summary
-from regcore.parsing import unparse
-from regcore.plugins import registry
+from regcore.results.folder import read_summary
 from regcore.runtime import running
-from regcore.spec import Spec, SpecSource, components_of, load_pipeline
-from regcore.staging import recover_within
+from regcore.specs.parsing import unparse
+from regcore.specs.registry import registry
+from regcore.specs.spec import Spec, SpecSource, components_of, load_pipeline
 
 _REFRESH_SECONDS = 30
 _NOT_RUN = Outcome(ok=False, reason="not run yet; run the batch again to go on")

@@ -10,11 +10,11 @@ import numpy as np
 
 from regcore.batch.cohort import PAGE, TABLE, Subject
 from regcore.batch.job import Outcome
-from regcore.charts import line_chart
-from regcore.findings import Picture, Section, Table
-from regcore.report import readable, render_page, title_of
-from regcore.staging import staged_file
-from regcore.tables import write_table
+from regcore.data.staging import staged_file
+from regcore.data.tables import write_table
+from regcore.results.charts import line_chart
+from regcore.results.findings import Picture, Section, Table
+from regcore.results.report import readable, render_page, title_of
 
 _OUTLIER_SCORE = 3.5
 _FEWEST_FOR_OUTLIERS = 8

@@ -10,19 +10,19 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from regcore.cli import browsing, working
+from regcore.cli import run, specs
 from regcore.errors import RegcoreError
-from regcore.plugins import registry
+from regcore.specs.registry import registry
 
 _BUILT_IN: dict[str, Callable[..., None]] = {
-    "demo": working.demo,
-    "run": working.run,
-    "analyze": working.analyze,
-    "batch": working.batch,
-    "list": browsing.list_entries,
-    "show": browsing.show,
-    "validate": browsing.validate,
-    "schema": browsing.schema,
+    "demo": run.demo,
+    "run": run.run,
+    "analyze": run.analyze,
+    "batch": run.batch,
+    "list": specs.list_entries,
+    "show": specs.show,
+    "validate": specs.validate,
+    "schema": specs.schema,
 }
 
 
@@ -35,7 +35,7 @@ def _application(chosen: str | None) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback()(browsing.version_option)
+    app.callback()(specs.version_option)
     for name, function in _BUILT_IN.items():
         app.command(name)(function)
     for entry in registry().entries("command"):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from regcore.toml import parse_settings
+from regcore.specs.toml import parse_settings
 
 SpecName = Annotated[str, Argument(metavar="SPEC", help="A preset's name or a TOML file.")]
 Settings = Annotated[

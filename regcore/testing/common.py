@@ -13,12 +13,12 @@ import tomli_w
 import torch
 from torch import Tensor
 
+from regcore.data.series import Series
 from regcore.options import SLOT_KINDS
-from regcore.parsing import parse, unparse
-from regcore.series import Series
-from regcore.storage import load_transform, save_transform
+from regcore.results.storage import load_transform, save_transform
+from regcore.specs.parsing import parse, unparse
 from regcore.testing.examples import devices, inner_points
-from regcore.transform import Transform
+from regcore.transforms.transform import Transform
 
 _STEP_MM = 0.05
 

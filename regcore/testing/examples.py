@@ -7,8 +7,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from regcore.geometry import Grid
-from regcore.series import Labels, Series
+from regcore.data.grid import Grid
+from regcore.data.series import Labels, Series
 
 
 def example_series(ndim: int = 3, frames: int = 3) -> Series:

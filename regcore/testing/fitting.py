@@ -9,7 +9,7 @@ from regcore.context import Context
 from regcore.protocols import Loss, Model, Regularizer, Sampler, Step
 from regcore.testing.common import check_options, check_transform, require, require_close
 from regcore.testing.examples import devices, example_series, inner_points
-from regcore.transform import Domain, Field
+from regcore.transforms.transform import Domain, Field
 
 
 def _disturb(field: Field, points: Tensor, frames: Tensor) -> None:

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from regcore.inputs import read_series
+from regcore.data.series import Series
+from regcore.inputs.reading import read_series
 from regcore.protocols import Analysis, Demo, Labeller, LabelReader, Preprocessor, Reader, Registration, Solver
-from regcore.resampling import warp
-from regcore.result import write_findings
+from regcore.results.result import write_findings
+from regcore.results.trace import Trace
 from regcore.runtime import running
-from regcore.series import Series
-from regcore.spec import load_pipeline
+from regcore.specs.spec import load_pipeline
 from regcore.testing.common import check_options, check_transform, require, require_close
 from regcore.testing.examples import devices, example_series, inner_points
-from regcore.trace import Trace
-from regcore.transform import Transform
+from regcore.transforms.resampling import warp
+from regcore.transforms.transform import Transform
 
 
 class _Still(Transform):

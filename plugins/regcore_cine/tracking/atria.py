@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from regcore_cine.tracking.region import Region
-from regcore_cine.tracking.separable import centred
 from regcore_cine.tracking.spectrum import Spectrum
+from regcore_standard.numerics.separable import centred
 
 _ATRIUM_MM = 28.0
 

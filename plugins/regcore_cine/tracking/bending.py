@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from regcore_cine.tracking.region import Region
-from regcore_cine.tracking.separable import filtered, gaussian_matrix, linear_matrix
 from regcore_cine.tracking.spectrum import Spectrum
+from regcore_standard.numerics.separable import filtered, gaussian_matrix, linear_matrix
 
 _TERMS_ALONG_AXIS = 4
 _LESSER_MODES = 5e-3  # per mm² through the slices: the images cannot give that motion a timing of its own

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from regcore import Box, Domain, Field, Grid, component, option
-from regcore_standard.models.cubic import along_axes, basis_matrix, evaluate
+from regcore_standard.numerics.splines import along_axes, basis_matrix, evaluate
 
 
 @component

@@ -9,10 +9,10 @@ from torch.nn.functional import grid_sample, pad
 from regcore_cine.tracking.evidence import Evidence
 from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.schedule import Level
-from regcore_cine.tracking.separable import centred, filtered, gaussian_matrix
 from regcore_cine.tracking.sites import Sites
 from regcore_cine.tracking.spectrum import Spectrum
 from regcore_cine.tracking.tissue import volumes
+from regcore_standard.numerics.separable import centred, filtered, gaussian_matrix
 
 _OUTLIER = 0.12  # of the contrast between blood and muscle; larger differences count linearly
 _STEP_OUTLIER = 0.03  # the same between neighbouring frames

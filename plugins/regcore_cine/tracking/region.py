@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Grid, Series, resample
-from regcore_cine.tracking.separable import centred, filtered, gaussian_matrix
+from regcore_standard.numerics.separable import centred, filtered, gaussian_matrix
 
 _MOTION_BLUR_MM = 6.0
 _HEART_RADIUS_MM = 60.0

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from regcore_cine.tracking.region import Region
-from regcore_cine.tracking.separable import centred, contract, expand, filtered, linear_matrix
+from regcore_standard.numerics.separable import centred, contract, expand, filtered, linear_matrix
 
 # Multiples of these irrational steps fill [0, 1) evenly over any small block of a grid.
 _DITHER = (0.8191725, 0.7548777, 0.5698403)

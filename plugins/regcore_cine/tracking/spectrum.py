@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from regcore_cine.tracking.field import ModeField
-from regcore_cine.tracking.separable import centred, contract, expand
+from regcore_standard.numerics.separable import centred, contract, expand
 
 _FEWEST_WAVES = 3
 

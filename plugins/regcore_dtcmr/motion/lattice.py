@@ -11,8 +11,8 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 
 from regcore import Grid, Series, Transform
 from regcore_dtcmr.motion.plane import Raster
-from regcore_standard.models.cubic import basis_matrix
 from regcore_standard.models.spline import spline_from_coefficients
+from regcore_standard.numerics.splines import basis_matrix
 
 _LEAST_AREA_RATIO = 0.2
 _CHECKS_PER_CELL = 4

@@ -11,5 +11,4 @@ ENTRIES = [
         "A VAE that gives every frame the reference frame's contrast.",
     ),
     Entry("model", "unet", f"{__name__}.model:VelocityUNet", "A U-Net that predicts a slice's B-spline velocities."),
-    Entry("command", "train", f"{__name__}.command:train", "Train a spec's networks without labels."),
 ]

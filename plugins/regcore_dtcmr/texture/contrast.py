@@ -12,14 +12,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from regcore import Context, Series, component, option
+from regcore_dtcmr.simulator.cohort import TRAINING_CASES, training_cases
 from regcore_dtcmr.texture.images import brightness, compress, is_blank, warp
-from regcore_dtcmr.texture.learning import Schedule, learn
+from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
+from regcore_dtcmr.texture.shipped import Shipped
 from regcore_dtcmr.texture.splines import Lattice
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_dtcmr.texture.vae import ContrastVAE, levels
-from regcore_dtcmr.texture.weights import Shipped, trained
+from regcore_standard.learning.loop import Schedule, learn
+from regcore_standard.learning.weights import trained
 
 # VGG costs more than the whole VAE, so it sees only the middle of one image in each batch.
 PERCEPTUAL_CROP = (slice(-1, None), slice(None), slice(16, 48), slice(16, 48))
@@ -65,13 +68,17 @@ class ContrastSwap:
         trained(VelocityNetwork(), self.aligner)
         self._perceptual(torch.device("cpu"))
 
+    def simulate(self, count: int | None, context: Context) -> list[Series]:
+        return training_cases(context, count or TRAINING_CASES)
+
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
         perceptual = self._perceptual(context.device)
         aligner = trained(VelocityNetwork(), self.aligner).to(context.device)
+        sets = split(cases or training_cases(context), self.training.validation_share, context.seed)
         torch.manual_seed(context.seed)
         network = self.training.start(ContrastVAE, self.weights)
         objective = partial(self.objective, network, aligner, perceptual)
-        learn(network, objective, cases, self.training, out, context)
+        learn(network, objective, sets, self.training, out, context)
 
     def objective(
         self,

@@ -13,14 +13,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from regcore import Context, Domain, Field, InputError, Loss, Series, component, option
+from regcore_dtcmr.simulator.cohort import TRAINING_CASES, training_cases
 from regcore_dtcmr.texture.images import blur, compress, is_blank, warp
-from regcore_dtcmr.texture.learning import Schedule, learn
+from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
+from regcore_dtcmr.texture.shipped import Shipped
 from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, Lattice
 from regcore_dtcmr.texture.unet import VelocityNetwork
-from regcore_dtcmr.texture.weights import Shipped, trained
+from regcore_standard.learning.loop import Schedule, learn
+from regcore_standard.learning.weights import trained
+from regcore_standard.losses.nmi import NMI
 from regcore_standard.models.spline import BSplineVelocity, VelocityField
-from regcore_standard.objectives.nmi import NMI
 
 # For each pass of the network: its share of the loss, the blur in pixels, and every how many pixels it is scored.
 # Blur lets NMI feel large shifts. It also hides that interpolation smooths noise, which NMI would reward.
@@ -85,10 +88,14 @@ class VelocityUNet:
     def check_training(self) -> None:
         self.training.start(VelocityNetwork, self.weights)
 
+    def simulate(self, count: int | None, context: Context) -> list[Series]:
+        return training_cases(context, count or TRAINING_CASES)
+
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
+        sets = split(cases or training_cases(context), self.training.validation_share, context.seed)
         torch.manual_seed(context.seed)
         network = self.training.start(VelocityNetwork, self.weights)
-        learn(network, partial(self.objective, network), cases, self.training, out, context)
+        learn(network, partial(self.objective, network), sets, self.training, out, context)
 
     def objective(self, network: VelocityNetwork, fixed: Tensor, moving: Tensor) -> Tensor:
         """Equation 13 for each pass of the network, with the sign that makes NMI rise."""

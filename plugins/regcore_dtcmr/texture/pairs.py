@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from regcore import Series
+from regcore import InputError, Series
 from regcore_dtcmr.texture.images import compress
 from regcore_dtcmr.texture.planes import Planes
+from regcore_standard.learning.loop import hold_out
 
 CROP = 64
+FEWEST_FRAMES = 3  # the reference, one to learn from and one to validate on
 # Users may choose any reference, so some pairs have another frame as the fixed one.
 OTHER_FIXED_SHARE = 0.15
 
@@ -50,19 +52,15 @@ class Pairs:
 
 def split(cases: Sequence[Series], validation_share: float, seed: int) -> tuple[Pairs, Pairs]:
     """Training and validation pairs. Whole cases are held out, or frames if there is only one case."""
-    rng = np.random.default_rng(seed)
-
-    def divide(items: list[int]) -> tuple[list[int], list[int]]:
-        held_out = min(max(round(validation_share * len(items)), 1), len(items) - 1)
-        shuffled = rng.permutation(items).tolist()
-        return shuffled[held_out:], shuffled[:held_out]
-
+    if len(cases) == 1 and len(cases[0]) < FEWEST_FRAMES:
+        raise InputError(f"a lone case needs at least {FEWEST_FRAMES} frames, so that one can be held out")
     if len(cases) == 1:
-        training, validation = (_slices(cases[0], part) for part in divide(_moving_frames(cases[0])))
+        parts = hold_out(_moving_frames(cases[0]), validation_share, seed)
+        training, validation = (_slices(cases[0], frames) for frames in parts)
     else:
         training, validation = (
-            [one for index in part for one in _slices(cases[index], _moving_frames(cases[index]))]
-            for part in divide(list(range(len(cases))))
+            [one for case in part for one in _slices(case, _moving_frames(case))]
+            for part in hold_out(cases, validation_share, seed)
         )
     return Pairs(training), Pairs(validation)
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from regcore_standard.models.cubic import basis_matrix, exponentiate
+from regcore_standard.numerics.splines import basis_matrix, exponentiate
 
 CONTROL_SPACING = 4
 SQUARINGS = 7

@@ -7,9 +7,10 @@ from torch import Tensor
 
 from regcore_dtcmr.texture.cues import CONTEXT_CHANNELS, HINTS, Pass, cues, describe
 from regcore_dtcmr.texture.images import blur
-from regcore_dtcmr.texture.layers import UNet
+from regcore_dtcmr.texture.shipped import SHIPPED
 from regcore_dtcmr.texture.splines import Lattice
-from regcore_dtcmr.texture.weights import Network
+from regcore_standard.learning.unet import UNet
+from regcore_standard.learning.weights import Network
 
 PASSES = (Pass(coarseness=2, reach=4), Pass(2, 3), Pass(2, 0), Pass(1, 0), Pass(1, 0))
 
@@ -22,6 +23,7 @@ class VelocityNetwork(Network):
     """
 
     kind = "unet"
+    shipped = SHIPPED
 
     def __init__(self) -> None:
         super().__init__()

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from regcore_dtcmr.texture.images import blur
-from regcore_dtcmr.texture.layers import UNet, convolution, silent_head
-from regcore_dtcmr.texture.weights import Network
+from regcore_dtcmr.texture.shipped import SHIPPED
+from regcore_standard.learning.unet import UNet, convolution, silent_head
+from regcore_standard.learning.weights import Network
 
 ANATOMY_CHANNELS = 6
 CONTRAST_CHANNELS = 8
@@ -24,6 +25,7 @@ class ContrastVAE(Network):
     """
 
     kind = "contrast-vae"
+    shipped = SHIPPED
 
     def __init__(self) -> None:
         super().__init__()

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from regcore import Array, InputError, Labels, Series, component, match_labels
-from regcore_standard.anatomy.names import structures_named
 from regcore_standard.formats.gradients import read_gradients
 from regcore_standard.formats.nrrd_file import Header, frame_times, read_header, read_nrrd, reading, signs_to_ras
 from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with
+from regcore_standard.formats.structure_names import structures_named
 
 
 @component

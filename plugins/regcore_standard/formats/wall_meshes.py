@@ -10,7 +10,7 @@ import meshio
 import numpy as np
 
 from regcore import Array, InputError, Result, jacobians, read_nifti, staged_file
-from regcore_standard.anatomy.heart import Heart
+from regcore_heart.structures.labeller import Heart
 from regcore_standard.formats.fields import Exported
 from regcore_standard.formats.mask_surface import MaskSurface, mask_surface
 from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps

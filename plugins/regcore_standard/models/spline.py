@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from regcore import Domain, Field, Grid, InputError, component, option
-from regcore_standard.models.cubic import along_axes, basis_matrix, evaluate, exponentiate
+from regcore_standard.numerics.splines import along_axes, basis_matrix, evaluate, exponentiate
 
 _AUTO_LEAST_VOXELS = 4
 _MAX_COEFFICIENTS = 200_000_000

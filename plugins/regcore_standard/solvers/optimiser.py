@@ -24,8 +24,8 @@ from regcore import (
     option,
     warped,
 )
-from regcore_standard.objectives.differences import L2
-from regcore_standard.objectives.samplers import Uniform
+from regcore_standard.losses.differences import L2
+from regcore_standard.samplers.random_points import Uniform
 from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.descent import Descent
 from regcore_standard.solvers.matching import Matcher

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regcore import Array, Context, Domain, Grid, Series, Transform, component, option, warped
 from regcore_standard.models.linear import affine_from
-from regcore_standard.objectives.samplers import random_points
+from regcore_standard.samplers.random_points import random_points
 from regcore_standard.solvers.pyramid import Level, check_planes, finest_mm, intensity_ranges
 
 _VOXELS_ACROSS = 32

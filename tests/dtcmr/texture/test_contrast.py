@@ -13,7 +13,7 @@ from regcore_dtcmr.texture.denoising import PCADenoising
 from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_dtcmr.texture.vae import ContrastVAE
-from regcore_dtcmr.texture.weights import trained
+from regcore_standard.learning.weights import trained
 
 # Two anatomies: the same slice, and the slice moved by (2, -1) pixels.
 STILL, MOVED = np.s_[2:, :-1], np.s_[:-2, 1:]

@@ -20,7 +20,7 @@ from regcore import (
     running,
 )
 from regcore.testing import check_solver
-from regcore_standard import models, objectives
+from regcore_standard import losses, models, regularizers
 from regcore_standard.models.linear import Translation, translation_from
 from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.optimiser import Optimiser
@@ -28,7 +28,7 @@ from regcore_standard.solvers.soap import Soap
 from tests.standard.solvers.scenes import SLICE, VOLUME, mean_error_mm, moving_series, shifted, waved
 
 MODELS = [entry.name for entry in models.ENTRIES]
-LOSSES, REGULARIZERS = ([e.name for e in objectives.ENTRIES if e.kind == kind] for kind in ("loss", "regularizer"))
+LOSSES, REGULARIZERS = ([entry.name for entry in package.ENTRIES] for package in (losses, regularizers))
 SHIFT = shifted(SLICE, 2.0, -1.5)
 PAIR = moving_series(SLICE, [SHIFT])
 SERIES_3D = moving_series(VOLUME, [shifted(VOLUME, 1.0, 0, 0), shifted(VOLUME, 2.0, -1.5, 1.0)])

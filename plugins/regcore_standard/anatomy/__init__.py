@@ -1,7 +1,0 @@
-"""Telling the heart's structures apart."""
-
-from regcore import Entry
-
-ENTRIES = [
-    Entry("labeller", "heart", f"{__name__}.heart:Heart", "Names wall, cavity and right ventricle in any numbering."),
-]

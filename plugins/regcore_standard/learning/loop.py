@@ -1,0 +1,178 @@
+"""The training loop that all networks share: validation, the best epoch, and resuming."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regcore import Context, InputError, RegcoreError, component, option
+from regcore_standard.learning.weights import N, Network, load_weights, read_tensors, trained, write_tensors
+
+VALIDATION_BATCHES = 12
+WARM_UP_STEPS = 20
+
+T = TypeVar("T")
+
+BatchLoss = Callable[[Tensor, Tensor], Tensor]
+"""The loss of one batch, such as fixed and moving images, or images and their labels."""
+
+
+class Batches(Protocol):
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """A random batch of `count` examples, as a `BatchLoss` takes it."""
+
+
+def hold_out(items: Sequence[T], share: float, seed: int) -> tuple[list[T], list[T]]:
+    """Items to train on, and a share of them, at least one, to validate on."""
+    count = min(max(round(share * len(items)), 1), len(items) - 1)
+    shuffled = [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
+    return shuffled[count:], shuffled[:count]
+
+
+@component
+class Schedule:
+    """How long, and from where, a network is trained."""
+
+    epochs: int = option(default=20, at_least=1, help="Rounds of training, each followed by validation.")
+    steps_per_epoch: int = option(default=100, at_least=1, help="Batches in one epoch.")
+    batch_size: int = option(default=8, at_least=1, help="Examples in one batch.")
+    learning_rate: float = option(default=1e-3, above=0, help="Adam's rate; it falls along a cosine.")
+    weight_decay: float = option(default=0.0, at_least=0, help="AdamW's decoupled decay.")
+    bfloat16: bool = option(default=False, help="Mixed precision: faster on processors that have it, slow on others.")
+    validation_share: float = option(
+        default=0.1, above=0, at_most=0.5, help="Share of the cases held out; of the frames, for one case."
+    )
+    from_scratch: bool = option(default=False, help="Start from random weights instead of from `weights`.")
+
+    def start(self, make: type[N], weights: str | Path) -> N:
+        """The network that training starts from."""
+        return make() if self.from_scratch else trained(make(), weights)
+
+
+def checkpoint_of(out: Path) -> Path:
+    """Where the last epoch's state is kept, beside the best epoch's weights."""
+    return out.with_suffix(".checkpoint")
+
+
+def learn(
+    network: Network,
+    objective: BatchLoss,
+    sets: tuple[Batches, Batches],
+    schedule: Schedule,
+    out: Path,
+    context: Context,
+) -> None:
+    """Train `network` on the first of `sets`, and keep in `out` the epoch that does best on the second.
+
+    It goes on from a checkpoint if there is one.
+    Each epoch's randomness follows from the seed and its number, so a run that was interrupted
+    and resumed ends with the same weights as one that was not.
+    """
+    kind, (training, validation) = network.kind, sets
+    network.to(context.device)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay)
+
+    def validate() -> float:
+        network.eval()
+        rng = _seed(context.seed, epoch=0)
+        with torch.no_grad():
+            losses = [loss_of(validation, rng).item() for _ in range(VALIDATION_BATCHES)]
+        return float(np.mean(losses))
+
+    def loss_of(batches: Batches, rng: np.random.Generator) -> Tensor:
+        first, second = batches.draw(schedule.batch_size, rng)
+        with torch.autocast(context.device.type, torch.bfloat16) if schedule.bfloat16 else nullcontext():
+            return objective(first.to(context.device), second.to(context.device))
+
+    def keep(epoch: int, loss: float) -> None:
+        write_tensors(out, kind, network.state_dict(), epoch=epoch, validation_loss=loss, seed=context.seed)
+
+    # The best weights so far are scored afresh, since the cases may have changed meanwhile.
+    resuming = out.exists()
+    done = best_epoch = _load_best(network, out, context.seed) if resuming else 0
+    best = validate()
+    if not resuming:
+        keep(0, best)
+    elif checkpoint_of(out).exists():
+        done = _restore(network, optimiser, checkpoint_of(out), kind)
+    if done >= schedule.epochs:
+        context.note(f"{kind}: {done} epochs were already done, and epoch {best_epoch} stays; --epochs asks for more.")
+        return
+    first = best
+
+    for index in context.steps(schedule.epochs - done, f"training {kind}"):
+        epoch = done + index + 1
+        network.train()
+        rng = _seed(context.seed, epoch)
+        for step in range((epoch - 1) * schedule.steps_per_epoch, epoch * schedule.steps_per_epoch):
+            optimiser.param_groups[0]["lr"] = _rate(schedule, step)
+            optimiser.zero_grad()
+            if not _backpropagate(loss_of(training, rng), network):
+                raise RegcoreError(f"training {kind} diverged in epoch {epoch}; lower learning_rate and resume")
+            optimiser.step()
+        loss = validate()
+        context.record(loss)
+        if loss < best:
+            best, best_epoch = loss, epoch
+            keep(epoch, loss)
+        _store(network, optimiser, checkpoint_of(out), kind, epoch)
+    context.note(f"{kind}: kept epoch {best_epoch}; the validation loss went from {first:.4f} to {best:.4f}.")
+
+
+def _backpropagate(loss: Tensor, network: Network) -> bool:
+    """Leave clipped gradients in the network, and say whether they are finite."""
+    # Going back through grid_sample with NaN coordinates can crash the process.
+    if not loss.isfinite():
+        return False
+    loss.backward()
+    return bool(nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite())
+
+
+def _load_best(network: Network, path: Path, seed: int) -> int:
+    """Take up the weights kept so far, and return their epoch."""
+    metadata = load_weights(network, path)
+    if metadata["seed"] != str(seed):
+        raise InputError(
+            f"{path} was trained with seed {metadata['seed']}, and another seed would validate on cases that it has "
+            f"learnt from; resume with --seed {metadata['seed']}"
+        )
+    return int(metadata["epoch"])
+
+
+def _seed(seed: int, epoch: int) -> np.random.Generator:
+    rng = np.random.default_rng([seed, epoch])
+    torch.manual_seed(int(rng.integers(2**31)))
+    return rng
+
+
+def _rate(schedule: Schedule, step: int) -> float:
+    progress = step / (schedule.epochs * schedule.steps_per_epoch)
+    return schedule.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _store(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path, kind: str, epoch: int) -> None:
+    moments = {
+        f"{name}/{key}": value
+        for name, parameter in network.named_parameters()
+        for key, value in optimiser.state[parameter].items()
+    }
+    write_tensors(path, f"{kind} checkpoint", {**network.state_dict(), **moments}, epoch=epoch)
+
+
+def _restore(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path, kind: str) -> int:
+    """Take up the state that `_store` left, and return its epoch."""
+    tensors, metadata = read_tensors(path, f"{kind} checkpoint")
+    network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+    state = optimiser.state_dict()
+    for index, (name, _) in enumerate(network.named_parameters()):
+        own = {key.rpartition("/")[2]: value for key, value in tensors.items() if key.startswith(f"{name}/")}
+        state["state"][index] = own
+    optimiser.load_state_dict(state)
+    return int(metadata["epoch"])

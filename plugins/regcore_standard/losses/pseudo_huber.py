@@ -1,0 +1,22 @@
+"""The pseudo-Huber loss (Charbonnier et al. 1994), smooth enough for a quasi-Newton minimiser."""
+
+from typing import ClassVar
+
+from torch import Tensor
+
+from regcore import component, option
+
+
+@component
+class PseudoHuber:
+    """The mean of √(d² + δ²) − δ: d² / 2δ for a small difference d, and |d| for a large one."""
+
+    delta: float = option(default=0.12, above=0, help="δ, on intensities in [0, 1].")
+
+    takes_weights: ClassVar[bool] = True
+
+    def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
+        distances = ((moved - fixed).square() + self.delta**2).sqrt()
+        if weights is None:
+            return distances.mean() - self.delta
+        return (distances.mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1e-12) - self.delta

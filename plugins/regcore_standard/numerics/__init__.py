@@ -1,0 +1,1 @@
+"""Smoothing, pyramids, splines, sampling and determinants, once for all plugins."""

@@ -1,0 +1,20 @@
+"""A barrier against folds."""
+
+from torch import Tensor
+
+from regcore import Context, Penalty, Series, Step, component, option
+from regcore_standard.numerics.determinants import determinant
+
+
+@component
+class FoldBarrier:
+    """weight · mean max(0, least_volume − J)², with J = det ∇φ. It is zero wherever tissue keeps that much volume."""
+
+    weight: float = option(default=20.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    least_volume: float = option(default=0.1, above=0, at_most=1, help="The J below which it pushes back.")
+
+    def prepare(self, series: Series, context: Context) -> Penalty:
+        def penalty(step: Step) -> Tensor:
+            return self.weight * step.mean((self.least_volume - determinant(step.jacobians)).relu().square())
+
+        return penalty

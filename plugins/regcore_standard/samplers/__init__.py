@@ -1,0 +1,12 @@
+"""Where frames are compared."""
+
+from regcore import Entry
+
+ENTRIES = [
+    Entry(
+        "sampler", "uniform", f"{__name__}.random_points:Uniform", "Random positions anywhere in the reference frame."
+    ),
+    Entry(
+        "sampler", "near-labels", f"{__name__}.random_points:NearLabels", "Random positions in and round the labels."
+    ),
+]

@@ -1,0 +1,1 @@
+"""Grids, series, and the files that hold them."""

@@ -1,0 +1,22 @@
+"""Text files, as editors and spreadsheets save them."""
+
+from pathlib import Path
+
+from regcore.errors import InputError
+
+MAX_TEXT_BYTES = 100_000_000
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, without its byte order mark."""
+    from charset_normalizer import from_bytes
+
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is larger than the limit for text files, {MAX_TEXT_BYTES // 10**6} MB")
+        match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    if match is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(match)

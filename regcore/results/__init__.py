@@ -1,0 +1,1 @@
+"""What a run leaves: findings, the folder and its page."""

@@ -1,0 +1,103 @@
+"""What an analysis hands back. The core writes it out; all text is treated as text."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from regcore.data.grid import Array
+
+Columns = Mapping[str, "Sequence[Any] | Array"]
+
+CYCLE_PERCENT = tuple(range(0, 100, 2))
+"""Where in a cycle every subject's curves are given, whatever their frames."""
+
+
+@attrs.frozen
+class Check:
+    """A quality check, named for what it looks for, with what was measured in `detail`."""
+
+    name: str
+    passed: bool = attrs.field(converter=bool)
+    detail: str
+
+
+@attrs.frozen
+class Picture:
+    data: bytes = attrs.field(repr=False)
+    media_type: str
+    caption: str = ""
+
+    @classmethod
+    def from_array(cls, pixels: Array, caption: str = "", *, lossy: bool = False) -> Picture:
+        """From uint8 (rows, columns) or (rows, columns, 3). `lossy` makes a smaller JPEG."""
+        from PIL import Image
+
+        buffer = io.BytesIO()
+        Image.fromarray(pixels).save(buffer, "JPEG" if lossy else "PNG", quality=88, compress_level=1)
+        return cls(buffer.getvalue(), "image/jpeg" if lossy else "image/png", caption)
+
+    @classmethod
+    def from_figure(cls, figure: Figure, caption: str = "") -> Picture:
+        """From a matplotlib figure, at its own resolution."""
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 1})
+        return cls(buffer.getvalue(), "image/png", caption)
+
+    @classmethod
+    def from_svg(cls, svg: str, caption: str = "") -> Picture:
+        return cls(svg.encode(), "image/svg+xml", caption)
+
+
+@attrs.frozen
+class Film:
+    """Pictures that play in a loop, with a slider."""
+
+    pictures: Sequence[Picture]
+    caption: str = ""
+
+
+@attrs.frozen(eq=False)
+class Table:
+    columns: Columns
+    caption: str = ""
+    links: Sequence[str | None] = ()
+    """A relative path for each row's first cell to link to."""
+
+
+@attrs.frozen
+class Section:
+    """A part of a report: paragraphs, pictures, films and tables, in order."""
+
+    title: str
+    items: Sequence[str | Picture | Film | Table]
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Findings:
+    measures: Mapping[str, Any] = attrs.field(factory=dict)
+    """For `summary.json`: numbers, text, lists or tables of them, with units in the names."""
+    headline: Sequence[str] = ()
+    """The few measures to print, and to put in a cohort's table."""
+    checks: Sequence[Check] = ()
+    tables: Mapping[str, Columns] = attrs.field(factory=dict)
+    """Each is written to `tables/NAME.csv`."""
+    maps: Mapping[str, Array] = attrs.field(factory=dict)
+    """(X, Y, Z) or (X, Y, Z, C) on the reference grid. Each is written to `maps/NAME.nii.gz`."""
+    sections: Sequence[Section] = ()
+    regional: Mapping[str, Mapping[str, float]] = attrs.field(factory=dict)
+    """By measure and then by region, for `tables/regional.csv`, which a cohort pools."""
+    curves: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
+    """By measure and then by region, the values at `CYCLE_PERCENT`, for `tables/curves.csv`, which a cohort pools."""
+    meanings: Mapping[str, str] = attrs.field(factory=dict)
+    """A sentence for each headline, regional and curve measure, for a cohort's data dictionary."""
+    methods: str = ""
+    """What was measured and how, with citations, as a paper would put it."""
+    thumbnail: Picture | None = None
+    """A small strip by which to judge the result at a glance, in a cohort's review page."""

@@ -1,0 +1,78 @@
+"""Self-contained HTML pages. Every piece of text is escaped."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import numpy as np
+
+from regcore.results.findings import Check, Picture, Section, Table
+
+_UNITS = {
+    "_mm2_s": "mm²/s",
+    "_deg_per_percent": "°/%",
+    "_percent": "%",
+    "_deg": "°",
+    "_mm": "mm",
+    "_ml": "ml",
+}
+_SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
+
+
+def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:
+    """One HTML page that needs no other file and no network."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(inline=_inline, readable=readable, link=quote, kind=lambda item: type(item).__name__)
+    environment.globals.update(zip=zip)
+    page = environment.get_template("page.html")
+    return page.render(title=title, subtitle=subtitle, checks=checks, sections=sections)
+
+
+def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:
+    headline = {name: summary["measures"][name] for name in summary["headline"]}
+    table = Table({"measure": list(map(title_of, headline)), "value": list(headline.values())})
+    overview = [*([table] if headline else []), *summary["notes"]]
+    made_by = {
+        "frames": summary["frames"],
+        "reference frame": summary["reference"],
+        **{key: summary[key] for key in ("seed", "threads", "device")},
+        **summary["versions"],
+    }
+    record = Section("Run", [Table({"setting": list(made_by), "value": list(map(str, made_by.values()))})])
+    return render_page(
+        "regcore report",
+        [*([Section("Summary", overview)] if overview else []), *sections, record],
+        summary["description"],
+        [Check(**check) for check in summary["checks"]],
+    )
+
+
+def title_of(measure: str) -> str:
+    """A measure's name as a person would write it: `twist_deg` is `twist (°)`."""
+    suffix = next((suffix for suffix in _UNITS if measure.endswith(suffix)), "")
+    words = " ".join(_SYMBOLS.get(word, word) for word in measure.removesuffix(suffix).split("_"))
+    return f"{words} ({_UNITS[suffix]})" if suffix else words
+
+
+def readable(value: Any) -> str:
+    """A measure or a cell as a person would write it."""
+    if isinstance(value, float | np.floating):
+        return "–" if not math.isfinite(value) else f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(readable, value)) or "none"
+    return "–" if value is None else str(value)
+
+
+def _inline(picture: Picture) -> str:
+    return f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"

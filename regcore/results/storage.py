@@ -1,0 +1,160 @@
+"""Transforms and series on disk: safetensors, NIfTI and JSON, never pickle."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, cast
+
+import attrs
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from regcore.data.grid import Array, Grid
+from regcore.data.nifti import read_nifti, write_nifti
+from regcore.data.series import Labels, Segmentation, Series
+from regcore.errors import InputError
+from regcore.inputs.labels import match_labels
+from regcore.protocols import Model
+from regcore.specs.parsing import parse, unparse
+from regcore.specs.registry import registry
+from regcore.transforms.transform import Composed, Domain, Field, Slicewise, Transform
+
+
+def save_transform(transform: Transform, path: Path) -> None:
+    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in transform.state_dict().items()}
+    path.write_bytes(save(tensors, metadata={"transform": json.dumps(_describe(transform))}))
+
+
+def load_transform(path: Path) -> Transform:
+    try:
+        with safe_open(path, "pt") as file, torch.random.fork_rng(devices=[]):
+            transform = _build(json.loads(file.metadata()["transform"]), path)
+            transform.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} is missing or damaged: {error}") from error
+    return transform.requires_grad_(False).eval()
+
+
+def _describe(transform: Transform) -> dict[str, Any]:
+    if isinstance(transform, Composed):
+        return {"inner": _describe(transform.inner), "outer": _describe(transform.outer)}
+    if isinstance(transform, Slicewise):
+        slices = [_describe(cast(Transform, part)) for part in transform.slices]
+        return {"grid": transform.grid.to_json(), "slices": slices}
+    if not isinstance(transform, Field):
+        raise InputError(f"{type(transform).__name__} cannot be stored; a solver must return a model's Field")
+    return {
+        "model": unparse(transform.model, Model),
+        "package": registry().entry_of(type(transform.model)).package,
+        "grid": transform.domain.grid.to_json(),
+        "frames": int(transform.domain.frame_count),
+        "reference": int(transform.domain.reference),
+    }
+
+
+def _build(node: dict[str, Any], path: Path) -> Transform:
+    if "inner" in node:
+        return Composed(_build(node["inner"], path), _build(node["outer"], path))
+    grid = Grid(**node["grid"])
+    if "slices" in node:
+        return Slicewise(grid, [_build(part, path) for part in node["slices"]])
+    require_plugin("model", node["model"]["use"], node["package"], path.parent)
+    model = parse(Model, node["model"], str(path))  # type: ignore[type-abstract]
+    return model.build(Domain(grid, node["frames"], node["reference"]))
+
+
+def require_plugin(kind: str, name: str, package: str, result: Path) -> None:
+    if all(entry.name != name for entry in registry().entries(kind)):
+        remedy = f"install the package {package}" if package else "add it with registry().add"
+        raise InputError(f"{result} was made with the {kind} {name!r}, which is not installed; {remedy}")
+
+
+def save_frames(series: Series, folder: Path) -> None:
+    if series.shares_grid:
+        write_nifti(folder / "frames.nii.gz", _compact(series.frames), series.grid, series.times_s)
+        return
+    for index, (frame, grid) in enumerate(zip(series.frames, series.grids, strict=True)):
+        write_nifti(folder / f"frame-{index:04}.nii.gz", _compact((frame,))[..., 0], grid)
+
+
+def _compact(frames: tuple[Array, ...]) -> Array:
+    """(X, Y, Z, F), as int16 where that loses nothing."""
+    shape = (*frames[0].shape, len(frames))
+    voxels = np.empty(shape, np.int16, order="F")
+    with np.errstate(invalid="ignore"):
+        for index, frame in enumerate(frames):
+            voxels[..., index] = frame
+            if not np.array_equal(voxels[..., index], frame):
+                return np.stack(frames, axis=-1, out=np.empty(shape, np.float32, order="F"))
+    return voxels
+
+
+def save_series(series: Series, folder: Path) -> None:
+    """Everything but the frames."""
+    labels = series.labels
+    known = {
+        "grids": [grid.to_json() for grid in ((series.grid,) if series.shares_grid else series.grids)],
+        "reference": series.reference,
+        "times_s": None if series.times_s is None else np.asarray(series.times_s).tolist(),
+        "facts": {name: np.asarray(values).tolist() for name, values in series.facts.items()},
+        "label_names": {name: int(value) for name, value in labels.names.items()} if labels else {},
+        "automatic_labels": bool(labels and labels.automatic),
+        "segmentation_names": dict(series.segmentation.names) if series.segmentation else {},
+        "notes": series.notes,
+    }
+    folder.mkdir(exist_ok=True)
+    (folder / "series.json").write_text(json.dumps(known), encoding="utf-8")
+    for name, values in {"labels": labels and labels.values, "segments": labels and labels.segments}.items():
+        if isinstance(values, np.ndarray):
+            write_nifti(folder / f"{name}.nii.gz", values, series.grid)
+    for frame, values in labels.other_frames.items() if labels else ():
+        write_nifti(folder / f"labels-{frame:04}.nii.gz", values, series.grid)
+    if series.segmentation:
+        write_nifti(folder / "segmentation.nii.gz", np.moveaxis(series.segmentation.values, 0, -1), series.grid)
+
+
+def load_series(folder: Path) -> Series:
+    try:
+        known = json.loads((folder / "series.json").read_text(encoding="utf-8"))
+        grids = tuple(Grid(**grid) for grid in known["grids"])
+        reference, label_names, notes = known["reference"], known["label_names"], tuple(known["notes"])
+        times_s = None if known["times_s"] is None else np.array(known["times_s"])
+        facts = {name: np.array(fact) for name, fact in known["facts"].items()}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / 'series.json'} is missing or damaged") from error
+    names = ["frames"] if len(grids) == 1 else [f"frame-{index:04}" for index in range(len(grids))]
+    frames = [
+        frame for name, grid in zip(names, grids, strict=True) for frame in load_frames(folder / f"{name}.nii.gz", grid)
+    ]
+    grids *= len(frames) // len(grids)
+    series = Series(frames=frames, grids=grids, reference=reference, times_s=times_s, facts=facts, notes=notes)
+    values, segments = (_load_labels(folder / f"{name}.nii.gz", series) for name in ("labels", "segments"))
+    if found_names := known.get("segmentation_names"):
+        found = np.array(load_frames(folder / "segmentation.nii.gz", series.grid), np.uint8)
+        series = attrs.evolve(series, segmentation=Segmentation(values=found, names=found_names))
+    if values is None:
+        return series
+    further = {frame: _load_labels(folder / f"labels-{frame:04}.nii.gz", series) for frame in range(len(series))}
+    others = {frame: drawn.astype(np.int16) for frame, drawn in further.items() if drawn is not None}
+    return attrs.evolve(
+        series, labels=Labels(values, label_names, segments, others, bool(known.get("automatic_labels")))
+    )
+
+
+def load_frames(path: Path, grid: Grid) -> tuple[Array, ...]:
+    stored = read_nifti(path)
+    if stored.grid.shape != grid.shape:
+        raise InputError(f"{path} has been replaced: its shape is {stored.grid.shape}, and the result's {grid.shape}")
+    return stored.frames
+
+
+def _load_labels(path: Path, series: Series) -> Array | None:
+    if not path.exists():
+        return None
+    stored = read_nifti(path)
+    if len(stored) == 1 and stored.grid.matches(series.grid):
+        return stored.frames[0].astype(np.int32)
+    return match_labels(stored, series, str(path))  # a viewer saved over it, on a grid of its own

@@ -1,0 +1,1 @@
+"""From TOML to components: parsing, the schema and the plugin registry."""

@@ -1,0 +1,118 @@
+"""A pipeline's specification, from a preset's name, a TOML file or a table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import tomli_w
+
+from regcore.errors import InputError
+from regcore.options import SLOT_KINDS, option
+from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Segmenter, Solver
+from regcore.specs.parsing import parse, unparse
+from regcore.specs.registry import registry
+from regcore.specs.toml import merge, nest, read_toml
+
+
+@attrs.frozen(kw_only=True)
+class Spec:
+    """read → segment → preprocess → stages → resample the original frames once → analyses."""
+
+    description: str = option(default="", help="One line for `regcore list` and the report.")
+    reference: int | Literal["first", "brightest"] = option(
+        default="first", help="The frame that the others are brought onto, counted from 0.", at_least=0
+    )
+    readers: dict[str, Reader] = option(factory=dict, help="Options for readers; the rest keep their defaults.")
+    labels: Labeller | None = option(default=None, help="Names the structures in `--labels`.")
+    segmenter: Segmenter | None = option(default=None, help="Finds the structures in every frame; `--labels` win.")
+    preprocess: dict[str, Preprocessor] = option(factory=dict, help="Run in order; only the stages see them.")
+    stages: dict[str, Solver] = option(factory=dict, help="Run in order and composed.")
+    interpolation: Literal["nearest", "linear", "cubic"] = option(
+        default="linear", help="How the original frames are resampled."
+    )
+    analyses: dict[str, Analysis] = option(factory=dict, help="What is measured and reported.")
+
+    def to_toml(self) -> str:
+        """With every default spelt out."""
+        return tomli_w.dumps(unparse(self))
+
+
+SpecSource = str | Path | Mapping[str, Any] | Spec
+
+
+def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Resolve `extends`, apply dotted `overrides` such as `{"stages.fit.steps": 50}`, and validate."""
+    if isinstance(source, Spec):
+        if not overrides:
+            return source
+        source = unparse(source)
+    layers = _layers(source, ())
+    for key, value in (overrides or {}).items():
+        layers.append(nest(key, value.tolist() if hasattr(value, "tolist") else value))  # numpy's numbers are fine
+    name = "the spec" if isinstance(source, Mapping) else str(source)
+    return parse(Spec, reduce(merge, layers), name, removable={key for layer in layers for key in _set_keys(layer)})
+
+
+def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """A spec that is about to run, and so needs stages."""
+    spec = load_spec(source, overrides)
+    if not spec.stages:
+        raise InputError("the spec has no stages; add a [stages.NAME] table, or extend a preset")
+    return spec
+
+
+def _set_keys(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """The dotted keys that hold anything but false."""
+    for key, value in table.items():
+        if value is not False:
+            yield prefix + key
+        if isinstance(value, Mapping):
+            yield from _set_keys(value, f"{prefix}{key}.")
+
+
+def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
+    """The tables that a spec extends, and last its own."""
+    if isinstance(source, Mapping):
+        table = dict(source)
+    else:
+        path = _locate(source).resolve()
+        if path in visiting:
+            raise InputError(f"{path} extends itself, by way of {' → '.join(p.name for p in visiting)}")
+        try:
+            table, visiting = read_toml(path), (*visiting, path)
+        except InputError as error:
+            if path.suffix.lower() == ".toml":
+                raise
+            raise InputError(
+                f"{source} is neither a preset nor a TOML spec, and one of those comes before the images; "
+                "`regcore list preset` names the presets"
+            ) from error
+    parent = table.pop("extends", None)
+    if parent is None:
+        return [table]
+    if not isinstance(parent, str | Path):
+        raise InputError(f"extends: expected a preset's name or a TOML file, not {parent!r}")
+    return [*_layers(parent, visiting), table]
+
+
+def _locate(name: str | Path) -> Path:
+    is_preset = any(entry.name == name for entry in registry().entries("preset"))
+    path = getattr(name, "folder", Path()) / Path(name).expanduser()
+    if not is_preset and (path.is_file() or path.suffix.lower() == ".toml" or len(Path(name).parts) > 1):
+        return path
+    return Path(registry().find("preset", str(name)).target)
+
+
+def components_of(value: Any) -> Iterator[Any]:
+    """Every plugin component within a spec or a component, however deep."""
+    if attrs.has(type(value)):
+        if any(isinstance(value, protocol) for protocol in SLOT_KINDS):
+            yield value
+        value = attrs.asdict(value, recurse=False)
+    if isinstance(value, Mapping | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from components_of(item)

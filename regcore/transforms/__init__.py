@@ -1,0 +1,1 @@
+"""Transforms: their composition, and points and images moved through them."""

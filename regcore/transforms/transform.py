@@ -1,0 +1,183 @@
+"""Transforms: points of the reference frame in, the same tissue in other frames out, in world millimetres."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+import attrs
+import torch
+from torch import Tensor, nn
+
+from regcore.data.grid import Box, Grid
+from regcore.data.series import Series
+
+if TYPE_CHECKING:
+    from regcore.protocols import Model
+
+POINTS_PER_CHUNK = 2**18
+
+
+class Transform(nn.Module):
+    """φ, with `registered(x) = frame(φ(x))`. Only `forward` is required; the rest may be made faster.
+
+    `points` is float32, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
+    """
+
+    def forward(self, points: Tensor, frames: Tensor) -> Tensor:
+        """(F, N, 3) moved points."""
+        raise NotImplementedError
+
+    if TYPE_CHECKING:
+
+        def __call__(self, points: Tensor, frames: Tensor) -> Tensor: ...
+
+    def with_jacobian(self, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The moved points, and the exact (F, N, 3, 3) derivatives ∂φᵢ/∂xⱼ."""
+        training = torch.is_grad_enabled()
+        with torch.enable_grad():
+            start = points.expand(len(frames), -1, -1).clone().requires_grad_()
+            moved = self(start, frames)
+            rows = [
+                torch.autograd.grad(part.sum(), start, create_graph=training, retain_graph=True)[0]
+                for part in moved.unbind(-1)
+            ]
+        return moved if training else moved.detach(), torch.stack(rows, dim=-2)
+
+    def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
+        """(F, X, Y, Z, 3): where the voxel centres of a grid go."""
+        points = torch.as_tensor(grid.points().reshape(-1, 3), dtype=torch.float32, device=frames.device)
+        chunks = points.split(max(1, POINTS_PER_CHUNK // len(frames)))
+        return torch.cat([self(chunk, frames) for chunk in chunks], dim=1).reshape(-1, *grid.shape, 3)
+
+    def support(self, grid: Grid) -> Box:
+        """The box of a grid's voxels outside which this is the identity in every frame."""
+        return tuple(slice(0, size) for size in grid.shape)
+
+
+@attrs.frozen(eq=False)
+class Domain:
+    """What a model is built for: a grid, often cropped to the region of interest, and the frames."""
+
+    grid: Grid
+    frame_count: int
+    reference: int
+
+    @classmethod
+    def of(cls, series: Series) -> Domain:
+        return cls(series.grid, len(series), series.reference)
+
+
+class Field(Transform):
+    """The transform of a model, which is stored as the model's options, the domain and `state_dict()`.
+
+    A subclass writes `displacement` in local coordinates: millimetres from the domain's centre along
+    `domain.grid.basis`, so D = 2 of them on a slice and 3 in a volume. The reference frame never moves.
+    """
+
+    centre: Tensor
+    basis: Tensor
+
+    def __init__(self, model: Model, domain: Domain) -> None:
+        super().__init__()
+        self.model = model
+        self.domain = domain
+        for name in ("centre", "basis"):
+            value = torch.tensor(getattr(domain.grid, name), dtype=torch.float32)
+            self.register_buffer(name, value, persistent=False)
+
+    def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
+        """(F, N, D) millimetres at (N, D) or (F, N, D) local points."""
+        raise NotImplementedError
+
+    def with_gradient(self, local: Tensor, frames: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Optional and faster than autograd: the displacement and its (F, N, D, D) derivatives ∂uᵢ/∂xⱼ."""
+        return None
+
+    def velocity(self, local: Tensor, frames: Tensor) -> Tensor:
+        """(F, N, D) stationary velocity, where the model has `has_velocity = True`."""
+        raise NotImplementedError
+
+    def to_local(self, points: Tensor) -> Tensor:
+        return (points - self.centre) @ self.basis.T
+
+    def forward(self, points: Tensor, frames: Tensor) -> Tensor:
+        return self.displace(points, self.displacement(self.to_local(points), frames), frames)
+
+    def displace(self, points: Tensor, displacement: Tensor, frames: Tensor) -> Tensor:
+        """World points moved by (F, N, D) local displacements, except in the reference frame."""
+        return points + displacement @ self._bases(frames)
+
+    def with_jacobian(self, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        exact = self.with_gradient(self.to_local(points), frames)
+        if exact is None:
+            return super().with_jacobian(points, frames)
+        displacement, gradient = exact
+        to_world = torch.kron(self.basis.contiguous(), self.basis.contiguous()) * self._moves(frames)
+        jacobian = (gradient.flatten(-2) @ to_world).unflatten(-1, (3, 3)) + torch.eye(3).to(points)
+        return self.displace(points, displacement, frames), jacobian
+
+    def _moves(self, frames: Tensor) -> Tensor:
+        return (frames != self.domain.reference)[:, None, None]
+
+    def _bases(self, frames: Tensor) -> Tensor:
+        return self.basis * self._moves(frames)
+
+
+class Composed(Transform):
+    """`outer(inner(x))`. A later stage is the inner one, so that it works on the reference grid."""
+
+    def __init__(self, inner: Transform, outer: Transform) -> None:
+        super().__init__()
+        self.inner = inner
+        self.outer = outer
+
+    def forward(self, points: Tensor, frames: Tensor) -> Tensor:
+        return self.outer(self.inner(points, frames), frames)
+
+    def with_jacobian(self, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        between, first = self.inner.with_jacobian(points, frames)
+        moved, second = self.outer.with_jacobian(between, frames)
+        return moved, second @ first
+
+    def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
+        between = self.inner.map_grid(grid, frames)
+        chunks = between.flatten(1, 3).split(max(1, POINTS_PER_CHUNK // len(frames)), dim=1)
+        return torch.cat([self.outer(chunk, frames) for chunk in chunks], dim=1).reshape(between.shape)
+
+    def support(self, grid: Grid) -> Box:
+        pairs = zip(self.inner.support(grid), self.outer.support(grid), strict=True)
+        return tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in pairs)
+
+
+def compose(inner: Transform, outer: Transform | None) -> Transform:
+    return inner if outer is None else Composed(inner, outer)
+
+
+class Slicewise(Transform):
+    """One in-plane transform for each slice of a grid. A point follows its nearest slice."""
+
+    def __init__(self, grid: Grid, transforms: Sequence[Transform]) -> None:
+        super().__init__()
+        self.grid = grid
+        self.slices = nn.ModuleList(transforms)
+
+    def forward(self, points: Tensor, frames: Tensor) -> Tensor:
+        across = points.new_tensor(self.grid.inverse[self.grid.slice_axis])
+        nearest = (points @ across[:3] + across[3]).round().clamp(0, len(self.slices) - 1).long()
+        moved = points.expand(len(frames), -1, -1).clone()
+        for index in nearest.unique().tolist():
+            own = nearest == index
+            columns = own if own.ndim == 1 else own.any(dim=0)
+            result = self.slices[index](points[..., columns, :], frames)
+            moved[:, columns] = torch.where(own[..., columns, None], result, moved[:, columns])
+        return moved
+
+    def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
+        if not grid.matches(self.grid):
+            return super().map_grid(grid, frames)
+        parts = [
+            cast(Transform, part).map_grid(grid.crop(grid.slice_box(index)), frames)
+            for index, part in enumerate(self.slices)
+        ]
+        return torch.cat(parts, dim=1 + grid.slice_axis)

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage.metrics import normalized_mutual_information
+
+from regcore import Loss, parse
+from regcore.testing import check_loss
+from regcore_standard.losses import ENTRIES
+from regcore_standard.losses.differences import L1, L2, Huber
+from regcore_standard.losses.lncc import LNCC
+from regcore_standard.losses.nmi import NMI
+
+
+def noise(*shape, seed=0):
+    return torch.rand(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in ENTRIES if entry.kind == "loss"])
+def test_conforms(name):
+    check_loss(parse(Loss, {"use": name}))
+
+
+def test_differences_have_their_textbook_values():
+    fixed, moved = torch.tensor([[[0.5], [0.5]]]), torch.tensor([[[0.52], [0.2]]])
+    assert L1()(fixed, moved) == pytest.approx(0.16)
+    assert L2()(fixed, moved) == pytest.approx(0.0452)
+    assert Huber(delta=0.05)(fixed, moved) == pytest.approx((0.02**2 / 0.1 + 0.3 - 0.025) / 2)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_lncc_is_pearsons_correlation_in_each_patch(power):
+    fixed = noise(1, 20, 9)
+    moved = 0.3 * fixed + noise(1, 20, 9, seed=1)
+    expected = 1 - np.mean(
+        [np.corrcoef(a, b)[0, 1] ** power for a, b in zip(fixed[0].tolist(), moved[0].tolist(), strict=True)]
+    )
+    assert LNCC(noise=1e-6, squared=power == 2)(fixed, moved) == pytest.approx(expected, abs=1e-5)
+
+
+@given(st.integers(0, 1000))
+def test_lncc_ignores_each_patchs_brightness_contrast_and_sign(seed):
+    fixed, gain = noise(2, 30, 27, seed=seed), noise(2, 30, 1, seed=seed + 1) - 0.5
+    assert LNCC(noise=1e-4)(fixed, (gain + gain.sign()) * fixed + gain) < 1e-4
+
+
+def test_nmi_with_a_narrow_window_is_the_histograms():
+    fixed = (noise(1, 4000, 1) * 8).floor()
+    moved = (fixed + (noise(1, 4000, 1, seed=1) * 3).floor()) % 8
+    expected = 2 - normalized_mutual_information(fixed.numpy(), moved.numpy(), bins=8)
+    assert NMI(bins=8, sigma_bins=0.1)(fixed / 7, moved / 7) == pytest.approx(expected, abs=1e-4)
+
+
+def test_nmi_is_lowest_where_another_contrast_lines_up():
+    x = torch.linspace(0, 20, 3000)[None, :, None]
+    shifts = [-0.4, -0.2, 0.0, 0.2, 0.4]
+    losses = [NMI()(0.5 + x.sin() / 2, (x + shift).sin().square()) for shift in shifts]
+    assert losses[0] > losses[1] > losses[2] < losses[3] < losses[4]
+
+
+def test_nmi_keeps_a_histogram_for_each_frame():
+    fixed = noise(1, 500, 1)
+    assert NMI()(fixed.expand(2, -1, -1), torch.cat([fixed, 1 - fixed])) == pytest.approx(
+        NMI()(fixed, fixed).item(), abs=1e-5
+    )
