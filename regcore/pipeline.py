@@ -199,6 +199,7 @@ def _provenance(spec: Spec) -> dict[str, Any]:
     packages = dict.fromkeys(["regcore-imaging", *(entry.package for entry in entries if entry.package)])
     return {
         "description": spec.description,
+        "registration_methods": spec.methods,
         "versions": {name: registry().versions.get(name) or version(name) for name in packages}
         | {"torch": str(torch.__version__), "numpy": np.__version__},
         "components": {f"{entry.kind}:{entry.name}": entry.package for entry in entries},
@@ -221,6 +222,7 @@ def _reanalysed(summary: Mapping[str, Any], spec: Spec, series: Series, context:
     now = _provenance(spec)
     solvers = {k: v for k, v in summary["components"].items() if not k.startswith(("labeller:", "analysis:"))}
     return {key: summary[key] for key in kept} | {
+        "registration_methods": summary.get("registration_methods", ""),
         "versions": now["versions"] | summary["versions"],
         "analysis_versions": now["versions"],
         "components": solvers | now["components"],

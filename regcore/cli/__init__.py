@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from regcore.cli import run, specs
+from regcore.cli import batch, run, specs
 from regcore.errors import RegcoreError
 from regcore.specs.registry import registry
 
@@ -18,7 +18,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
     "demo": run.demo,
     "run": run.run,
     "analyze": run.analyze,
-    "batch": run.batch,
+    "batch": batch.batch,
     "list": specs.list_entries,
     "show": specs.show,
     "validate": specs.validate,

@@ -17,10 +17,16 @@ from regcore.results.findings import Check, Picture, Section, Table
 _UNITS = {
     "_mm2_s": "mm²/s",
     "_deg_per_percent": "°/%",
+    "_deg_per_mm": "°/mm",
     "_percent": "%",
     "_deg": "°",
     "_mm": "mm",
     "_ml": "ml",
+    "_ml_m2": "ml/m²",
+    "_cm2": "cm²",
+    "_g": "g",
+    "_per_s": "1/s",
+    "_ms": "ms",
 }
 _SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
 
@@ -52,10 +58,23 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
     record = Section("Run", [Table({"setting": list(made_by), "value": list(map(str, made_by.values()))})])
     return render_page(
         "regcore report",
-        [*([Section("Summary", overview)] if overview else []), *sections, record],
+        [
+            *([Section("Summary", overview)] if overview else []),
+            *sections,
+            Section("Methods", [summary["methods"]]),
+            record,
+        ],
         summary["description"],
         [Check(**check) for check in summary["checks"]],
     )
+
+
+def methods_paragraph(about: Mapping[str, Any], analyses: Sequence[str]) -> str:
+    """What was run, as a paper would put it: the versions, the spec's text and then the analyses'."""
+    versions = dict(about["versions"])
+    own, others = versions.pop("regcore-imaging"), ", ".join(f"{name} {number}" for name, number in versions.items())
+    opening = f"Images were processed with regcore {own} ({others})."
+    return " ".join(" ".join([opening, about["registration_methods"], *analyses]).split())
 
 
 def title_of(measure: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import mimetypes
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -19,9 +20,9 @@ from regcore.data.nifti import write_nifti
 from regcore.data.series import Series
 from regcore.data.tables import write_table
 from regcore.errors import InputError, RegcoreError
-from regcore.results.findings import Findings
+from regcore.results.findings import CYCLE_PERCENT, Columns, Findings
 from regcore.results.folder import FORMAT, FORMAT_VERSION, files_in, read_summary
-from regcore.results.report import render_result
+from regcore.results.report import methods_paragraph, render_result
 from regcore.results.storage import load_frames, load_series, load_transform, save_series
 from regcore.results.trace import Trace
 from regcore.transforms.points import move_points
@@ -74,7 +75,7 @@ def write_findings(
 ) -> None:
     """Write all that depends on the labels and the analyses, and last the summary."""
     save_series(series, folder / "input")
-    for name, columns in _pooled(findings, "tables").items():
+    for name, columns in _tables(findings).items():
         write_table(folder / "tables" / f"{_file_name(name)}.csv", columns)
     for name, voxels in _pooled(findings, "maps").items():
         write_nifti(folder / "maps" / f"{_file_name(name)}.nii.gz", voxels, series.grid)
@@ -86,12 +87,41 @@ def write_findings(
         "measures": _plain(_pooled(findings, "measures")),
         "headline": [name for found in findings.values() for name in found.headline],
         "checks": [attrs.asdict(check) for found in findings.values() for check in found.checks],
+        "meanings": _pooled(findings, "meanings"),
+        "methods": methods_paragraph(about, [found.methods for found in findings.values()]),
         **about,
     }
+    if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):
+        (folder / f"thumbnail{mimetypes.guess_extension(thumbnail.media_type)}").write_bytes(thumbnail.data)
     sections = [section for found in findings.values() for section in found.sections]
     (folder / "report.html").write_text(render_result(summary, [*sections, *trace.sections()]), encoding="utf-8")
     summary["files"] = sorted([*files_in(folder), "summary.json"])
     (folder / "summary.json").write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _tables(findings: Mapping[str, Findings]) -> dict[str, Columns]:
+    """The analyses' own tables, and the two long ones that a cohort pools."""
+    regional = [
+        (region, measure, value)
+        for measure, regions in _pooled(findings, "regional").items()
+        for region, value in regions.items()
+    ]
+    curves = [
+        (region, measure, percent, value)
+        for measure, regions in _pooled(findings, "curves").items()
+        for region, values in regions.items()
+        for percent, value in zip(CYCLE_PERCENT, values, strict=True)
+    ]
+    tables = _pooled(findings, "tables")
+    for name, header, rows in (
+        ("regional", ("region", "measure", "value"), regional),
+        ("curves", ("region", "measure", "cycle_percent", "value"), curves),
+    ):
+        if rows and name in tables:
+            raise RegcoreError(f"an analysis named a table {name!r}, which is the name for `Findings.{name}`")
+        if rows:
+            tables[name] = dict(zip(header, zip(*rows, strict=True), strict=True))
+    return tables
 
 
 def _pooled(findings: Mapping[str, Findings], part: str) -> dict[str, Any]:

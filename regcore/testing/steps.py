@@ -75,7 +75,8 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
             require(voxels.shape[:3] == case.grid.shape, f"the map {name} is not on the reference grid")
         for name, columns in findings.tables.items():
             require(len({len(column) for column in columns.values()}) <= 1, f"the columns of {name} differ in length")
-        about = {"description": "", "notes": [], "versions": {}, "seed": 0, "threads": 1, "device": "cpu"}
+        about = {"description": "", "notes": [], "seed": 0, "threads": 1, "device": "cpu"}
+        about |= {"versions": {"regcore-imaging": ""}, "registration_methods": ""}
         with tempfile.TemporaryDirectory() as folder:
             write_findings(Path(folder), case, {"checked": findings}, Trace({}, {}), about)
 
