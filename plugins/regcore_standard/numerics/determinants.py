@@ -9,10 +9,14 @@ Matrices = TypeVar("Matrices", Tensor, np.ndarray)
 
 
 def determinant(matrices: Matrices) -> Matrices:
-    """Of (..., 3, 3) matrices, written out: many times faster than an LU factorisation, and smooth where it is 0."""
+    """Of (..., 3, 3) or (..., 2, 2) matrices, written out: many times faster than LAPACK, and smooth where it is 0."""
     rows = (
         matrices.movedim((-2, -1), (0, 1)) if isinstance(matrices, Tensor) else np.moveaxis(matrices, (-2, -1), (0, 1))
     )
-    (a, b, c), (d, e, f), (g, h, i) = rows
-    value: Matrices = a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
+    if len(rows) == 2:
+        (a, b), (c, d) = rows
+        value: Matrices = a * d - b * c
+    else:
+        (a, b, c), (d, e, f), (g, h, i) = rows
+        value = a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)
     return value

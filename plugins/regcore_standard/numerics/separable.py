@@ -1,14 +1,18 @@
 """Linear maps that act on each axis alone, as one small matrix an axis.
 
-The tracker's arrays have axes (slice, row, column). Positions are millimetres from the array's centre.
+At the size of medical images a matrix product beats a convolution. Positions are millimetres from the array's centre.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
+
+_REACH_SIGMAS = 5  # beyond it a Gaussian is under 4e-6 of its peak
+_ROWS_PER_BLOCK = 128
 
 
 def centred(count: int, gap_mm: float, device: torch.device) -> Tensor:
@@ -16,8 +20,8 @@ def centred(count: int, gap_mm: float, device: torch.device) -> Tensor:
 
 
 def gaussian_matrix(at: Tensor, known: Tensor, sigma_mm: float) -> Tensor:
-    """(at, known) weights of a Gaussian mean."""
-    weights = torch.softmax(-0.5 * ((at[:, None] - known) / sigma_mm).square(), dim=1)
+    """(at, known) weights of a Gaussian mean. With no width, it picks the nearest."""
+    weights = torch.softmax(-0.5 * ((at[:, None] - known) / max(sigma_mm, 1e-6)).square(), dim=1)
     return weights * (weights > 1e-6)  # denormal numbers would slow every product
 
 
@@ -28,9 +32,50 @@ def linear_matrix(at: Tensor, known: Tensor) -> Tensor:
 
 
 def filtered(images: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """(..., Z, X, Y) images with each axis multiplied by its matrix."""
-    planes = matrices[1] @ (images @ matrices[2].T)
-    return (matrices[0] @ planes.flatten(-2)).reshape(*images.shape[:-3], -1, *planes.shape[-2:])
+    """Images with each of their last axes multiplied by its own (new, old) matrix."""
+    for back, matrix in enumerate(reversed(matrices), 1):
+        images = _along(images, -back, matrix)
+    return images
+
+
+def blurred(images: Tensor, sigmas: Sequence[float]) -> Tensor:
+    """Gaussian means of what lies inside the images, with a standard deviation in voxels for each of the last axes."""
+    pairs = zip(images.shape[-len(sigmas) :], sigmas, strict=True)
+    return filtered(images, [_blur_matrix(size, float(sigma), images.device).to(images) for size, sigma in pairs])
+
+
+def pyramid_level(
+    images: Tensor, spacing_mm: Sequence[float], sigmas_mm: Sequence[float], gaps_mm: Sequence[float]
+) -> Tensor:
+    """Gaussian means of images, `gaps_mm` apart about the same centre. Each list has a value for each of the last axes.
+
+    An axis of n voxels gets round((n − 1) · spacing / gap) + 1 samples.
+    """
+    for axis in range(-len(spacing_mm), 0):
+        size, spacing, sigma, gap = images.shape[axis], spacing_mm[axis], sigmas_mm[axis], gaps_mm[axis]
+        known, blocks = centred(size, spacing, images.device), []
+        reach = _REACH_SIGMAS * sigma + max(gap, spacing)
+        # Block by block, so that the cost of a long axis does not grow with its square.
+        for at in centred(round((size - 1) * spacing / gap) + 1, gap, images.device).split(_ROWS_PER_BLOCK):
+            first, last = torch.searchsorted(known, torch.stack([at[0] - reach, at[-1] + reach])).tolist()
+            matrix = gaussian_matrix(at, known[first:last], sigma)
+            blocks.append(_along(images.narrow(axis, first, last - first), axis, matrix))
+        images = torch.cat(blocks, dim=axis) if len(blocks) > 1 else blocks[0]
+    return images
+
+
+@lru_cache(maxsize=64)
+def _blur_matrix(size: int, sigma: float, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # the cached matrix may be used in training later
+        places = centred(size, 1.0, device)
+        return gaussian_matrix(places, places, sigma)
+
+
+def _along(images: Tensor, axis: int, matrix: Tensor) -> Tensor:
+    """`axis` counts back from -1."""
+    if axis == -1:
+        return images @ matrix.T
+    return (matrix @ images.flatten(axis + 1)).unflatten(-1, images.shape[axis + 1 :])
 
 
 def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:

@@ -6,11 +6,15 @@ The outermost coefficients repeat beyond the lattice, which continues the spline
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
+import attrs
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
+
+from regcore_standard.numerics.separable import centred, filtered
 
 _POINTS_PER_CHUNK = 2**13  # the gathered coefficients stay in the processor's cache
 
@@ -36,11 +40,46 @@ def basis_matrix(positions: Tensor, size: int, order: int = 0) -> Tensor:
     return positions.new_zeros(len(positions), size).scatter_add_(1, nodes.T, weights.T)
 
 
-def along_axes(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """Multiply each lattice axis of (F, C, *lattice) by its own matrix."""
-    for matrix in matrices:
-        values = values.movedim(2, -1) @ matrix.T
-    return values
+along_axes = filtered
+
+
+@attrs.frozen
+class SplineLattice:
+    """Control points along D perpendicular axes, centred on 0. Positions are millimetres along those axes."""
+
+    sizes: tuple[int, ...]
+    spacing_mm: tuple[float, ...]
+
+    @classmethod
+    def covering(cls, extent_mm: Sequence[float], spacing_mm: Sequence[float], rim: int = 1) -> SplineLattice:
+        """The fewest cells that span an extent, and `rim` more control points on each side."""
+        cells = (math.ceil(size / gap - 1e-3) for size, gap in zip(extent_mm, spacing_mm, strict=True))
+        return cls(tuple(count + 1 + 2 * rim for count in cells), tuple(spacing_mm))
+
+    @classmethod
+    def nesting(cls, extent_mm: Sequence[float], spacing_mm: float) -> SplineLattice:
+        """With a rim of one, and a control point at the centre, so that lattices of doubled spacing nest."""
+        sizes = tuple(2 * math.ceil(round(size / (2 * spacing_mm), 4)) + 3 for size in extent_mm)
+        return cls(sizes, (spacing_mm,) * len(sizes))
+
+    def knots(self, device: torch.device) -> list[Tensor]:
+        """The control points' positions on each axis."""
+        return [centred(size, gap, device) for size, gap in zip(self.sizes, self.spacing_mm, strict=True)]
+
+    def matrix(self, axis: int, positions: Tensor, order: int = 0) -> Tensor:
+        """(N, size): each control point's weight at (N,) positions on one axis, or its derivative of an order."""
+        size, gap = self.sizes[axis], self.spacing_mm[axis]
+        return basis_matrix(positions / gap + (size - 1) / 2, size, order) / gap**order
+
+    def matrices(self, positions: Sequence[Tensor]) -> list[Tensor]:
+        """For a raster with these positions on each axis: `filtered(coefficients, matrices)` is the spline on it."""
+        return [self.matrix(axis, along) for axis, along in enumerate(positions)]
+
+    def evaluate(self, coefficients: Tensor, points: Tensor, *, gradient: bool = False) -> Tensor:
+        """As the function `evaluate`, at (N, D) or (F, N, D) millimetres, and with derivatives per millimetre."""
+        cells = points / points.new_tensor(self.spacing_mm) + (points.new_tensor(self.sizes) - 1) / 2
+        values = evaluate(coefficients, cells, gradient=gradient)
+        return values / points.new_tensor([1.0, *self.spacing_mm]) if gradient else values
 
 
 def evaluate(coefficients: Tensor, positions: Tensor, *, gradient: bool = False) -> Tensor:

@@ -1,0 +1,22 @@
+"""Strain along a direction, point by point, as a fraction. Convert each point before taking a mean."""
+
+import numpy as np
+
+from regcore import Array
+
+
+def stretch(gradients: Array, directions: Array) -> Array:
+    """λ = |F p| / |p|, for (..., 3, 3) deformation gradients F and (..., 3) directions p. NaN where p is 0."""
+    moved = sum(gradients[..., axis] * directions[..., None, axis] for axis in range(3))
+    before, after = (np.einsum("...i,...i", vectors, vectors) for vectors in (directions, moved))
+    return np.asarray(np.sqrt(after / np.where(before > 0, before, np.nan)))
+
+
+def engineering_strain(stretches: Array) -> Array:
+    """e = λ − 1, which clinics report."""
+    return stretches - 1
+
+
+def green_lagrange_strain(stretches: Array) -> Array:
+    """pᵀ E p = (λ² − 1) / 2, with E = (FᵀF − I) / 2."""
+    return (stretches**2 - 1) / 2
