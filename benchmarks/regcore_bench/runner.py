@@ -14,13 +14,13 @@ import numpy as np
 import torch
 
 from regcore import InputError, RegcoreError, load_spec, running, suggest, write_nifti
-from regcore_bench.fingerprints import CodeReader, digest
+from regcore_bench.fingerprints import digest, software_digest
 from regcore_bench.loading import load_suite
 from regcore_bench.protocols import Case, Outcome
 from regcore_bench.report.files import write_files
 from regcore_bench.results import NOT_RUN, Results, Trial
-from regcore_bench.runs import Run
-from regcore_bench.scoring import Scorer
+from regcore_bench.runs import PipelineRun
+from regcore_bench.scoring import score
 from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite
 from regcore_bench.true_motion import TrueMotion
 
@@ -52,12 +52,12 @@ def bench(
     _require_known("pipeline", pipelines, [NO_REGISTRATION, TRUE_MOTION, *loaded.pipelines])
     with running(threads=threads, device=device) as context:
         _claim(out)
-        reader = CodeReader()
-        found = _list_cases(loaded, data, out / "cases" / name, reader)
+        software = software_digest()
+        found = _list_cases(loaded, data, out / "cases" / name, software)
         _require_known("case", cases, [*found, *(case.name for listed in found.values() for case in listed)])
         plan = list(_plan(loaded, found))
         _require_known("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
-        worker = _Worker(loaded, out / "runs" / name, torch.get_num_threads(), context.device.type, reader, tell)
+        worker = _Worker(loaded, out / "runs" / name, torch.get_num_threads(), context.device.type, software, tell)
         trials = []
         while plan:  # a case's frames are let go with its last trial
             trial, case = plan.pop(0)
@@ -107,10 +107,10 @@ def _claim(out: Path) -> None:
     (out / _MARK).touch()
 
 
-def _list_cases(suite: Suite, data: Path | None, folder: Path, reader: CodeReader) -> dict[str, list[Case]]:
+def _list_cases(suite: Suite, data: Path | None, folder: Path, software: str) -> dict[str, list[Case]]:
     found = {}
     for name, dataset in suite.datasets.items():
-        workspace = folder / name / digest([dataset, reader.behind([type(dataset).__module__])])
+        workspace = folder / name / digest([dataset, software])
         for old in workspace.parent.glob("*/"):
             if old != workspace:
                 shutil.rmtree(old)
@@ -153,7 +153,7 @@ class _Worker:
     folder: Path
     threads: int
     device: str
-    reader: CodeReader
+    software: str
     tell: Callable[[str], None]
 
     def complete(self, trial: Trial, case: Case, chosen: bool) -> Trial:
@@ -168,7 +168,7 @@ class _Worker:
             case = _two_frames(case, folder / "two-frames.nii.gz") if pipeline.two_frames else case
         except RegcoreError as error:
             return attrs.evolve(trial, failure=" ".join(str(error).split()))
-        run = Run(
+        run = PipelineRun(
             folder=folder / f"seed-{trial.seed}",
             spec=spec,
             case=case,
@@ -177,7 +177,7 @@ class _Worker:
             seed=trial.seed,
             threads=self.threads,
             device=self.device,
-            reader=self.reader,
+            software=self.software,
         )
         record = run.stored()
         if chosen and (record is None or record.failure):
@@ -193,7 +193,7 @@ class _Worker:
     def _scored(self, trial: Trial, outcome: Outcome, folder: Path, run_key: str) -> Trial:
         names = self.suite.true_motion if trial.pipeline == TRUE_MOTION else self.suite.metrics
         metrics = {name: self.suite.metrics[name] for name in names}
-        by_metric, failures = Scorer(metrics, self.reader).score(outcome, folder / "scores", run_key)
+        by_metric, failures = score(outcome, metrics, folder / "scores", [run_key, self.software])
         pooled: dict[str, Any] = dict(trial.scores)
         given: dict[str, list[str]] = {}
         for metric, scores in by_metric.items():

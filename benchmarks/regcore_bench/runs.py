@@ -8,8 +8,8 @@ import platform
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,10 +17,11 @@ from typing import Any
 import attrs
 import psutil
 
-from regcore import Result, Spec, components_of, registry, staged_file
-from regcore_bench.fingerprints import Code, CodeReader, digest
+from regcore import Result, Spec, staged_file
+from regcore_bench.fingerprints import digest
 from regcore_bench.protocols import Case
 
+_LIBRARIES = ("scipy", "itk-elastix", "antspyx", "SimpleITK")  # that compute, beside those in a run's summary
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 
 
@@ -36,7 +37,7 @@ class Record:
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
-class Run:
+class PipelineRun:
     folder: Path
     spec: Spec
     case: Case
@@ -45,7 +46,7 @@ class Run:
     seed: int
     threads: int
     device: str
-    reader: CodeReader
+    software: str
 
     @property
     def _label_files(self) -> dict[str, Path]:
@@ -53,16 +54,11 @@ class Run:
         return {option: path for option, path in files.items() if path}
 
     @cached_property
-    def _code(self) -> Code:
-        parts = [*components_of(self.spec), *_readers([*self.case.inputs, *self._label_files.values()])]
-        return self.reader.behind(["regcore.cli", *(type(part).__module__ for part in parts)])
-
-    @cached_property
     def key(self) -> str:
         case = self.case
         files = [case.inputs, self.sidecars, self._label_files]
         spec = attrs.evolve(self.spec, description="")
-        return digest([spec, files, case.reference, self.seed, self.threads, self.device, self._code, sys.version])
+        return digest([spec, files, case.reference, self.seed, self.threads, self.device, self.software])
 
     @property
     def result(self) -> Result:
@@ -78,7 +74,7 @@ class Run:
         return record if whole and record.key == self.key else None
 
     def execute(self, timeout_s: float) -> Record:
-        record = Record(key=self.key, versions=self._code.versions, hardware=hardware())
+        record = Record(key=self.key, versions=_library_versions(), hardware=hardware())
         if self.folder.exists():
             shutil.rmtree(self.folder)
         self.folder.mkdir(parents=True)
@@ -122,11 +118,8 @@ class Run:
         return ["run", "spec.toml", *inputs, *(f"--{name}={value}" for name, value in options.items())]
 
 
-def _readers(paths: list[Path]) -> Iterator[Any]:
-    for kind in ("reader", "label-reader"):
-        for entry in registry().entries(kind):
-            if any(map((reader := registry().load(kind, entry.name)()).accepts, paths)):
-                yield reader
+def _library_versions() -> dict[str, str]:
+    return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
 
 
 def _timed(arguments: list[str], room: Path, log: Path, threads: int, timeout_s: float) -> dict[str, Any]:

@@ -7,34 +7,27 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import attrs
 import numpy as np
 
 from regcore import RegcoreError, staged_file
-from regcore_bench.fingerprints import CodeReader, digest
+from regcore_bench.fingerprints import digest
 from regcore_bench.protocols import Metric, Outcome
 
 _KEY = "__key__"
-_READING = (Outcome.__module__, "regcore_standard.formats", "regcore_standard.anatomy")
 
 
-@attrs.frozen
-class Scorer:
-    metrics: Mapping[str, Metric]
-    reader: CodeReader
-
-    def score(self, outcome: Outcome, folder: Path, run_key: str) -> tuple[dict[str, dict[str, Any]], list[str]]:
-        """Each metric's scores, and what went wrong with any metric."""
-        scores, failures = {}, []
-        scored = digest([run_key, outcome.case])
-        for name, metric in self.metrics.items():
-            key = digest([scored, metric, self.reader.behind([type(metric).__module__, *_READING])])
-            try:
-                scores[name] = _cached(metric, outcome, folder / f"{name}.npz", key)
-            except Exception as error:  # a plugin's fault costs one row its scores, not the suite its tables
-                reason = str(error) if isinstance(error, RegcoreError) else f"{type(error).__name__}: {error}"
-                failures.append(f"metric {name!r}: {reason}")
-        return scores, failures
+def score(
+    outcome: Outcome, metrics: Mapping[str, Metric], folder: Path, made_by: Any
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """Each metric's scores, and what went wrong with any metric. `made_by` stands for the run and the software."""
+    scores, failures, scored = {}, [], digest([made_by, outcome.case])
+    for name, metric in metrics.items():
+        try:
+            scores[name] = _cached(metric, outcome, folder / f"{name}.npz", digest([scored, metric]))
+        except Exception as error:  # a plugin's fault costs one row its scores, not the suite its tables
+            reason = str(error) if isinstance(error, RegcoreError) else f"{type(error).__name__}: {error}"
+            failures.append(f"metric {name!r}: {reason}")
+    return scores, failures
 
 
 def _cached(metric: Metric, outcome: Outcome, path: Path, key: str) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class Quotation:
 
 
 @component
-class Layout:
+class TableLayout:
     """One table."""
 
     title: str = option(help="Its heading.")
@@ -94,7 +94,7 @@ class Suite:
     baseline: str = option(default=NO_REGISTRATION, help="The pipeline that differences are taken from.")
     true_motion: tuple[str, ...] = option(default=(), help="The metrics that also score the wall's true motion.")
     timeout_s: float = option(default=3600.0, help="A run that takes longer is stopped, and fails.", above=0)
-    tables: dict[str, Layout] = option(factory=dict)
+    tables: dict[str, TableLayout] = option(factory=dict)
     targets: tuple[Target, ...] = ()
 
     def faults(self) -> Iterator[str]:

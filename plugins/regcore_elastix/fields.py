@@ -22,13 +22,13 @@ _NO_FRAME = -1
 
 
 @attrs.frozen(eq=False)
-class Spline:
+class SplineCoefficients:
     lattice: Grid
     vectors: Array
     """(X, Y, Z, 3) coefficients in RAS mm."""
 
 
-Part = Array | Spline
+Part = Array | SplineCoefficients
 """One frame's transform from one parameter map; an array is a 4×4 matrix in RAS mm."""
 
 
@@ -57,7 +57,7 @@ def parts_of(method: Any, grid: Grid) -> list[Part]:
     return parts
 
 
-def splines_of(parameters: ParameterMap, grid: Grid) -> list[Spline]:
+def splines_of(parameters: ParameterMap, grid: Grid) -> list[SplineCoefficients]:
     """One, or one for each frame of a stack. A rim of zeros ends the motion beyond the lattice, as elastix does."""
     axes = list(grid.axes)
     size, origin, spacing, values = (
@@ -71,12 +71,12 @@ def splines_of(parameters: ParameterMap, grid: Grid) -> list[Spline]:
     affine[:3, axes] = grid.basis.T * spacing
     affine[:3, 3] = grid.centre + (origin - spacing) @ grid.basis
     lattice = Grid(shape, affine)
-    return [Spline(lattice, (frame @ grid.basis).reshape(*lattice.shape, 3)) for frame in local]
+    return [SplineCoefficients(lattice, (frame @ grid.basis).reshape(*lattice.shape, 3)) for frame in local]
 
 
 def pairwise_field(by_frame: dict[int, list[Part]], domain: Domain) -> Transform:
     """Exact, unless the frames' lattices differ, as they do after a linear map."""
-    lattices = [[part.lattice for part in parts if isinstance(part, Spline)] for parts in by_frame.values()]
+    lattices = [[part.lattice for part in parts if isinstance(part, SplineCoefficients)] for parts in by_frame.values()]
     if all(own.matches(first) for row in lattices for own, first in zip(row, lattices[0], strict=True)):
         return _chained(by_frame, domain)
     grid = _finer(lattices[0][-1], domain)
@@ -87,7 +87,7 @@ def pairwise_field(by_frame: dict[int, list[Part]], domain: Domain) -> Transform
     return spline_through(grid, (moved - points).reshape(-1, *grid.shape, 3), domain.reference)
 
 
-def groupwise_field(splines: Sequence[Spline], domain: Domain) -> Transform:
+def groupwise_field(splines: Sequence[SplineCoefficients], domain: Domain) -> Transform:
     """Each spline leads from the group's mean to a frame, so the way from the reference starts with an inverse."""
     lattice, vectors = splines[0].lattice, np.stack([spline.vectors for spline in splines])
     grid = _finer(lattice, domain)
@@ -107,7 +107,7 @@ def _finer(lattice: Grid, domain: Domain) -> Grid:
 def _chained(by_frame: dict[int, list[Part]], domain: Domain) -> Transform:
     fields: list[Transform] = []
     for stage in zip(*by_frame.values(), strict=True):
-        if isinstance(stage[0], Spline):
+        if isinstance(stage[0], SplineCoefficients):
             vectors = np.zeros((domain.frame_count, *stage[0].vectors.shape))
             vectors[list(by_frame)] = [part.vectors for part in stage]
             fields.append(spline_from_coefficients(stage[0].lattice, vectors, domain.reference))

@@ -9,7 +9,7 @@ from skimage.metrics import structural_similarity
 from regcore import InputError, parse
 from regcore_bench import Metric, Outcome
 from regcore_bench.datasets.folders import case_in
-from regcore_bench.datasets.simulated import DiffusionSlices, Ring, Slice, Stack, Ventricles
+from regcore_bench.datasets.simulated import DiffusionSlices, RingPair, SimulatedHeart, SimulatedSlice, Ventricles
 from regcore_bench.metrics.overlap import surface_distances
 from regcore_bench.metrics.similarity import ssim
 from regcore_bench.true_motion import TrueMotion
@@ -69,7 +69,7 @@ def test_ssim_agrees_with_scikit_image(shape, seed):
 
 
 def test_the_rings_truth_leaves_only_noise(tmp_path):
-    (case,) = Ring().cases(None, tmp_path)
+    (case,) = RingPair().cases(None, tmp_path)
     motion = score("motion", case, ring().truth)
     assert max(motion["motion_error_es_mm"], motion["jacobian_error"]) < 1e-4
     assert np.allclose(motion["profiles"], motion["true_profiles"], atol=1e-4)
@@ -79,7 +79,7 @@ def test_the_rings_truth_leaves_only_noise(tmp_path):
 
 def test_the_ventricles_truth_has_no_strain_error(tmp_path):
     size = {"shape": (48, 48, 12), "spacing_mm": (2.5, 2.5, 10.0), "thickness_mm": 2.0, "frames": 4}
-    (case,) = Ventricles(hearts={"small": Stack(**size)}).cases(None, tmp_path)
+    (case,) = Ventricles(hearts={"small": SimulatedHeart(**size)}).cases(None, tmp_path)
     truth = Ventricle(**size).make().truth
     assert abs(score("strain", case, truth)["circumferential_strain_error"]) < 1
     assert score("strain", case)["circumferential_strain_error"] > 15
@@ -87,7 +87,7 @@ def test_the_ventricles_truth_has_no_strain_error(tmp_path):
 
 
 def test_true_motion_restores_the_helix_and_rejections_are_counted(tmp_path):
-    (case,) = DiffusionSlices(slices={"one": Slice(pixels=64, frames=21, snr=None)}).cases(None, tmp_path)
+    (case,) = DiffusionSlices(slices={"one": SimulatedSlice(pixels=64, frames=21, snr=None)}).cases(None, tmp_path)
     assert score("motion", case, TrueMotion(case))["motion_error_mm"] < 1e-4
     assert (
         score("diffusion", case, TrueMotion(case))["helix_error_deg"] < 4 < score("diffusion", case)["helix_error_deg"]

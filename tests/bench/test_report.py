@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from regcore import parse
 from regcore_bench import Outcome
-from regcore_bench.datasets.simulated import Ring
-from regcore_bench.metrics.deformation import Motion
+from regcore_bench.datasets.simulated import RingPair
+from regcore_bench.metrics.deformation import MotionMetric
 from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.report.figures import figure_sections
 from regcore_bench.report.files import write_files
@@ -109,7 +109,9 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_every_kind_of_figure_is_drawn(tmp_path):
-    scores = Landmarks().score(Outcome(write_case(tmp_path))) | Motion().score(Outcome(*Ring().cases(None, tmp_path)))
+    scores = Landmarks().score(Outcome(write_case(tmp_path))) | MotionMetric().score(
+        Outcome(*RingPair().cases(None, tmp_path))
+    )
     scores |= {"radial_curve": np.arange(5.0), "radial_samples": np.arange(9.0), "helix_map": np.eye(4)}
     drawn = results(details={name: value for name, value in scores.items() if np.ndim(value)})
     drawn.trials[:] = [trial for trial in drawn.trials if trial.case == "a"]

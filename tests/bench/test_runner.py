@@ -51,6 +51,7 @@ tables.main = { title = "Tubes", datasets = ["tubes"], columns.landmark_es_mm = 
 
 @pytest.fixture
 def room(tmp_path, monkeypatch):
+    registry()  # made before the plugin can be found, whichever test runs first
     site = tmp_path / "site"
     for name, text in {
         "sliding/__init__.py": PLUGIN,

@@ -8,7 +8,7 @@ ENTRIES = [
         ("folders", "folders:Folders", "Cases under --data, one folder each."),
         ("acdc-download", "downloads:Acdc", "ACDC as it is published."),
         ("stacom-download", "downloads:Stacom", "The STACOM 2011 motion challenge as it is published."),
-        ("ring", "simulated:Ring", "WarpPINN's simulated 2D ring."),
+        ("ring", "simulated:RingPair", "WarpPINN's simulated 2D ring."),
         ("ventricle", "simulated:Ventricles", "Simulated cine stacks with known motion and strain."),
         ("diffusion", "simulated:DiffusionSlices", "Simulated diffusion slices with known motion and tensors."),
     ]

@@ -23,7 +23,7 @@ _MOST_TRUE_VOXELS = 20_000
 
 
 @component
-class Ring:
+class RingPair:
     """The incompressible ring of the WarpPINN paper, on 100 × 100 pixels of 1 mm."""
 
     def cases(self, data: Path | None, workspace: Path) -> list[Case]:
@@ -38,7 +38,7 @@ class Ring:
 
 
 @component
-class Stack:
+class SimulatedHeart:
     """One simulated heart. What is left out is as in `regcore demo`."""
 
     clinical: bool = option(default=False, help="Thick slices, a breath-hold each, and little texture in the wall.")
@@ -70,7 +70,9 @@ class Stack:
 class Ventricles:
     """The cine phantom: a left ventricle that contracts, shortens and twists."""
 
-    hearts: dict[str, Stack] = option(factory=lambda: {"ventricle": Stack()}, help="The cases, by name.")
+    hearts: dict[str, SimulatedHeart] = option(
+        factory=lambda: {"ventricle": SimulatedHeart()}, help="The cases, by name."
+    )
 
     def problems(self) -> list[str]:
         return _bad_names(self.hearts)
@@ -80,7 +82,7 @@ class Ventricles:
 
 
 @component
-class Slice:
+class SimulatedSlice:
     """One simulated diffusion slice."""
 
     seed: int = option(default=10, help="Decides the anatomy, the motion and the noise.", at_least=0)
@@ -97,7 +99,9 @@ class Slice:
 class DiffusionSlices:
     """The diffusion simulator. The shipped networks were trained on other seeds of it."""
 
-    slices: dict[str, Slice] = option(factory=lambda: {"diffusion": Slice()}, help="The cases, by name.")
+    slices: dict[str, SimulatedSlice] = option(
+        factory=lambda: {"diffusion": SimulatedSlice()}, help="The cases, by name."
+    )
     labelled: bool = option(default=False, help="Whether pipelines get the labels. Metrics always do.")
 
     def problems(self) -> list[str]:
@@ -116,7 +120,7 @@ def _bad_names(names: Iterable[str]) -> list[str]:
     ]
 
 
-def _write_slice(one: Slice, folder: Path) -> None:
+def _write_slice(one: SimulatedSlice, folder: Path) -> None:
     simulate(
         one.seed,
         shape=(one.pixels, one.pixels),

@@ -8,10 +8,14 @@ ENTRIES = [
         ("landmarks", "landmarks:Landmarks", "Distances from tracked landmarks to the true ones."),
         ("overlap", "overlap:Overlap", "Dice and surface distance against the labels of end-systole."),
         ("jacobian", "deformation:Jacobian", "The wall's change of volume, and folds."),
-        ("motion", "deformation:Motion", "Distance from the wall's true positions."),
-        ("strain", "strain:Strain", "Global strain, and its error where the truth is known."),
+        ("motion", "deformation:MotionMetric", "Distance from the wall's true positions."),
+        ("strain", "strain:StrainMetric", "Global strain, and its error where the truth is known."),
         ("similarity", "similarity:Similarity", "MSE and SSIM between the reference and a registered frame."),
-        ("diffusion", "diffusion:Diffusion", "Helix error, helix profiles, negative eigenvalues and rejected frames."),
+        (
+            "diffusion",
+            "diffusion:DiffusionMetric",
+            "Helix error, helix profiles, negative eigenvalues and rejected frames.",
+        ),
         ("size", "size:Size", "The input's frames and voxels."),
     ]
 ]

@@ -6,6 +6,7 @@ import numpy as np
 
 from regcore import Array, component
 from regcore_bench.protocols import Outcome, Scores
+from regcore_standard.numerics.determinants import determinant
 
 _MOST_POINTS = 50_000
 
@@ -21,7 +22,7 @@ class Jacobian:
         if len(voxels) > _MOST_POINTS:
             voxels = np.random.default_rng(0).choice(voxels, _MOST_POINTS, replace=False)
         points = series.grid.to_world(voxels)
-        by_frame = {frame: np.linalg.det(outcome.gradients(points, [frame])[0]) for frame in case.moving_frames}
+        by_frame = {frame: determinant(outcome.gradients(points, [frame])[0]) for frame in case.moving_frames}
         everywhere = np.array(list(by_frame.values()))
         scored = everywhere if case.end_systole is None else by_frame[case.end_systole]
         return {
@@ -33,7 +34,7 @@ class Jacobian:
 
 
 @component
-class Motion:
+class MotionMetric:
     """The mean distance of the wall's voxels from their true positions."""
 
     def score(self, outcome: Outcome) -> Scores:
@@ -58,7 +59,7 @@ def _whole_field(outcome: Outcome) -> dict[str, float | Array]:
     fields = {"": (displacement, gradient), "true_": (truth["displacement_map"], truth["gradient_map"])}
     scores: dict[str, float | Array] = {}
     for prefix, (moves, slopes) in fields.items():
-        maps = np.stack([moves[..., 0], slopes[..., 0, 0] - 1, np.linalg.det(slopes)])[..., 0]
+        maps = np.stack([moves[..., 0], slopes[..., 0, 0] - 1, determinant(slopes)])[..., 0]
         scores |= {f"{prefix}jacobian_map": maps[2], f"{prefix}profiles": maps[:, :, grid.shape[1] // 2]}
-    errors = np.abs(np.linalg.det(gradient) - np.linalg.det(truth["gradient_map"]))
+    errors = np.abs(determinant(gradient) - determinant(truth["gradient_map"]))
     return scores | {"jacobian_error": errors.mean(), "jacobian_error_wall": errors[*truth["voxels"].T].mean()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import torch
+from scipy.ndimage import find_objects
 
 from regcore import Array, component, resample
 from regcore_bench.protocols import Outcome, Scores
@@ -15,7 +16,7 @@ from regcore_dtcmr.analysis.wall import wall_of
 
 
 @component
-class Diffusion:
+class DiffusionMetric:
     """For one labelled slice. The helix error and the counts of rejected frames need the truth; the rest does not."""
 
     def score(self, outcome: Outcome) -> Scores:
@@ -55,6 +56,6 @@ class Diffusion:
 
 
 def _cropped_map(values: Array, mask: Array) -> Array:
-    image, voxels = np.full(mask.shape, np.nan), np.argwhere(mask)
+    image = np.full(mask.shape, np.nan)
     image[mask] = values
-    return image[tuple(map(slice, voxels.min(axis=0), voxels.max(axis=0) + 1))].squeeze()
+    return np.asarray(image[find_objects(mask.astype(int))[0]].squeeze())

@@ -7,6 +7,7 @@ import numpy as np
 from regcore import Array, InputError, component
 from regcore_bench.protocols import Outcome, Scores
 from regcore_standard.formats.points import read_points
+from regcore_standard.numerics.determinants import determinant
 
 _WALL_POINTS_DRAWN = 2500
 
@@ -54,4 +55,4 @@ def _scene(outcome: Outcome, found: Array, true: Array) -> dict[str, Array]:
     side = np.array([grid.basis[(grid.slice_axis + 1) % 3], grid.normal]).T
     shown = {"wall": outcome.move(points, frame)[0], "found": found, "true": true}
     scene = {f"scene_{name}": (at - points.mean(axis=0)) @ side for name, at in shown.items()}
-    return scene | {"scene_jacobian": np.linalg.det(outcome.gradients(points, frame)[0])}
+    return scene | {"scene_jacobian": determinant(outcome.gradients(points, frame)[0])}

@@ -12,7 +12,7 @@ _SAMPLES_DRAWN = 2000
 
 
 @component
-class Strain:
+class StrainMetric:
     """Global engineering strain in the case's end-systolic frame; an error is measured minus true, in points."""
 
     def score(self, outcome: Outcome) -> Scores:

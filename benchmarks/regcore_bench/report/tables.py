@@ -9,7 +9,7 @@ from textwrap import shorten
 from regcore_bench.report.sheet import MISSING, Sheet, mean_and_sd, number, span
 from regcore_bench.report.targets import target_sheet
 from regcore_bench.results import NOT_RUN, Results, Trial, case_means, shared_seeds, values_by_case
-from regcore_bench.suite import NO_REGISTRATION, Layout, changed
+from regcore_bench.suite import NO_REGISTRATION, TableLayout, changed
 
 _COSTS = {"wall_s": "Command, s", "peak_mb": "Peak, MB"}
 _GROWING = ("megavoxels", "wall_s", "registration_s", "cpu_s", "peak_mb")
@@ -30,7 +30,7 @@ def differences(results: Results) -> list[Sheet]:
     return _sheets(results, (changed(layout, view="differences") for layout in means))
 
 
-def _sheets(results: Results, layouts: Iterable[Layout]) -> list[Sheet]:
+def _sheets(results: Results, layouts: Iterable[TableLayout]) -> list[Sheet]:
     found = []
     for layout in layouts:
         rows = results.of(layout.datasets)
@@ -47,7 +47,7 @@ def _sheets(results: Results, layouts: Iterable[Layout]) -> list[Sheet]:
     return [sheet for sheet in found if sheet.rows]
 
 
-def _layouts(results: Results) -> Iterator[Layout]:
+def _layouts(results: Results) -> Iterator[TableLayout]:
     """The suite's tables. A metric or a data set that none of them shows is added, so that it need not be named."""
     tables = list(results.suite.tables.values())
     named = {score for table in tables for score in table.columns}
@@ -68,10 +68,10 @@ def _layouts(results: Results) -> Iterator[Layout]:
         tabled |= any(name in target.datasets for target in results.suite.targets)
         extra = columns([name], shown if tabled else set())
         if not tabled or (extra and name not in covered):
-            yield Layout(title=name, datasets=(name,), columns=extra | _COSTS)
+            yield TableLayout(title=name, datasets=(name,), columns=extra | _COSTS)
 
 
-def _means(results: Results, layout: Layout, rows: Rows) -> Sheet:
+def _means(results: Results, layout: TableLayout, rows: Rows) -> Sheet:
     lines = []
     for name, trials in rows.items():
         cells = [mean_and_sd(case_means(trials, score).values()) for score in layout.columns]
@@ -103,7 +103,7 @@ def _line(title: str, trials: Sequence[Trial], cells: list[str]) -> list[str]:
     return [f"{title} ({len(trials) - len(lacking)} of {len(trials)} runs)" if lacking else title, *cells]
 
 
-def _differences(results: Results, layout: Layout, rows: Rows, every_row: Rows) -> Sheet:
+def _differences(results: Results, layout: TableLayout, rows: Rows, every_row: Rows) -> Sheet:
     baseline = layout.baseline or results.suite.baseline
     baseline = baseline if baseline in every_row else NO_REGISTRATION
     theirs = {score: case_means(every_row[baseline], score) for score in layout.columns}
@@ -121,7 +121,7 @@ def _differences(results: Results, layout: Layout, rows: Rows, every_row: Rows) 
     return Sheet(title, ["Method", *(layout.columns[score] for score in theirs)], lines, notes)
 
 
-def _cases(results: Results, layout: Layout, rows: Rows, unregistered: list[Trial]) -> Sheet:
+def _cases(results: Results, layout: TableLayout, rows: Rows, unregistered: list[Trial]) -> Sheet:
     cases = [(trial.dataset, trial.case) for trial in unregistered]
     seeded = any(len({trial.seed for trial in trials}) > 1 for trials in rows.values())
     notes = ["Each figure is the mean over the seeds."] if seeded else []

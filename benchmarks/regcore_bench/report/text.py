@@ -11,20 +11,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from regcore import registry
 from regcore_bench.report.tables import sheets
 from regcore_bench.results import Results
-
-# Plugins are shown too. The JSON file also lists the libraries that do no computing.
-_LIBRARIES = ("torch", "numpy", "scipy", "itk-elastix", "antspyx")
 
 
 def provenance(results: Results) -> str:
     versions = sorted({item for trial in results.trials for item in trial.versions.items()})
-    shown = {*_LIBRARIES, *registry().versions}
-    libraries = ", ".join(
-        f"{name} {version}" for name, version in versions if name.replace("_", "-") in shown or name in shown
-    )
+    libraries = ", ".join(map(" ".join, versions))
     machines = " and on ".join(sorted({trial.hardware for trial in results.trials if trial.hardware}))
     threads = f"{results.threads} thread{'s' * (results.threads > 1)}" + (
         " and CUDA" if results.device == "cuda" else ""
