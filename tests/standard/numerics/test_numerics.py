@@ -8,7 +8,7 @@ from scipy import ndimage
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.information import entropies, joint_histogram
-from regcore_standard.numerics.sampling import Slabs, interpolate
+from regcore_standard.numerics.sampling import interpolate
 from regcore_standard.numerics.separable import blurred, centred, filtered, gaussian_matrix, pyramid_level
 from regcore_standard.numerics.splines import SplineLattice
 from regcore_standard.numerics.strain import engineering_strain, green_lagrange_strain, stretch
@@ -45,7 +45,6 @@ def test_interpolation_is_scipys_inside_and_beyond_the_border(shape):
     images, indices = noise(2, *shape), noise(3, 2, 50) * 12 - 2
     expected = [ndimage.map_coordinates(images[f], indices[:, f], order=1, mode="nearest") for f in range(2)]
     np.testing.assert_allclose(interpolate(images[:, None], indices.unbind())[:, 0], expected, atol=1e-5)
-    np.testing.assert_allclose(Slabs(images).read(*indices), expected, atol=1e-5)
 
 
 @quick
