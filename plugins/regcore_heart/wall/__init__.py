@@ -1,0 +1,20 @@
+"""The left ventricle's wall: its long axis, each voxel's depth and directions, and the AHA's segments."""
+
+from regcore_heart.wall.coordinates import CAP, LEVELS, Wall
+from regcore_heart.wall.segments import NAMES, SECTORS, sectors_of, segments_of
+from regcore_heart.wall.short_axis import short_axis_wall
+from regcore_heart.wall.views import Level, SliceView, wall_of
+
+__all__ = [
+    "CAP",
+    "LEVELS",
+    "NAMES",
+    "SECTORS",
+    "Level",
+    "SliceView",
+    "Wall",
+    "sectors_of",
+    "segments_of",
+    "short_axis_wall",
+    "wall_of",
+]

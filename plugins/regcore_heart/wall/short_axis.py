@@ -1,0 +1,141 @@
+"""The wall in a short-axis slice, a stack of them, or any volume."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regcore import Array, Grid, InputError, Series
+from regcore_heart.size import heart_scale
+from regcore_heart.wall.coordinates import CAP, USUAL_AXIS, Wall, has_orientation, points_of, right_ventricle_of
+from regcore_heart.wall.geometry import angles, circle, in_plane, plane_basis
+from regcore_heart.wall.rings import RAYS, Cut, Cutter, Ring, smoothed
+from regcore_heart.wall.segments import level_of
+
+_CLEAR_TAPER = 0.08  # of the mean radius, from one end to the other
+_SEPTUM_REACH_MM = 6.0  # in an adult
+_CLEAR_LEAN_DEG = 2.0
+_NORMAL_SMOOTHING_DEG = 15.0
+
+
+def short_axis_wall(series: Series, slice_level: int = 1, *, slicewise: bool = False) -> Wall:
+    """The series' `wall`. `slice_level` is the third that a lone slice lies in.
+
+    `slicewise` takes each slice as a short axis, and measures whatever is drawn in it, however little of a ring.
+    """
+    grid, mask = series.grid, series.mask("wall")
+    assert mask is not None
+    voxels, scale = np.argwhere(mask), heart_scale(mask, grid)
+    points = grid.to_world(voxels)
+    box = grid.box_around(points, float(grid.spacing.max()))
+    cutter = Cutter(mask[box], grid.crop(box), points, points_of(series, "cavity"), scale)
+    planes = cutter.across(grid.normal) if slicewise else cutter.short_axis()
+    if not planes.rings and not slicewise:
+        raise InputError("the wall's label is a ring in no plane; strain needs the left ventricle's myocardium")
+    mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
+    sense, evidence = _towards_base(planes, points, mapped)
+    if sense < 0:
+        planes = cutter.across(-planes.normal)
+    axis, rings = planes.normal, planes.rings or planes.parts
+    heights = np.array([ring.height for ring in rings])
+
+    def thirds(at: Array) -> Array:
+        if len(rings) == 1:
+            return np.full(len(at), slice_level)
+        tip, base = heights[[0, -1]] + np.gradient(heights)[[0, -1]] * (-0.5, 0.5)  # spans slices left unlabelled
+        return np.where(at < heights[0] - planes.step_mm / 2, CAP, 3 * (base - at) / (base - tip)).clip(0).astype(int)
+
+    outlined = planes.parts if slicewise else rings
+    depth, radius, radial = _coordinates(outlined, points, axis)
+    right = right_ventricle_of(series)
+    beside = [in_plane(planes.within(right, ring.height) - ring.centre, axis) for ring in rings]
+    mirrored, doubts = _mirrored(grid, beside)
+    septum = _between_insertions(rings, beside, thirds(heights), _SEPTUM_REACH_MM * scale)
+    if septum is None and len(right):
+        septum = float(np.angle(_spokes(rings, right, axis)[0].sum()))
+    spokes = circle(RAYS) @ plane_basis(axis)
+    return Wall(
+        view="stack" if len(rings) > 1 else "short-axis",
+        voxels=voxels,
+        points=points,
+        axis=axis,
+        normal=axis,
+        along=np.cross(axis, radial),
+        radial=radial,
+        depth=depth,
+        radius_mm=radius,
+        levels=thirds(points @ axis),
+        bearings=np.angle(_spokes(rings, points, axis)[0]),
+        outline=np.stack([ring.centre + ring.radii[..., None] * spokes for ring in outlined], axis=1),
+        drawn=np.array([ring.drawn for ring in outlined]),
+        ring_levels=thirds(np.array([ring.height for ring in outlined])),
+        plane_mm=planes.step_mm,
+        scale=scale,
+        septum=septum,
+        mirrored=mirrored,
+        notes=(f"The base lies towards RAS {(axis.round(2) + 0).tolist()} from the apex, by {evidence}.", *doubts),
+    )
+
+
+def _spokes(rings: list[Ring], points: Array, axis: Array) -> tuple[Array, Array]:
+    """(N,) complex offsets of points from the centre of the nearest ring, and which ring that is."""
+    heights = np.array([ring.height for ring in rings])
+    nearest = np.searchsorted((heights[1:] + heights[:-1]) / 2, points @ axis)
+    return in_plane(points - np.array([ring.centre for ring in rings])[nearest], axis), nearest
+
+
+def _coordinates(rings: list[Ring], points: Array, axis: Array) -> tuple[Array, Array, Array]:
+    """Each point's depth and radius, and the normal of the smoothed midwall, which in an oval is no radius."""
+    spokes, nearest = _spokes(rings, points, axis)
+    bearings, values = np.angle(spokes), np.empty((3, len(points)))
+    for index, ring in enumerate(rings):
+        middle = np.log(smoothed(ring.radii.mean(axis=0), _NORMAL_SMOOTHING_DEG).clip(1e-6))
+        slope = (np.roll(middle, -1) - np.roll(middle, 1)) * RAYS / (4 * np.pi)
+        for row, around in zip(values, (*ring.radii, slope), strict=True):
+            row[nearest == index] = np.interp(bearings[nearest == index], angles(RAYS), around, period=2 * np.pi)
+    inner, outer, slope = values
+    outwards = bearings - np.arctan(slope)
+    depth = ((np.abs(spokes) - inner) / np.maximum(outer - inner, 1e-6)).clip(0, 1)
+    return depth, np.abs(spokes), np.stack([np.cos(outwards), np.sin(outwards)], axis=-1) @ plane_basis(axis)
+
+
+def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[float, str]:
+    """A number that is positive if the planes' normal points to the base, and what shows it."""
+    if segments is not None and len(planes.rings) > 1:
+        levels = level_of(segments[segments > 0])
+        if len(np.unique(levels)) > 1:
+            return -np.cov(levels, points[segments > 0] @ planes.normal)[0, 1], "the segment map"
+    if len(planes.rings) > 1:
+        heights, radii = np.array([(ring.height, ring.radii.mean()) for ring in planes.rings]).T
+        taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
+        if abs(taper) > _CLEAR_TAPER:
+            return taper, "the ventricle's taper"
+    return planes.normal @ USUAL_AXIS, "how a heart usually lies in the chest"
+
+
+def _between_insertions(rings: list[Ring], beside: list[Array], levels: Array, reach_mm: float) -> float | None:
+    """The bearing midway between the right ventricle's insertions: in the mid third, else wherever it touches."""
+    touched = np.zeros((len(rings), RAYS), bool)
+    for ring, right, row in zip(rings, beside, touched, strict=True):
+        ray = np.floor(np.angle(right) * RAYS / (2 * np.pi)).astype(int) % RAYS
+        row[ray[np.abs(right) < ring.radii[1, ray] + reach_mm]] = True
+    for rows in (touched[levels == 1], touched):
+        if rows.any():
+            return float(np.angle(rows.sum(axis=0) @ np.exp(1j * angles(RAYS))))
+    return None
+
+
+def _mirrored(grid: Grid, beside: list[Array]) -> tuple[bool, tuple[str, ...]]:
+    """Whether a header that has lost its orientation shows the heart's mirror image, and a note on it.
+
+    The right ventricle reaches furthest on its inferior side.
+    """
+    if has_orientation(grid):
+        return False, ()
+    beside = [right for right in beside if len(right)]
+    leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside]  # its far reaches against its bulk
+    lean = float(np.average(np.angle(leans, deg=True), weights=[len(right) for right in beside])) if leans else 0.0
+    lost = "The header has no true orientation, so anterior, inferior and the sense of rotation"
+    if abs(lean) < _CLEAR_LEAN_DEG:
+        return False, (f"{lost} hold only if the image is not mirrored.",)
+    verdict = ", which shows a mirror image" if lean > 0 else ""
+    return lean > 0, (f"{lost} follow the right ventricle's shape{verdict}.",)
