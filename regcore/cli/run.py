@@ -105,12 +105,12 @@ def _import_nibabel_alone() -> None:
 
 
 def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:
-    from regcore.results.report import readable, title_of
+    from regcore.results.report import headline_of
 
     for note in summary["notes"]:
         typer.echo(f"note: {note}")
-    for name in summary["headline"]:
-        typer.echo(f"{readable(summary['measures'][name]):>9}  {title_of(name)}")
+    for title, value in headline_of(summary).items():
+        typer.echo(f"{value:>9}  {title}")
     for check in summary["checks"]:
         if not check["passed"]:
             typer.secho(f"flagged: {check['name']}: {check['detail']}", fg="red")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -69,6 +69,8 @@ class Table:
     caption: str = ""
     links: Sequence[str | None] = ()
     """A relative path for each row's first cell to link to."""
+    bold: Collection[tuple[int, int]] = ()
+    """The (row, column) of each cell to stress, counted from 0."""
 
 
 @attrs.frozen

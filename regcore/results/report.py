@@ -28,6 +28,10 @@ _UNITS = {
     "_per_s": "1/s",
     "_ms": "ms",
 }
+_DIGITS = 3
+_SMALLEST_PLAIN = 1e-4  # below it, a number is written with an exponent
+_DECIMALS = {"%": 1, "°": 1, "ml": 1, "ml/m²": 1, "g": 1, "cm²": 1, "mm": 2, "1/s": 2, "ms": 0}
+"""The finest that an image tells a quantity in each unit, in decimal places."""
 _SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
 
 
@@ -46,8 +50,8 @@ def render_page(title: str, sections: Sequence[Section], subtitle: str = "", che
 
 
 def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:
-    headline = {name: summary["measures"][name] for name in summary["headline"]}
-    table = Table({"measure": list(map(title_of, headline)), "value": list(headline.values())})
+    headline = headline_of(summary)
+    table = Table({"measure": list(headline), "value": list(headline.values())})
     overview = [*([table] if headline else []), *summary["notes"]]
     made_by = {
         "frames": summary["frames"],
@@ -69,6 +73,11 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
     )
 
 
+def headline_of(summary: Mapping[str, Any]) -> dict[str, str]:
+    """The main measures, both names and values as a person would write them."""
+    return {title_of(name): readable(summary["measures"][name], name) for name in summary["headline"]}
+
+
 def methods_paragraph(about: Mapping[str, Any], analyses: Sequence[str]) -> str:
     """What was run, as a paper would put it: the versions, the spec's text and then the analyses'."""
     versions = dict(about["versions"])
@@ -84,12 +93,18 @@ def title_of(measure: str) -> str:
     return f"{words} ({_UNITS[suffix]})" if suffix else words
 
 
-def readable(value: Any) -> str:
-    """A measure or a cell as a person would write it."""
+def readable(value: Any, name: str = "") -> str:
+    """A measure or a cell as a person would write it: three digits, and no finer than suits the unit in its `name`."""
     if isinstance(value, float | np.floating):
-        return "–" if not math.isfinite(value) else f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
+        if not math.isfinite(value):
+            return "–"
+        finest = [places for unit, places in _DECIMALS.items() if title_of(str(name)).endswith(f"({unit})")]
+        if not finest and (value == round(value) or abs(value) < _SMALLEST_PLAIN):
+            return f"{value:z.0f}" if abs(value) >= 1 else f"{value:z.{_DIGITS}g}"
+        places = _DIGITS - 1 - int(f"{value:.{_DIGITS - 1}e}".partition("e")[2])
+        return f"{value:z.{max(0, min([places, *finest]) if value else finest[0])}f}"
     if isinstance(value, list | tuple):
-        return ", ".join(map(readable, value)) or "none"
+        return ", ".join(readable(item, name) for item in value) or "none"
     return "–" if value is None else str(value)
 
 

@@ -27,6 +27,9 @@ class Spec:
     reference: int | Literal["first", "brightest"] = option(
         default="first", help="The frame that the others are brought onto, counted from 0.", at_least=0
     )
+    duration_ms: float | None = option(
+        default=None, above=0, help="How long the frames last in all, such as one cycle. It replaces the file's times."
+    )
     readers: dict[str, Reader] = option(factory=dict, help="Options for readers; the rest keep their defaults.")
     labels: Labeller | None = option(default=None, help="Names the structures in `--labels`.")
     segmenter: Segmenter | None = option(default=None, help="Finds the structures in every frame; `--labels` win.")
