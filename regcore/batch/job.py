@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -63,5 +62,3 @@ def run_job(job: Job) -> Outcome:
             return Outcome.of(regcore.run(job.spec, job.input, out=job.out, **job.options).summary)
         except Exception as error:
             return Outcome.of_error(error, {"input": job.input, "labels": job.options["labels"]})
-        finally:
-            gc.collect()
