@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 
 import torch
-from torch import Tensor
 
 from regcore import Context, Series, Transform, component, option, warped
 from regcore_dtcmr.analysis.gradients import gradients_of
-from regcore_dtcmr.motion.evidence import Comparison
-from regcore_dtcmr.motion.lattice import Lattice, Spline
-from regcore_dtcmr.motion.modes import Modes
-from regcore_dtcmr.motion.plane import Raster, frames_of
-from regcore_dtcmr.motion.posterior import Posterior
+from regcore_dtcmr.motion.contrasts import ContrastBasis
+from regcore_dtcmr.motion.displacements import DisplacementBasis, placed, unfolded
+from regcore_dtcmr.motion.posterior import MotionPosterior
+from regcore_dtcmr.motion.raster import Raster, frames_of
+from regcore_dtcmr.motion.residuals import ResidualModel
+from regcore_standard.numerics.splines import SplineLattice
 
 # Correlation length and standard deviation, in mm: breathing, the heart against its neighbours, its beat, distortion
 _MOTION_SCALES = ((200.0, 4.0), (60.0, 2.5), (25.0, 0.6), (10.0, 0.3))
@@ -58,34 +58,31 @@ class DiffusionGroupwise:
         region = pixels.with_signal(mean)
         scale = min(1.0, region.side_mm / _ADULT_SIDE_MM)
         cell_mm = self.spacing_mm * min(1.0, region.side_mm / _CHEST_SIDE_MM)
-        lattice = Lattice(region, max(cell_mm, region.side_mm / _MOST_CELLS, 2 * max(pixels.steps)))
+        cell_mm = max(cell_mm, region.side_mm / _MOST_CELLS, 2 * max(pixels.steps))
+        lattice = SplineLattice.covering([float(a[-1] - a[0]) for a in region.axes], [cell_mm] * 2, rim=0)
         scales = [(scale * length, scale * self.flexibility * size) for length, size in _MOTION_SCALES]
-        posterior = Posterior(lattice, len(frames), series.reference, scales)
-        modes = Modes.of(frames, gradients_of(series))
+        posterior = MotionPosterior(lattice, frames, series.reference, scales)
+        modes = ContrastBasis.of(frames, gradients_of(series))
         for blur_mm, steps in zip(self.blurs_mm, self.steps, strict=True):
-            compare = _comparison(modes, region, scale * blur_mm, scale)
+            compare = _residual_model(modes, region, scale * blur_mm, scale)
             images = pixels.blur(frames, compare.blur_mm) if compare.blur_mm else frames
             images = pixels.doubled(images) if compare.blur_mm < min(pixels.steps) / 2 else images
-            spline, points = Spline(lattice, compare.raster), compare.raster.points()
+            basis, points = DisplacementBasis(lattice, compare.raster), compare.raster.points()
             for _ in context.steps(steps):
-                moved = spline.field(posterior.coefficients).add_(points)
-                evidence = compare(*pixels.read(images, moved))
-                posterior.update(evidence, spline)
-                context.record(_power(evidence.residuals))
-        return lattice.transform(lattice.unfolded(posterior.coefficients), series)
+                moved = basis.field(posterior.coefficients).add_(points)
+                problem = compare(*pixels.read(images, moved))
+                posterior.update(problem, basis)
+                context.record(float(problem.residuals.square().mean()))
+        return placed(lattice, unfolded(lattice, posterior.coefficients), region, series)
 
 
-def _comparison(modes: Modes, region: Raster, blur_mm: float, scale: float) -> Comparison:
+def _residual_model(modes: ContrastBasis, region: Raster, blur_mm: float, scale: float) -> ResidualModel:
     fewest, most = _SAMPLES_A_SIDE
     finest_mm = max(min(_FINE_ENOUGH_MM, region.side_mm / fewest), region.side_mm / most)
     raster = region.thinned(max(finest_mm, min(1.4 * blur_mm, _COARSEST_MM * scale)))
     least_noise = _LEAST_NOISE * (0.3 if blur_mm else 1)
     blur_mm = max(blur_mm, 0.4 * math.sqrt(max(0, min(raster.steps) ** 2 - min(region.steps) ** 2)))  # no aliasing
     redundancy = _REDUNDANCY * max(1, 4 * math.pi * blur_mm**2 / math.prod(raster.steps))
-    return Comparison(
+    return ResidualModel(
         modes=modes, raster=raster, blur_mm=blur_mm, scale=scale, least_noise=least_noise, redundancy=redundancy
     )
-
-
-def _power(residuals: Tensor) -> float:
-    return float(residuals.square().mean())

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Context, Domain, InputError, Series, Transform, component, option, warped
-from regcore_dtcmr.motion.plane import Raster, frames_of
+from regcore_dtcmr.motion.raster import Raster, frames_of
 from regcore_standard.models.linear import translation_from
 
 _WINDOW_SIGMAS = 6

@@ -18,7 +18,7 @@ from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
 from regcore_dtcmr.texture.shipped import Shipped
-from regcore_dtcmr.texture.splines import Lattice
+from regcore_dtcmr.texture.splines import basis_of, flow
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_dtcmr.texture.vae import ContrastVAE, levels
 from regcore_standard.learning.loop import Schedule, learn
@@ -96,8 +96,8 @@ class ContrastSwap:
         images = torch.cat([fixed, moving])
         with torch.no_grad():
             velocity = aligner(fixed, moving)[-1]
-            lattice = Lattice(fixed.shape[-2:], fixed.shape[-2:], fixed)
-            to_partner = lattice.displacement(torch.cat([velocity, -velocity]))
+            basis = basis_of(fixed.shape[-2:], fixed.shape[-2:], fixed.device)
+            to_partner = flow(torch.cat([velocity, -velocity]), basis)
             partners = warp(_swap(images), to_partner, "bicubic")
 
         anatomy = network.anatomy(images)

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from regcore_dtcmr.texture.images import blur, lands_inside, resize, warp
-from regcore_dtcmr.texture.splines import CONTROL_SPACING, Lattice
+from regcore_dtcmr.texture.splines import CONTROL_SPACING, basis_of, flow
+from regcore_standard.numerics.separable import filtered
 
 # Standard deviations of the Gaussian windows, in control points.
 WINDOWS = (0.9, 1.6, 2.8, 5.0)
@@ -46,13 +47,13 @@ def cues(fixed: Tensor, moving: Tensor, velocity: Tensor, look: Pass) -> tuple[T
     shape = fixed.shape[-2:]
     samples = tuple(-(-size // look.coarseness) for size in shape)
     step = (fixed.new_tensor(shape) / fixed.new_tensor(samples))[:, None, None]
-    lattice = Lattice(shape, samples, fixed)
+    basis = basis_of(shape, samples, fixed.device)
 
     def pool(values: Tensor) -> Tensor:
-        return lattice.gather(values) * (look.coarseness / CONTROL_SPACING) ** 2
+        return filtered(values, [matrix.T for matrix in basis]) * (look.coarseness / CONTROL_SPACING) ** 2
 
     used = slice(None if look.reach else 1)
-    displacement = lattice.displacement(velocity) / step
+    displacement = flow(velocity, basis) / step
     fixed, moved = resize(fixed[:, used], samples), warp(resize(moving[:, used], samples), displacement)
     inside = lands_inside(displacement)
     target, source = _local_contrast(fixed), _local_contrast(moved)
@@ -86,11 +87,10 @@ def _search(correlations: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     shifts = torch.cartesian_prod(offsets, offsets)
     squares = shifts.square().sum(1, keepdim=True)
     sharpness = correlations.new_tensor(WINDOWS)[:, None, None, None] / _DECISIVE_CORRELATION
-    evidence = _windowed(correlations) * sharpness - 2 * squares[..., None] / reach**2
-    means = torch.cat([shifts, squares], dim=1).T @ (evidence - evidence.amax(2, keepdim=True)).clamp(min=-30).flatten(
-        3
-    ).softmax(dim=2)
-    expected, square = means.unflatten(3, evidence.shape[3:]).split(2, dim=2)
+    logits = _windowed(correlations) * sharpness - 2 * squares[..., None] / reach**2
+    weights = (logits - logits.amax(2, keepdim=True)).clamp(min=-30).flatten(3).softmax(dim=2)
+    means = torch.cat([shifts, squares], dim=1).T @ weights
+    expected, square = means.unflatten(3, logits.shape[3:]).split(2, dim=2)
     return expected, -(square[:, :, 0] - expected.square().sum(2) + 0.2).log()
 
 

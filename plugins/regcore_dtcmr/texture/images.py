@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from typing import Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-
-@lru_cache(maxsize=64)
-def _averaging(size: int, sigma: float, device: torch.device) -> Tensor:
-    """(size, size): each row holds a Gaussian round its own index, and sums to 1."""
-    index = torch.arange(size, dtype=torch.float32, device=device)
-    distance = (index[:, None] - index).abs() / sigma
-    # Tiny numbers in the tails would multiply into denormal ones, which are very slow.
-    weights = (-0.5 * distance.square()).exp() * (distance < 5)
-    return weights / weights.sum(1, keepdim=True)
+from regcore_standard.numerics.sampling import interpolate
+from regcore_standard.numerics.separable import blurred
 
 
 def blur(images: Tensor, sigma: float) -> Tensor:
-    """Gaussian blur that averages only what lies inside the image."""
-    rows, columns = (_averaging(size, sigma, images.device) for size in images.shape[-2:])
-    return rows @ (images @ columns.T)
+    return blurred(images, (sigma, sigma))
 
 
 def resize(images: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -39,11 +30,9 @@ def pixel_centres(images: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(*axes, indexing="ij"))
 
 
-def warp(images: Tensor, displacement: Tensor, mode: str = "bilinear") -> Tensor:
+def warp(images: Tensor, displacement: Tensor, mode: Literal["bilinear", "bicubic"] = "bilinear") -> Tensor:
     """Sample each image at its pixels plus `displacement` (B, 2, X, Y), holding edge values."""
-    size = images.new_tensor(images.shape[-2:])[:, None, None]
-    grid = (2 * (pixel_centres(images) + displacement) + 1) / size - 1
-    return functional.grid_sample(images, grid.flip(1).permute(0, 2, 3, 1), mode, "border", align_corners=False)
+    return interpolate(images, (pixel_centres(images) + displacement).unbind(1), mode)
 
 
 def lands_inside(displacement: Tensor) -> Tensor:

@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from regcore import Context, Domain, Field, InputError, Loss, Series, component, option
 from regcore_dtcmr.simulator.cohort import TRAINING_CASES, training_cases
@@ -18,12 +17,13 @@ from regcore_dtcmr.texture.images import blur, compress, is_blank, warp
 from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
 from regcore_dtcmr.texture.shipped import Shipped
-from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, Lattice
+from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, basis_of, flow
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_standard.learning.loop import Schedule, learn
 from regcore_standard.learning.weights import trained
 from regcore_standard.losses.nmi import NMI
 from regcore_standard.models.spline import BSplineVelocity, VelocityField
+from regcore_standard.numerics.sampling import interpolate
 
 # For each pass of the network: its share of the loss, the blur in pixels, and every how many pixels it is scored.
 # Blur lets NMI feel large shifts. It also hides that interpolation smooths noise, which NMI would reward.
@@ -54,6 +54,9 @@ class VelocityUNet:
         Planes(series.grid)
         trained(VelocityNetwork(), self.weights)
 
+    def step_size(self, voxel_mm: float) -> float:
+        return BSplineVelocity().step_size(voxel_mm)
+
     def build(self, domain: Domain) -> VelocityField:
         spacing_mm = CONTROL_SPACING * Planes(domain.grid).pixel_mm
         field = BSplineVelocity(spacing_mm=spacing_mm, squarings=SQUARINGS).build(domain)
@@ -77,11 +80,8 @@ class VelocityUNet:
 
         # The two lattices share their centre, and all their points unless the pixels were resampled.
         offsets_mm = field.lattice.points().reshape(*field.sizes, 3) - series.grid.centre
-        reach_pixels = CONTROL_SPACING * (np.array(velocity.shape[2:]) - 1) / 2
-        places = velocity.new_tensor(offsets_mm @ np.linalg.pinv(planes.steps_mm) / reach_pixels).flip(-1)
-        velocity = functional.grid_sample(
-            velocity, places.expand(len(velocity), -1, -1, -1), padding_mode="border", align_corners=True
-        )
+        places = offsets_mm @ np.linalg.pinv(planes.steps_mm) / CONTROL_SPACING + (np.array(velocity.shape[2:]) - 1) / 2
+        velocity = interpolate(velocity, velocity.new_tensor(places).expand(len(velocity), -1, -1, -1).unbind(-1))
         to_local = velocity.new_tensor(planes.steps_mm @ series.grid.basis.T)
         field.coefficients.copy_(torch.einsum("fpkl,pd->fdkl", velocity, to_local))
 
@@ -98,11 +98,11 @@ class VelocityUNet:
         learn(network, partial(self.objective, network), sets, self.training, out, context)
 
     def objective(self, network: VelocityNetwork, fixed: Tensor, moving: Tensor) -> Tensor:
-        """Equation 13 for each pass of the network, with the sign that makes NMI rise."""
+        """Equation 13 for each pass of the network: loss(F, M ∘ exp v) + λ · mean ‖v‖² + μ · mean ‖∇v‖²."""
         velocities = network(fixed, moving)
-        lattice = Lattice(fixed.shape[-2:], fixed.shape[-2:], fixed)
+        basis = basis_of(fixed.shape[-2:], fixed.shape[-2:], fixed.device)
         total = fixed.new_zeros(())
-        displacements = lattice.displacement(torch.cat(velocities)).split(len(fixed))
+        displacements = flow(torch.cat(velocities), basis).split(len(fixed))
         for velocity, displacement, (share, sigma, every) in zip(velocities, displacements, SUPERVISION, strict=True):
             scored = (..., slice(MARGIN, -MARGIN, every), slice(MARGIN, -MARGIN, every))
             target, source = (_to_unit_range(blur(images, sigma)) for images in (fixed, moving))

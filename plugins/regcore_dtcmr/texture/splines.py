@@ -2,41 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from regcore_standard.numerics.splines import basis_matrix, exponentiate
+from regcore_standard.numerics.separable import centred, filtered
+from regcore_standard.numerics.splines import SplineLattice, exponentiate
 
-CONTROL_SPACING = 4
+CONTROL_SPACING = 4  # pixels
 SQUARINGS = 7
 
 
 @lru_cache(maxsize=32)
-def _basis(pixels: int, samples: int, device: torch.device) -> Tensor:
-    """(samples, K): each control point's weight at even places across `pixels`. The middle one is central."""
-    middle = math.ceil(pixels / (2 * CONTROL_SPACING)) + 1
-    places = ((torch.arange(samples, device=device) + 0.5) / samples - 0.5) * pixels
-    return basis_matrix(middle + places / CONTROL_SPACING, 2 * middle + 1)
+def basis_of(shape: tuple[int, ...], samples: tuple[int, ...], device: torch.device) -> list[Tensor]:
+    """For each axis, the (samples, K) weights of the control points at even places across `shape` pixels."""
+    places = [centred(count, pixels / count, device) for pixels, count in zip(shape, samples, strict=True)]
+    return SplineLattice.nesting(shape, CONTROL_SPACING).matrices(places)
 
 
-class Lattice:
-    """The control points over an image of `shape` pixels, as seen from a grid of `samples`."""
-
-    def __init__(self, shape: tuple[int, ...], samples: tuple[int, ...], like: Tensor) -> None:
-        self._rows, self._columns = (_basis(n, m, like.device) for n, m in zip(shape, samples, strict=True))
-        self.shape = (self._rows.shape[1], self._columns.shape[1])
-
-    def evaluate(self, coefficients: Tensor) -> Tensor:
-        """The spline of coefficients (B, C, K, L) at the samples."""
-        return self._rows @ coefficients @ self._columns.T
-
-    def gather(self, samples: Tensor) -> Tensor:
-        """Sum samples (B, C, X, Y) onto the control points: the transpose of `evaluate`."""
-        return self._rows.T @ samples @ self._columns
-
-    def displacement(self, velocity: Tensor) -> Tensor:
-        """Where the velocity's flow takes each sample, in pixels."""
-        return self.evaluate(CONTROL_SPACING * exponentiate(velocity / CONTROL_SPACING, SQUARINGS))
+def flow(velocity: Tensor, basis: list[Tensor]) -> Tensor:
+    """(B, 2, X, Y) pixels by which the flow of (B, 2, K, L) coefficients moves each sample."""
+    return filtered(CONTROL_SPACING * exponentiate(velocity / CONTROL_SPACING, SQUARINGS), basis)

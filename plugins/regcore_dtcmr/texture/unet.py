@@ -8,7 +8,7 @@ from torch import Tensor
 from regcore_dtcmr.texture.cues import CONTEXT_CHANNELS, HINTS, Pass, cues, describe
 from regcore_dtcmr.texture.images import blur
 from regcore_dtcmr.texture.shipped import SHIPPED
-from regcore_dtcmr.texture.splines import Lattice
+from regcore_dtcmr.texture.splines import basis_of
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
 
@@ -33,7 +33,7 @@ class VelocityNetwork(Network):
         """Each pass's (B, 2, K, L) coefficients in pixels, from compressed images (B, 1, X, Y)."""
         shape = fixed.shape[-2:]
         fixed, moving = describe(fixed), describe(moving)
-        velocity = fixed.new_zeros(len(moving), 2, *Lattice(shape, shape, fixed).shape)
+        velocity = fixed.new_zeros(len(moving), 2, *(m.shape[1] for m in basis_of(shape, shape, fixed.device)))
         velocities = []
         for look, which in zip(PASSES, 2 * torch.eye(len(PASSES)).to(fixed), strict=True):
             hints, context = cues(fixed, moving, velocity, look)

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from regcore import Context, Grid, Series, jacobians, load_spec, move_points, register
 from regcore.testing import check_solver, example_series
+from regcore_dtcmr.motion.displacements import DisplacementBasis, unfolded
 from regcore_dtcmr.motion.groupwise import DiffusionGroupwise
-from regcore_dtcmr.motion.lattice import Lattice, Spline
-from regcore_dtcmr.motion.plane import Raster
+from regcore_dtcmr.motion.raster import Raster
 from regcore_dtcmr.simulator.case import simulate
+from regcore_standard.numerics.splines import SplineLattice
 from tests.dtcmr.analysis.ring import Ring, analyse, apart, slice_grid
 
 
@@ -119,13 +120,13 @@ def test_any_images_give_finite_motion_without_folds(seed, shape, frames, filled
 
 def test_a_folding_field_is_smoothed_and_a_gentle_one_is_left_alone():
     raster = Raster.of(torch.zeros(60, 50), np.array([2.0, 2.0]))
-    lattice = Lattice(raster, 15.0)
-    wild = 25 * torch.randn(3, int(np.prod(lattice.shape)), generator=torch.Generator().manual_seed(0))
+    lattice = SplineLattice.covering((118, 98), (15.0, 15.0), rim=0)
+    wild = 25 * torch.randn(3, 2 * int(np.prod(lattice.sizes)), generator=torch.Generator().manual_seed(0))
 
     def least_area(coefficients):
-        field = Spline(lattice, raster).field(coefficients).numpy()
+        field = DisplacementBasis(lattice, raster).field(coefficients).numpy()
         (xx, yx), (xy, yy) = (np.moveaxis(np.gradient(field, 2.0, axis=axis), 1, 0) for axis in (2, 3))
         return ((1 + xx) * (1 + yy) - xy * yx).min()
 
-    assert least_area(wild) < 0 < least_area(lattice.unfolded(wild))
-    assert torch.equal(lattice.unfolded(wild / 50), wild / 50)
+    assert least_area(wild) < 0 < least_area(unfolded(lattice, wild))
+    assert torch.equal(unfolded(lattice, wild / 50), wild / 50)

@@ -18,7 +18,7 @@ _TYPICAL_MD_MM2_S = 1e-3
 
 
 @attrs.frozen(eq=False)
-class Modes:
+class ContrastBasis:
     """Orthonormal patterns: the anatomy's, then `shells` that follow b, then those that follow direction.
 
     The anatomy is the mean of the weighted frames. At the lowest b, bright blood would cancel the wall's edge.
@@ -31,7 +31,7 @@ class Modes:
     """(F,), as the b-values predict it."""
 
     @classmethod
-    def of(cls, frames: Tensor, gradients: tuple[Array, Array] | None) -> Modes:
+    def of(cls, frames: Tensor, gradients: tuple[Array, Array] | None) -> ContrastBasis:
         """The tensor model, linearised about the mean decay. Without gradients, brightness stands in for b."""
         means = frames.abs().mean(dim=(1, 2)).double().cpu().numpy()
         logs = np.log(np.maximum(means, 0.05 * means.max()))

@@ -1,7 +1,7 @@
-"""What the differences between frames say about motion, and how far each can be trusted.
+"""What the differences between frames say about motion, and what weight each deserves.
 
 A difference that diffusion weighting cannot cause, as between two repeats, is only limited by noise. One that lies
-in the `Modes` may be motion or contrast: a helix shades the wall from one side to the other, just as a shift does.
+in the `ContrastBasis` may be motion or contrast: a helix shades the wall from side to side, just as a shift does.
 So there the local contrast counts as noise, and only motion that stands out from it moves the frames.
 Lengths are in millimetres, for an adult's heart.
 """
@@ -12,9 +12,11 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore_dtcmr.motion.modes import Modes
-from regcore_dtcmr.motion.plane import TINY, Raster
+from regcore_dtcmr.motion.contrasts import ContrastBasis
+from regcore_dtcmr.motion.raster import TINY, Raster
 
+_SPARE_FRAMES = 0.02  # how many frames' worth of residuals the contrast counts for, in the noise
+_RIDGE = 0.05  # of a window's squared slope: it steadies the shift along a straight edge
 _GAIN_MM = 8.0  # of the smooth factor by which a frame may be brighter or darker
 _NOISE_MM = 8.0
 _TEXTURE_MM = 3.0  # contrast is smoother than this; noise and jagged edges are not
@@ -26,10 +28,10 @@ _DIRECTION_MM, _DIRECTION_WEIGHT = 2.0, 10.0
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Evidence:
-    """A weighted linear problem: displacing the frames by u changes the residuals by slopes · u."""
+class LinearisedResiduals:
+    """A weighted linear problem: min ½ ‖r + slopes · u‖²_W over the frames' displacements u."""
 
-    modes: Modes
+    modes: ContrastBasis
     residuals: Tensor
     """(F, X, Y)."""
     slopes: Tensor
@@ -57,10 +59,10 @@ class Evidence:
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Comparison:
+class ResidualModel:
     """Compares frames on one raster."""
 
-    modes: Modes
+    modes: ContrastBasis
     raster: Raster
     blur_mm: float
     """That the frames have had."""
@@ -71,7 +73,7 @@ class Comparison:
     redundancy: float
     """How many samples carry one independent error."""
 
-    def __call__(self, frames: Tensor, inside: Tensor) -> Evidence:
+    def __call__(self, frames: Tensor, inside: Tensor) -> LinearisedResiduals:
         """From (F, X, Y) frames as now registered, and 1 where they lie within their images."""
         modes, of_b, of_direction = self.modes, slice(1, 1 + self.modes.shells), slice(1 + self.modes.shells, None)
         amplitudes = modes.split(frames)
@@ -93,7 +95,7 @@ class Comparison:
             contrasts[None, of_direction], anatomy, noise, _DIRECTION_MM, _DIRECTION_WEIGHT
         )
         denoised = amplitudes - contrasts * noise / torch.maximum(power, noise)  # Wiener's filter
-        return Evidence(
+        return LinearisedResiduals(
             modes=modes,
             residuals=modes.join(contrasts - modes.split(residuals)).add_(residuals),
             slopes=modes.join(self.raster.gradient(denoised)).mul_(gain.mul_(inside)[:, None]),
@@ -129,8 +131,8 @@ class Comparison:
 
     def _noise(self, residuals: Tensor, contrasts: Tensor) -> Tensor:
         """(X, Y) variance. With no more frames than modes nothing is left to show it, and contrast stands in."""
-        spare, stand_in = len(residuals) - len(contrasts), 0.02
-        power = (residuals.square().sum(dim=0) + stand_in * contrasts.square().mean(dim=0)) / (spare + stand_in)
+        spare = len(residuals) - len(contrasts) + _SPARE_FRAMES
+        power = (residuals.square().sum(dim=0) + _SPARE_FRAMES * contrasts.square().mean(dim=0)) / spare
         return self._local(power, _NOISE_MM) + self.least_noise**2
 
     def _spread(
@@ -148,7 +150,7 @@ class Comparison:
         x, y = slope
         xx, xy, yy = self._local(torch.stack([x * x, x * y, y * y]), _BOUNDARY_MM, 1.5)
         cx, cy = self._local(contrasts * slope[:, None], _BOUNDARY_MM, 1.5)
-        ridge = 0.05 * (xx + yy) + TINY**2
+        ridge = _RIDGE * (xx + yy) + TINY**2
         xx, yy = xx + ridge, yy + ridge
         explained: Tensor = (x * (yy * cx - xy * cy) + y * (xx * cy - xy * cx)) / (xx * yy - xy * xy)
         return contrasts - explained

@@ -8,11 +8,12 @@ from functools import cached_property
 import attrs
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
 from regcore import Array, InputError, Series
+from regcore_standard.numerics.sampling import interpolate
+from regcore_standard.numerics.separable import blurred, centred, filtered, gaussian_matrix, linear_matrix
 
-TINY = 1e-6
+TINY = 1e-6  # keeps ratios of intensities, which are near 1 in tissue, finite
 
 _SIGNAL = 0.1  # of the way from the background to the bright tissue
 _SIGNAL_MARGIN = 0.12  # of the longer side
@@ -33,14 +34,13 @@ class Raster:
 
     x: Tensor
     y: Tensor
-    _blurs: dict[float, list[Tensor]] = attrs.field(factory=dict, init=False)
     _poolings: dict[float, tuple[list[Tensor], list[Tensor]]] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def of(cls, frames: Tensor, spacing_mm: Array) -> Raster:
         """The pixels themselves."""
         sizes = zip(frames.shape[-2:], spacing_mm.tolist(), strict=True)
-        return cls(*((torch.arange(n).to(frames) - (n - 1) / 2) * step for n, step in sizes))
+        return cls(*(centred(n, step, frames.device) for n, step in sizes))
 
     @property
     def axes(self) -> tuple[Tensor, Tensor]:
@@ -49,6 +49,10 @@ class Raster:
     @cached_property
     def steps(self) -> list[float]:
         return [float(axis[-1] - axis[0]) / (len(axis) - 1) for axis in self.axes]
+
+    @property
+    def centre(self) -> list[float]:
+        return [float(axis[0] + axis[-1]) / 2 for axis in self.axes]
 
     @property
     def side_mm(self) -> float:
@@ -77,20 +81,20 @@ class Raster:
 
     def blur(self, images: Tensor, sigma_mm: float) -> Tensor:
         """Gaussian means of (..., X, Y) images."""
-        return _filtered(images, self._gaussians(sigma_mm))
+        return blurred(images, [sigma_mm / step for step in self.steps])
 
     def ratio(self, above: Tensor, below: Tensor, sigma_mm: float) -> Tensor:
         """Of the Gaussian means of two sets of images. It is smooth, so it is taken on a coarser raster."""
         if sigma_mm not in self._poolings:
             pairs = list(zip(self.thinned(sigma_mm).axes, self.axes, strict=True))
-            down = [_gaussian(few, many, sigma_mm) for few, many in pairs]
-            self._poolings[sigma_mm] = down, [_linear(many, few) for few, many in pairs]
+            down = [gaussian_matrix(few, many, sigma_mm) for few, many in pairs]
+            self._poolings[sigma_mm] = down, [linear_matrix(many, few) for few, many in pairs]
         down, up = self._poolings[sigma_mm]
-        return _filtered(_filtered(above, down) / (_filtered(below, down) + TINY), up)
+        return filtered(filtered(above, down) / (filtered(below, down) + TINY), up)
 
     def noise_left(self, sigma_mm: float) -> float:
         """The share of white noise's variance that `blur` leaves."""
-        return math.prod(float(rows[len(rows) // 2].square().sum()) for rows in self._gaussians(sigma_mm))
+        return math.prod(float(gaussian_matrix(a[None, len(a) // 2], a, sigma_mm).square().sum()) for a in self.axes)
 
     def gradient(self, images: Tensor) -> Tensor:
         """(..., 2, X, Y) per mm."""
@@ -99,27 +103,17 @@ class Raster:
 
     def doubled(self, images: Tensor) -> Tensor:
         """With a sample between each two, so that linear interpolation hardly blurs them."""
-        return _filtered(images, [_lanczos(len(axis)).to(axis) for axis in self.axes])
+        return filtered(images, [_lanczos(len(axis)).to(axis) for axis in self.axes])
 
     def read(self, images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """F images that span this centred raster at (F, 2, U, V) points, and 1 where those lie inside, else 0."""
         x, y = points[:, 0] / self.x[-1], points[:, 1] / self.y[-1]
-        values = grid_sample(images[:, None], torch.stack([y, x], dim=-1), padding_mode="border", align_corners=True)
-        return values[:, 0], (torch.maximum(x.abs_(), y.abs_()) < 1.01).to(values)
-
-    def _gaussians(self, sigma_mm: float) -> list[Tensor]:
-        if sigma_mm not in self._blurs:
-            self._blurs[sigma_mm] = [_gaussian(axis, axis, sigma_mm) for axis in self.axes]
-        return self._blurs[sigma_mm]
+        indices = [(along + 1).mul_((size - 1) / 2) for along, size in zip((x, y), images.shape[1:], strict=True)]
+        return interpolate(images[:, None], indices)[:, 0], (torch.maximum(x.abs_(), y.abs_()) < 1.01).to(images)
 
     @cached_property
     def _derivatives(self) -> list[Tensor]:
         return [_differences(len(axis)).to(axis) / step for axis, step in zip(self.axes, self.steps, strict=True)]
-
-
-def _filtered(images: Tensor, matrices: list[Tensor]) -> Tensor:
-    """At a slice's size, a matrix product along each axis beats a convolution."""
-    return matrices[0] @ (images @ matrices[1].T)
 
 
 def _differences(count: int) -> Tensor:
@@ -131,14 +125,4 @@ def _differences(count: int) -> Tensor:
 def _lanczos(count: int) -> Tensor:
     distance = torch.arange(2 * count - 1)[:, None] / 2 - torch.arange(count)
     weights = torch.sinc(distance) * torch.sinc(distance / 3) * (distance.abs() < 3)
-    return weights / weights.sum(dim=1, keepdim=True)
-
-
-def _linear(to: Tensor, source: Tensor) -> Tensor:
-    return (1 - (to[:, None] - source).abs() / (source[1] - source[0])).clamp(min=0)
-
-
-def _gaussian(to: Tensor, source: Tensor, sigma_mm: float) -> Tensor:
-    distance = (to[:, None] - source) / sigma_mm
-    weights = torch.exp(-0.5 * distance.square().clamp(max=25)) * (distance.abs() < 5)  # tiny numbers are slow
     return weights / weights.sum(dim=1, keepdim=True)
