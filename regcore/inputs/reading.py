@@ -3,37 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import attrs
 import numpy as np
 
 from regcore.data.grid import Array, Grid
-from regcore.data.nifti import read_nifti
 from regcore.data.series import Labels, Series, check_size
 from regcore.errors import InputError
+from regcore.inputs.checks import check_contrast, check_geometry, check_voxels
 from regcore.inputs.labels import match_labels, match_other_frames, shares_voxels
-from regcore.protocols import Reader, ReadsMany
-from regcore.specs.registry import registry
+from regcore.inputs.ordering import in_frame_order, joined, with_reference
+from regcore.inputs.sources import Source as Source
+from regcore.inputs.sources import existing, name_of, reader_of, willing
+from regcore.inputs.sources import read_image as read_image
+from regcore.protocols import ReadsMany
 from regcore.specs.spec import Spec, SpecSource, load_spec
-
-Source = Any
-"""A path, a nibabel image, a numpy array or a `Series`."""
-
-
-def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> Series:
-    """The frames of a path in any installed format, or of a nibabel image."""
-    if isinstance(source, Series):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        if not hasattr(source, "dataobj"):
-            raise InputError(f"expected a path, a nibabel image or a numpy array, not {type(source).__name__}")
-        return read_nifti(source)
-    path = _existing(source)
-    return _reader_of(path, readers or {}).read(path)
 
 
 def read_series(
@@ -63,9 +49,9 @@ def read_frames(
     """`overridden` are the spec's keys that the user has just set; a reader's must then take effect."""
     if not inputs:
         raise InputError("give at least one image")
-    inputs = _in_frame_order(inputs)
-    paths = [_existing(source) for source in inputs if isinstance(source, str | os.PathLike)]
-    readers = [_reader_of(path, spec.readers) for path in paths]
+    inputs = in_frame_order(inputs)
+    paths = [existing(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    readers = [reader_of(path, spec.readers) for path in paths]
     for key in overridden:
         table, name, *_ = (*key.split("."), "")
         if table == "readers" and name in spec.readers and spec.readers[name] not in readers:
@@ -82,17 +68,17 @@ def read_frames(
             else _from_memory(source, affine, len(inputs) == 1)
             for source in inputs
         ]
-        names = [_name(source, f"input {index}") for index, source in enumerate(inputs)]
+        names = [name_of(source, f"input {index}") for index, source in enumerate(inputs)]
     for part, name in zip(parts, names, strict=True):
-        _check_voxels(part, name)
-    series = parts[0] if len(parts) == 1 else _join(parts)
-    _check_geometry(series, names[0])
+        check_voxels(part, name)
+    series = parts[0] if len(parts) == 1 else joined(parts)
+    check_geometry(series, names[0])
     any_array = any(isinstance(source, np.ndarray) for source in inputs)
     if affine is not None and not any_array and not series.grid.matches(Grid(series.grid.shape, affine)):
         raise InputError(f"affine= is for arrays, and {names[0]} has another of its own; leave it out")
     if reference is not None and not isinstance(reference, int | np.integer):
         raise InputError(f"the reference must be a frame's number, not {reference!r}")
-    return _check_contrast(_with_reference(series, spec.reference if reference is None else int(reference)), names)
+    return check_contrast(with_reference(series, spec.reference if reference is None else int(reference)), names)
 
 
 def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
@@ -115,54 +101,6 @@ def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Sou
     return series if found is None or spec.labels is None else spec.labels.name_labels(series)
 
 
-def _in_frame_order(inputs: Sequence[Source]) -> Sequence[Source]:
-    """A shell expands `frame*.nii` to 1, 10, 2; such files go by their numbers. Any other order is the user's."""
-    pieces = [re.split(r"(\d+)", _name(source, "")) for source in inputs]
-    if len(inputs) < 3 or len({tuple(parts[::2]) for parts in pieces}) > 1:
-        return inputs
-    numbers = [parts[1::2] for parts in pieces]
-    # Locales differ on whether 1 comes before or after 10.
-    if numbers not in (sorted(numbers), sorted(numbers, key=lambda texts: [text + "~" for text in texts])):
-        return inputs
-    return [inputs[index] for index in sorted(range(len(inputs)), key=lambda index: list(map(int, numbers[index])))]
-
-
-def _existing(source: str | os.PathLike[str]) -> Path:
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    return path
-
-
-def _reader_of(path: Path, configured: Mapping[str, Reader]) -> Reader:
-    reader: Reader | None = next(_willing("reader", path, configured), None)
-    if reader is None:
-        formats = ", ".join(entry.name for entry in registry().entries("reader"))
-        fault = "holds no image in a format" if path.is_dir() else "is in no format"
-        raise InputError(f"{path} {fault} that regcore reads ({formats})")
-    return reader
-
-
-def _willing(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[Any]:
-    """The readers that accept a path, each loaded only when its turn comes."""
-    own = {type(reader): reader for reader in configured.values()}
-    broken = None
-    for entry in registry().entries(kind):
-        try:
-            cls = registry().load(kind, entry.name)
-        except InputError as error:
-            broken = error
-            continue
-        if (reader := own.get(cls) or cls()).accepts(path):
-            yield reader
-    if broken and kind == "reader":
-        raise broken
-
-
-def _name(source: Source, otherwise: str) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else otherwise
-
-
 def _from_memory(voxels: Source, affine: Array | None, alone: bool) -> Series:
     if not isinstance(voxels, np.ndarray):
         return read_image(voxels)
@@ -175,70 +113,6 @@ def _from_memory(voxels: Source, affine: Array | None, alone: bool) -> Series:
     return Series.on_grid(frames, Grid(frames.shape[1:], affine))
 
 
-def _join(parts: list[Series]) -> Series:
-    frames = [frame for part in parts for frame in part.frames]
-    check_size("the joined input", [sum(frame.size for frame in frames) // len(frames)], len(frames))
-    shared = [name for name in parts[0].facts if all(name in part.facts for part in parts)]
-    lost = sorted({name for part in parts for name in part.facts} - set(shared))
-    notes = [note for part in parts for note in part.notes]
-    notes += [f"Only some inputs have {' and '.join(lost)}, so none is used."] if lost else []
-    return Series(
-        frames=frames,
-        grids=tuple(grid for part in parts for grid in part.grids),
-        facts={name: np.concatenate([part.facts[name] for part in parts]) for name in shared},
-        notes=tuple(dict.fromkeys(notes)),
-    )
-
-
-def _check_voxels(series: Series, name: str) -> None:
-    for index, frame in enumerate(series.frames):
-        if not np.isfinite(frame).all():
-            raise InputError(
-                f"{name} is NaN or infinite in {np.count_nonzero(~np.isfinite(frame)):,} of frame {index}'s voxels; "
-                "replace them, with 0 for instance"
-            )
-
-
-def _check_geometry(series: Series, name: str) -> None:
-    if len(series) < 2:
-        raise InputError(
-            f"{name} has one frame, and registration needs two or more. Give further files, or, "
-            "if its third axis is time, store it with shape X × Y × 1 × frames."
-        )
-    first = series.grids[0]
-    for index, grid in enumerate(series.grids):
-        if grid.ndim < 2:
-            raise InputError(f"frame {index} has shape {grid.shape}, which is neither a slice nor a volume")
-        if grid.ndim != first.ndim:
-            raise InputError(f"frame 0 is {first.ndim}D and frame {index} is {grid.ndim}D; they must be alike")
-        apart = abs(first.to_index(grid.centre)[first.slice_axis])
-        if grid.ndim == 2 and (abs(grid.normal @ first.normal) < 0.999 or apart > 0.5):
-            raise InputError(f"frames 0 and {index} are slices in different planes, so they cannot be registered")
-
-
-def _with_reference(series: Series, choice: int | str) -> Series:
-    if choice == "brightest":
-        choice = int(np.argmax([frame.mean() for frame in series.frames]))
-        if choice:
-            series = series.with_notes(
-                f"The reference is frame {choice}, the brightest. For labels drawn on another, run with --reference N."
-            )
-    if isinstance(choice, str):
-        return series
-    if not 0 <= choice < len(series):
-        raise InputError(f"reference frame {choice} is out of range: the frames are 0 to {len(series) - 1}")
-    return attrs.evolve(series, reference=choice)
-
-
-def _check_contrast(series: Series, names: list[str]) -> Series:
-    blank = [index for index, frame in enumerate(series.frames) if frame.min() == frame.max()]
-    if series.reference in blank or len(blank) == len(series) - 1:
-        index = series.reference if series.reference in blank else blank[0]
-        name = names[index] if len(names) == len(series) else f"frame {index} of {', '.join(names)}"
-        raise InputError(f"{name} is a constant image, so there is nothing in it to register")
-    return series.with_notes(*(f"Frame {index} is blank; its motion cannot be measured." for index in blank))
-
-
 def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> tuple[Labels, Grid]:
     """The labels on the series' grid, and the grid that they came on."""
     if isinstance(source, Labels):
@@ -249,8 +123,8 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
             raise InputError(f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}")
         source = Series.on_grid(np.moveaxis(values.reshape(*series.grid.shape, -1), -1, 0), series.grid)
     elif isinstance(source, str | os.PathLike):
-        path = _existing(source)
-        for reader in _willing("label-reader", path, {}):
+        path = existing(source)
+        for reader in willing("label-reader", path, {}):
             return reader.read(path, series), series.grid
-    drawn, name = read_image(source, spec.readers), _name(source, otherwise)
+    drawn, name = read_image(source, spec.readers), name_of(source, otherwise)
     return Labels(match_labels(drawn, series, name), other_frames=match_other_frames(drawn, series, name)), drawn.grid

@@ -1,0 +1,54 @@
+"""Putting several inputs in order as one series, and choosing its reference frame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from regcore.data.series import Series, check_size
+from regcore.errors import InputError
+from regcore.inputs.sources import Source, name_of
+
+
+def in_frame_order(inputs: Sequence[Source]) -> Sequence[Source]:
+    """A shell expands `frame*.nii` to 1, 10, 2; such files go by their numbers. Any other order is the user's."""
+    pieces = [re.split(r"(\d+)", name_of(source, "")) for source in inputs]
+    if len(inputs) < 3 or len({tuple(parts[::2]) for parts in pieces}) > 1:
+        return inputs
+    numbers = [parts[1::2] for parts in pieces]
+    # Locales differ on whether 1 comes before or after 10.
+    if numbers not in (sorted(numbers), sorted(numbers, key=lambda texts: [text + "~" for text in texts])):
+        return inputs
+    return [inputs[index] for index in sorted(range(len(inputs)), key=lambda index: list(map(int, numbers[index])))]
+
+
+def joined(parts: list[Series]) -> Series:
+    frames = [frame for part in parts for frame in part.frames]
+    check_size("the joined input", [sum(frame.size for frame in frames) // len(frames)], len(frames))
+    shared = [name for name in parts[0].facts if all(name in part.facts for part in parts)]
+    lost = sorted({name for part in parts for name in part.facts} - set(shared))
+    notes = [note for part in parts for note in part.notes]
+    notes += [f"Only some inputs have {' and '.join(lost)}, so none is used."] if lost else []
+    return Series(
+        frames=frames,
+        grids=tuple(grid for part in parts for grid in part.grids),
+        facts={name: np.concatenate([part.facts[name] for part in parts]) for name in shared},
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def with_reference(series: Series, choice: int | str) -> Series:
+    if choice == "brightest":
+        choice = int(np.argmax([frame.mean() for frame in series.frames]))
+        if choice:
+            series = series.with_notes(
+                f"The reference is frame {choice}, the brightest. For labels drawn on another, run with --reference N."
+            )
+    if isinstance(choice, str):
+        return series
+    if not 0 <= choice < len(series):
+        raise InputError(f"reference frame {choice} is out of range: the frames are 0 to {len(series) - 1}")
+    return attrs.evolve(series, reference=choice)
