@@ -99,11 +99,12 @@ def _times(image: Any, frames: int) -> Array | None:
 
 
 def write_nifti(path: Path, voxels: Array, grid: Grid, times_s: Array | None = None) -> None:
-    """Write (X, Y, Z) or (X, Y, Z, T) voxels, with qform and sform equal. The file is whole or absent."""
+    """Write (X, Y, Z) or (X, Y, Z, T) voxels, or (X, Y, Z, 1, 3) vectors. The file is whole or absent."""
     if voxels.dtype.kind in "biu" and voxels.dtype.itemsize == 8:
         voxels = voxels.astype(np.int32)
     voxels = voxels.astype({"b": np.uint8, "f": np.float32}.get(voxels.dtype.kind, voxels.dtype), copy=False)
     image = nibabel.Nifti1Image(voxels, grid.affine)
+    image.header.set_intent("vector" if voxels.ndim == 5 else "none")
     image.set_sform(grid.affine, code=1)
     directions = grid.affine[:3, :3] / grid.spacing
     sheared = not np.allclose(directions.T @ directions, np.eye(3), atol=1e-3)

@@ -6,18 +6,20 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
+from regcore.data.grid import Array
 from regcore.data.staging import staged_file
+from regcore.data.text import read_text
 from regcore.errors import InputError
-from regcore.results.findings import Columns
 
-MAX_TABLE_BYTES = 100_000_000
+Columns = Mapping[str, Sequence[Any] | Array]
+
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
@@ -32,14 +34,7 @@ class TextTable:
 
 def read_table(path: Path, is_header: Callable[[set[str]], bool], expected: str) -> TextTable:
     """The rows below the first line whose lower-case cells pass `is_header`; `expected` names those cells."""
-    try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path} is larger than the limit for tables, {MAX_TABLE_BYTES // 10**6} MB")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    text = read_text(path)
     for separator in ",;\t|":
         lines = _filled_lines(text, separator, path)
         for _, cells in lines:
@@ -49,7 +44,7 @@ def read_table(path: Path, is_header: Callable[[set[str]], bool], expected: str)
 
 
 def _filled_lines(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):

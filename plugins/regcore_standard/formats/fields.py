@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import attrs
-import nibabel
 import numpy as np
 
-from regcore import Array, Grid, Result, staged_file
+from regcore import Array, Grid, Result, staged_file, write_nifti
 from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
 from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
@@ -70,10 +69,5 @@ def _suits_nifti(grid: Grid) -> bool:
 def _write_field(path: Path, vectors: Array, grid: Grid) -> None:
     if path.suffix == ".nrrd":
         write_nrrd(path, vectors, grid, "vector")
-        return
-    image = nibabel.Nifti1Image(vectors[:, :, :, None], grid.affine)
-    image.set_sform(grid.affine, code=1)
-    image.set_qform(grid.affine, code=1)
-    image.header.set_intent("vector")
-    image.header.set_xyzt_units("mm")
-    nibabel.save(image, path)
+    else:
+        write_nifti(path, vectors[:, :, :, None], grid)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from regcore import Array, Grid, InputError, staged_file
+from regcore import Array, Grid, InputError, read_text, staged_file
 from regcore_standard.formats.paths import beside
-from regcore_standard.formats.text import read_text
 
 _UNIT_LENGTH_TOLERANCE = 0.02
 _HIGHEST_BVALUE = 100_000

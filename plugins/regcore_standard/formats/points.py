@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, read_table, write_table
+from regcore import Array, InputError, read_table, read_text, write_table
 from regcore_standard.formats.paths import ends_with
 from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
-from regcore_standard.formats.text import read_json, read_text
+from regcore_standard.formats.text import read_json
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _LARGEST = 1e6

@@ -9,12 +9,13 @@ from xml.etree import ElementTree
 import meshio
 import numpy as np
 
-from regcore import Array, InputError, Result, jacobians, read_nifti, staged_file
-from regcore_heart.structures.labeller import Heart
+from regcore import Array, InputError, Result, jacobians, read_nifti, registry, staged_file
 from regcore_standard.formats.fields import Exported
 from regcore_standard.formats.mask_surface import MaskSurface, mask_surface
 from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
 from regcore_standard.formats.space import LPS
+from regcore_standard.numerics.determinants import determinant
+from regcore_standard.numerics.strain import engineering_strain, green_lagrange_strain, stretch
 
 DIRECTIONS = ("radial", "circumferential", "longitudinal")
 
@@ -68,7 +69,7 @@ def _wall(result: Result) -> Array:
         )
     wall = series.mask("wall")
     if wall is None:
-        wall = Heart().name_labels(series).mask("wall")
+        wall = registry().load("labeller", "heart")().name_labels(series).mask("wall")
     assert wall is not None
     return wall
 
@@ -90,16 +91,12 @@ def _segments(result: Result, surface: MaskSurface) -> dict[str, list[Array]]:
 def _measures(gradients: Array, directions: dict[str, Array], basis: Array) -> dict[str, Array]:
     """From (V, 3, 3) deformation gradients. On a slice, J and the principal strains are those within it."""
     principal = np.linalg.svd(gradients @ basis.T, compute_uv=False)
-    stretches = {}
-    for name, vectors in directions.items():
-        lengths = np.linalg.norm(vectors, axis=1)
-        stretched = np.linalg.norm(gradients @ vectors[..., None], axis=(1, 2))
-        stretches[name] = stretched / np.where(lengths > 0, lengths, np.nan)
+    stretches = {name: stretch(gradients, vectors) for name, vectors in directions.items()}
     stretches |= {"max_principal": principal[:, 0], "min_principal": principal[:, -1]}
-    measures = {"J": np.linalg.det(gradients)}
-    for name, stretch in stretches.items():
-        measures[f"{name}_strain_engineering"] = stretch - 1
-        measures[f"{name}_strain_green_lagrange"] = (stretch**2 - 1) / 2
+    measures = {"J": determinant(gradients)}
+    for name, ratios in stretches.items():
+        measures[f"{name}_strain_engineering"] = engineering_strain(ratios)
+        measures[f"{name}_strain_green_lagrange"] = green_lagrange_strain(ratios)
     return measures
 
 
