@@ -47,14 +47,15 @@ class Examples:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """(count, 3, X, Y) slices with their neighbours, and the (count, 4, X, Y) shares of each class."""
-        bends = _smooth_noise(count, 2, 5, rng) * _each(rng.uniform(0, 2.5 * self._varied, count))
+        bends = smooth_noise(count, 2, 5, rng) * each(rng.uniform(0, 2.5 * self._varied, count))
         chosen = rng.choice(len(self._slices), count, p=self._chances)
-        crops = [self._crop(*self._slices[index], bend, rng) for index, bend in zip(chosen, bends, strict=True)]
+        crops = [self._crop(self._slices[index], bend, rng) for index, bend in zip(chosen, bends, strict=True)]
         images, shares = (torch.stack(part) for part in zip(*crops, strict=True))
         shares = torch.cat([1 - shares.sum(dim=1, keepdim=True), shares], dim=1)
-        return _other_scanner(images, rng) if self._varied else images, shares
+        return other_scanner(images, rng) if self._varied else images, shares
 
-    def _crop(self, stack: _Stack, index: int, bend_mm: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _crop(self, chosen: tuple[_Stack, int], bend_mm: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        stack, index = chosen
         count, size, vary = len(stack.images), np.array(stack.images.shape[1:]), self._varied
         step = rng.choice(list(_NEIGHBOUR_STEPS), p=list(_NEIGHBOUR_STEPS.values())) if vary else 1
         neighbours = index + step * rng.choice([-1, 1]) * np.array([-1, 0, 1])
@@ -96,26 +97,27 @@ def _slice_weights(stack: _Stack) -> Array:
     return np.where(whole[:-2] & whole[1:-1] & whole[2:], 1.0, _END_SLICE_WEIGHT)
 
 
-def _other_scanner(images: Tensor, rng: np.random.Generator) -> Tensor:
+def other_scanner(images: Tensor, rng: np.random.Generator) -> Tensor:
     """Another coil, sharpness, contrast and noise."""
     count = len(images)
 
     def sometimes(chance: float, low: float, high: float) -> Tensor:
-        return _each(rng.uniform(low, high, count) * (rng.random(count) < chance))
+        return each(rng.uniform(low, high, count) * (rng.random(count) < chance))
 
     images = torch.lerp(images, avg_pool2d(images, 3, 1, 1), sometimes(0.4, -0.8, 1.0)).clamp(min=1e-4)
-    gains = _smooth_noise(count, 1, 3, rng) * sometimes(0.7, 0, 0.3) + _smooth_noise(count, 1, 12, rng) * sometimes(
-        0.2, 0, 0.15
-    )
+    gains = smooth_noise(count, 1, 3, rng) * sometimes(0.7, 0, 0.3)
+    gains = gains + smooth_noise(count, 1, 12, rng) * sometimes(0.2, 0, 0.15)
     gains = gains + torch.tensor(rng.normal(0, 0.06, (count, 3, 1, 1)) + rng.normal(0, 0.2, (count, 1, 1, 1))).float()
     images = (images.log() * sometimes(0.7, -0.45, 0.4).exp() + gains).exp() + sometimes(0.2, -0.04, 0.12)
     return (images + torch.randn_like(images) * sometimes(0.35, 0, 0.06)).abs()
 
 
-def _smooth_noise(count: int, channels: int, cells: int, rng: np.random.Generator) -> Tensor:
+def smooth_noise(count: int, channels: int, cells: int, rng: np.random.Generator) -> Tensor:
+    """(count, channels, X, Y) with an SD near 1, and about `cells` independent values along a side."""
     coarse = torch.from_numpy(rng.standard_normal((count, channels, cells, cells), np.float32))
     return torch.as_tensor(interpolate(coarse, (_SIDE, _SIDE), mode="bicubic", align_corners=True))
 
 
-def _each(values: Array) -> Tensor:
+def each(values: Array) -> Tensor:
+    """One value for each example of a batch."""
     return torch.tensor(values, dtype=torch.float32)[:, None, None, None]

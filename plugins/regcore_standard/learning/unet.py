@@ -47,9 +47,17 @@ class UNet(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.decode(self.encode(images))
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """The features of each level, finest first."""
         features, skips = images.contiguous(memory_format=torch.channels_last), []
         for down, residuals in zip([self.stem, *self.downs], self.residuals, strict=True):
             skips.append(features := residuals(down(features)))
+        return skips
+
+    def decode(self, skips: list[Tensor]) -> Tensor:
+        features = skips[-1]
         for narrow, up, skip in zip(self.narrows, self.ups, skips[-2::-1], strict=True):
             features = up(skip + functional.interpolate(narrow(features), skip.shape[-2:]))
         result: Tensor = self.head(features).contiguous()
@@ -58,5 +66,5 @@ class UNet(nn.Module):
 
 class _Residual(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
-        result: Tensor = features + super().forward(features)
+        result: Tensor = features + self[0](features)
         return result

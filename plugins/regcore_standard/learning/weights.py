@@ -39,7 +39,7 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], **facts:
     metadata = {name: str(value) for name, value in facts.items()}
     content = save(
         {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()},
-        metadata={"format_version": FORMAT_VERSION, "network": kind, **metadata},
+        metadata=metadata | {"format_version": FORMAT_VERSION, "network": kind},
     )
     with staged_file(path) as staged:
         staged.write_bytes(content)
