@@ -12,7 +12,7 @@ from regcore_dtcmr.analysis.angles import helix_angle
 from regcore_dtcmr.analysis.gradients import gradients_of
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
 from regcore_dtcmr.analysis.tensor import eigensystem, fit_tensors
-from regcore_dtcmr.analysis.wall import wall_of
+from regcore_dtcmr.analysis.wall import walls_of
 
 
 @component
@@ -34,7 +34,7 @@ class DiffusionMetric:
             ]
             return eigensystem(fit_tensors(np.array(signals), gradients[0][frames], gradients[1][frames], "weighted"))
 
-        wall = wall_of(mask, series.grid, series.grid.normal)
+        wall = walls_of(series)[0][0]
         values, vectors = eigen(np.argwhere(mask))
         helix = helix_angle(vectors[:, 0], wall.radial, wall.long_axis)
         profiles = summarise_profiles(helix_profiles(helix, wall))

@@ -26,9 +26,9 @@ from regcore_dtcmr.analysis import measuring, sections, summary
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
 from regcore_dtcmr.analysis.rejection import signal_loss
-from regcore_dtcmr.analysis.slices import Slice, slice_of
+from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit, fit_tensors
-from regcore_dtcmr.analysis.wall import long_axis_of, wall_of
+from regcore_dtcmr.analysis.wall import SliceWall, walls_of
 
 _MOST_REJECTED_PERCENT = 20
 _NEEDED = "kept, as the tensor needs it"
@@ -107,16 +107,16 @@ class Diffusion:
         count = grid.shape[grid.slice_axis]
         labelled = [index for index in range(count) if wall is not None and wall[grid.slice_box(index)].any()]
         shown = labelled[len(labelled) // 2] if labelled else count // 2
-        long_axis = _orient(series, context)
+        walls = _walls(series, context)
         slices, report = [], []
         for index in context.steps(count, "tensors"):
             part, where = slice_of(registration, index), f"Slice {index}: " if count > 1 else ""
-            slices.append(self._measure(part, series, long_axis, where))
+            slices.append(self._measure(part, series, walls.get(index), where))
             if index == shown:
                 report = sections.motion_sections(part, slices[-1].tables["frames"]["motion_mm"], where)
         return _findings(slices, series, report, context.stage)
 
-    def _measure(self, part: Slice, series: Series, long_axis: Array | None, where: str) -> _SliceFindings:
+    def _measure(self, part: RegisteredSlice, series: Series, wall: SliceWall | None, where: str) -> _SliceFindings:
         gradients = gradients_of(series)
         loss = np.zeros(len(series))
         if gradients:
@@ -132,9 +132,8 @@ class Diffusion:
             signals, usable = (frames[kept].reshape(kept.sum(), -1) for frames in (part.after, part.usable))
             tensors = fit_tensors(signals, bvalues[kept], turned[kept], self.fit, usable)
             maps |= measuring.tensor_maps(tensors, maps["mean"].shape)
-            if part.wall is not None and long_axis is not None:
-                wall = wall_of(part.wall.reshape(part.grid.shape), part.grid, long_axis)
-                voxels = tables["wall_voxels"] = measuring.wall_voxels(tensors[part.wall.ravel()], wall, part, series)
+            if part.wall is not None and wall is not None:
+                voxels = tables["wall_voxels"] = measuring.wall_voxels(tensors[part.wall.ravel()], wall)
                 profiles = helix_profiles(voxels["helix_deg"], wall)
                 tables["helix_profiles"] = {"slice": np.full(len(profiles["kept"]), part.index)} | profiles
                 points = np.c_[voxels["depth_percent"], voxels["helix_deg"]]
@@ -175,33 +174,29 @@ class Diffusion:
         return decisions
 
 
-def _orient(series: Series, context: Context) -> Array | None:
-    """The long axis, if angles can be measured. Either way the user is told what is measured and what is not."""
+def _walls(series: Series, context: Context) -> dict[int, SliceWall]:
+    """The walls, if angles can be measured. Either way the user is told what is measured and what is not."""
     wall = series.mask("wall")
     if gradients_of(series) is None:
         context.note(
             "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
             "NAME.nii.gz, or give the DICOM folder, and run again."
         )
-        return None
+        return {}
     if series.labels is None or wall is None or not wall.any():
         context.note(
             "Angles and wall tables need labels: draw the wall on maps/mean.nii.gz, "
             "then run regcore analyze DIR --labels FILE."
         )
-        return None
-    if series.labels.segments is None and series.mask("right_ventricle") is None:
-        context.note("There are no sectors: they need a right ventricle in the labels, or --segments.")
-    long_axis, evidence = long_axis_of(wall, series.grid)
-    context.note(
-        f"The long axis is the slice normal from apex to base, RAS {(long_axis.round(2) + 0).tolist()}, judged by "
-        f"{evidence}. The transverse angle's sign and the sectors' order depend on that sense; the rest does not."
-    )
-    return long_axis
+        return {}
+    walls, notes = walls_of(series)
+    for note in notes:
+        context.note(note)
+    return walls
 
 
 def _frame_table(
-    part: Slice, gradients: tuple[Array, Array] | None, loss: Array, decisions: Array, kept: Array
+    part: RegisteredSlice, gradients: tuple[Array, Array] | None, loss: Array, decisions: Array, kept: Array
 ) -> dict[str, Array]:
     count = len(kept)
     shifts = part.shifts_mm.reshape(count, -1, 3) if part.wall is None else part.shifts_mm[:, part.wall]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, Series
+from regcore import Array
 from regcore_dtcmr.analysis.angles import helix_angle, sheet_angle, transverse_angle
 from regcore_dtcmr.analysis.gradients import flow_term
-from regcore_dtcmr.analysis.slices import Slice
 from regcore_dtcmr.analysis.tensor import eigensystem, fractional_anisotropy
-from regcore_dtcmr.analysis.wall import SECTORS, Wall
+from regcore_dtcmr.analysis.wall import SliceWall
 
 _WALL_MAPS = {
     "helix": "helix_deg",
@@ -40,17 +39,11 @@ def tensor_maps(tensors: Array, shape: tuple[int, ...]) -> dict[str, Array]:
     return {name: flat.reshape(*shape, *flat.shape[1:]) for name, flat in maps.items()}
 
 
-def wall_voxels(tensors: Array, wall: Wall, part: Slice, series: Series) -> dict[str, Array]:
+def wall_voxels(tensors: Array, wall: SliceWall) -> dict[str, Array]:
     """A row for each wall voxel, from their (N, 3, 3) tensors."""
     values, vectors = eigensystem(tensors)
-    indices = np.argwhere(wall.mask)
-    indices[:, series.grid.slice_axis] = part.index
-    numbers, names = _sectors(wall, part, series, indices)
     return {
-        "slice": np.full(len(indices), part.index),
-        **dict(zip("ijk", indices.T, strict=True)),
-        "sector_number": numbers,
-        "sector": names,
+        **wall.places,
         "depth_percent": 100 * wall.depth,
         **{f"eigenvalue_{rank}_mm2_s": column for rank, column in enumerate(values.T, 1)},
         "mean_diffusivity_mm2_s": values.mean(axis=1),
@@ -68,16 +61,3 @@ def wall_maps(voxels: dict[str, Array], mask: Array) -> dict[str, Array]:
         maps[name] = np.full(mask.shape, np.nan if voxels[column].dtype.kind == "f" else 0)
         maps[name][mask] = voxels[column]
     return maps
-
-
-def _sectors(wall: Wall, part: Slice, series: Series, indices: Array) -> tuple[Array, Array]:
-    if series.labels is not None and series.labels.segments is not None:
-        numbers = series.labels.segments[*indices.T].astype(int)
-        return numbers, np.where(numbers > 0, numbers.astype(str), "")
-    right = series.mask("right_ventricle")
-    numbers = np.zeros(len(indices), int)
-    if right is not None and right.any():
-        voxels = np.argwhere(right)
-        distance = np.abs(voxels[:, series.grid.slice_axis] - part.index)
-        numbers = wall.sectors(part.grid, series.grid.to_world(voxels[distance == distance.min()].mean(axis=0)))
-    return numbers, np.array(["", *SECTORS])[numbers]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regcore import Array
-from regcore_dtcmr.analysis.wall import Wall
+from regcore_dtcmr.analysis.wall import SliceWall
 
 FEWEST_VOXELS = 3
 """A line through two voxels always fits perfectly."""
@@ -14,7 +14,7 @@ LEAST_R2 = 0.3
 _COLUMNS = ("line", "voxels", "slope_deg_per_percent", "slope_deg_per_mm", "r2", "rmse_deg")
 
 
-def helix_profiles(helix_deg: Array, wall: Wall) -> dict[str, Array]:
+def helix_profiles(helix_deg: Array, wall: SliceWall) -> dict[str, Array]:
     """A table of the radial lines that are long enough to fit, from the wall voxels' (N,) helix angles.
 
     As in Wang et al., a profile is `kept` if it falls from the endocardium with R² above 0.3.

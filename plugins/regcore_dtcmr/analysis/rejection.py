@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import torch
 
 from regcore import Array
 from regcore_dtcmr.analysis.gradients import flow_term
 from regcore_dtcmr.analysis.tensor import NEGLIGIBLE_WEIGHT, design_matrix, least_squares
+from regcore_standard.numerics.separable import blurred
 
 _PATCH_MM = 5.0
 _ROUNDS = 4
@@ -31,7 +32,7 @@ def signal_loss(
     centres = tuple(slice(None, None, max(1, round(s))) for s in sigma) if wall is None else (wall,)
 
     def pooled(images: Array) -> Array:
-        smooth = gaussian_filter((images * region).astype(np.float32), (0, *sigma), truncate=2.5)
+        smooth = blurred(torch.tensor(images * region, dtype=torch.float32), sigma.tolist()).numpy()
         return np.asarray(smooth[:, *centres].reshape(len(images), -1).T, float)
 
     area = pooled(region[None])
@@ -39,11 +40,11 @@ def signal_loss(
     logs = np.log(np.maximum(patches, _DARK * np.abs(patches).max() + 1e-30))
     design = np.c_[design_matrix(bvalues, directions), flow_term(bvalues)]
     strong = bvalues >= np.median(bvalues)  # they vary most
-    weights = trust = np.where(seen, 1.0, NEGLIGIBLE_WEIGHT)
+    weights = prior = np.where(seen, 1.0, NEGLIGIBLE_WEIGHT)
     for _ in range(_ROUNDS):
         misses = (logs - least_squares(design, logs, weights)[1]) * seen
         spread = 1.4826 * np.median(np.abs(misses[:, strong]), axis=1, keepdims=True) + _LEAST_SPREAD
-        weights = trust / (1 + (misses / (2.5 * spread)) ** 2)
+        weights = prior / (1 + (misses / (2.5 * spread)) ** 2)
     outlier = misses < -spread * (_OUTLIER_ANYWHERE if wall is None else _OUTLIER_IN_WALL)
     loss = 1 - np.exp((misses * outlier).min(axis=0))
     return np.asarray(loss * (loss > _LEAST_LOSS_ANYWHERE) if wall is None else loss)

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from regcore import Array, Film, Picture, Section, Table, line_chart
-from regcore_dtcmr.analysis.drawing import DIVERGING, SEQUENTIAL, SIDE, View, side_by_side
+from regcore import Array, Picture, Section, Table, line_chart
+from regcore_dtcmr.analysis.drawing import SIDE_PX, SliceDrawing
 from regcore_dtcmr.analysis.profiles import LEAST_R2
-from regcore_dtcmr.analysis.slices import Slice
+from regcore_dtcmr.analysis.slices import RegisteredSlice
 from regcore_dtcmr.analysis.summary import LAYERS
-from regcore_dtcmr.analysis.wall import SECTORS
+from regcore_heart.wall import SECTORS
+from regcore_standard.plotting import ColourScale, film, side_by_side, tile, with_colour_bars
 
 _FILM_FRAMES = 100
 _REJECTED_SHOWN = 12
 _FIELDS_SHOWN = 4
 _PROFILES_SHOWN = 24
-_TISSUE_LEVEL = 50  # of 255: without labels, darker voxels would fill the maps with noise
+_TISSUE_LEVEL = 35  # of 255: without labels, darker voxels would fill the maps with noise
 _PROFILE_COLUMNS = {
     "helix_profiles": ("profiles", ".0f"),
     "helix_profiles_kept_percent": ("kept (%)", ".0f"),
@@ -36,31 +37,28 @@ _REGION_COLUMNS = {
     "transverse_deg": ("transverse (°)", 1, ".0f"),
 }
 _MAPS = {
-    "md": ("Mean diffusivity, 10⁻³ mm²/s", 1e3, (0, 2), SEQUENTIAL),
-    "fa": ("Fractional anisotropy", 1, (0, 1), SEQUENTIAL),
-    "helix": ("Helix angle, degrees", 1, (-90, 90), DIVERGING),
-    "transverse": ("Transverse angle, degrees", 1, (-90, 90), DIVERGING),
-    "e2a": ("|E2A|, degrees", 1, (0, 90), SEQUENTIAL),
-    "negative_eigenvalues": ("Negative eigenvalues", 1, (0, 2), SEQUENTIAL),
+    "md": (1e3, ColourScale(0, 2, "Mean diffusivity, 10⁻³ mm²/s", "viridis")),
+    "fa": (1, ColourScale(0, 1, "Fractional anisotropy", "viridis")),
+    "helix": (1, ColourScale(-90, 90, "Helix angle, degrees")),
+    "transverse": (1, ColourScale(-90, 90, "Transverse angle, degrees")),
+    "e2a": (1, ColourScale(0, 90, "|E2A|, degrees", "viridis")),
+    "negative_eigenvalues": (1, ColourScale(0, 2, "Negative eigenvalues", "viridis")),
 }
 
 
-def motion_sections(part: Slice, motion_mm: Array, where: str) -> list[Section]:
+def motion_sections(part: RegisteredSlice, motion_mm: Array, where: str) -> list[Section]:
     """Frames, stacked lines and fields of one slice. `where` names the slice in captions, or is empty."""
-    view = View.of(part)
+    view = SliceDrawing(part)
     both = (part.before, part.after)
     shown = range(0, len(part.after), -(-len(part.after) // _FILM_FRAMES))
-    film = [
-        Picture.from_array(side_by_side([view.grey(frames[f]) for frames in both]), f"frame {f}", lossy=True)
-        for f in shown
-    ]
-    means = side_by_side([view.grey(frames.mean(axis=0)) for frames in both])
+    tiles = {f: side_by_side([view.outlined(frames[f]) for frames in both]) for f in shown}
+    means = side_by_side([view.outlined(frames.mean(axis=0)) for frames in both])
     furthest = np.argsort(-motion_mm)[:_FIELDS_SHOWN]
     return [
         Section(
             "Frames",
             [
-                Film(film, f"{where}As acquired (left) and registered (right), each at its own brightness"),
+                film(tiles, f"{where}As acquired (left) and registered (right), each at its own brightness"),
                 Picture.from_array(means, f"{where}Their means"),
             ],
         ),
@@ -76,7 +74,7 @@ def motion_sections(part: Slice, motion_mm: Array, where: str) -> list[Section]:
             "Fields",
             [
                 "The frames that moved most, under a mesh that is square on the reference frame.",
-                *(Picture.from_array(view.meshed(part, f), f"{where}Frame {f}") for f in furthest),
+                *(Picture.from_array(view.meshed(f), f"{where}Frame {f}") for f in furthest),
                 line_chart(
                     {"motion": (np.arange(len(motion_mm)), motion_mm)},
                     "frame",
@@ -88,43 +86,44 @@ def motion_sections(part: Slice, motion_mm: Array, where: str) -> list[Section]:
     ]
 
 
-def _stacked_lines(view: View, part: Slice, where: str) -> list[Picture]:
+def _stacked_lines(view: SliceDrawing, part: RegisteredSlice, where: str) -> list[Picture]:
     weights = part.wall
     if weights is None:
         weights = (part.shifts_mm.var(axis=0).sum(axis=-1) * np.abs(part.after).mean(axis=0, dtype=float)) ** 2 + 1e-60
     column, row = np.average(np.indices(weights.shape).reshape(2, -1), 1, weights.ravel()).round().astype(int)
-    levels = [view.levels(frames) for frames in (part.before, part.after)]
-    stacks = {
-        "Horizontal": [frames[:, view.columns, row] for frames in levels],
-        "Vertical": [frames[:, column, view.rows] for frames in levels],
-    }
+    levels = [np.stack([view.levels(frame) for frame in frames]) for frames in (part.before, part.after)]
+    size = SIDE_PX, max(1, SIDE_PX // len(part.after)) * len(part.after)
     return [
-        Picture.from_array(side_by_side(pair).repeat(max(1, SIDE // len(pair[0])), axis=0), f"{where}{name} line")
-        for name, pair in stacks.items()
+        Picture.from_array(
+            side_by_side([tile(frames[:, *line], size, smooth=False) for frames in levels]), where + name
+        )
+        for name, line in {"Horizontal line": (view.box[0], row), "Vertical line": (column, view.box[1])}.items()
     ]
 
 
-def map_pictures(part: Slice, maps: Mapping[str, Array], where: str) -> list[Picture]:
+def map_pictures(part: RegisteredSlice, maps: Mapping[str, Array], where: str) -> list[Picture]:
     """Of those (X, Y) maps that there are, within the wall if it is labelled."""
-    view = View.of(part)
-    mean = maps["mean"]
+    view, mean = SliceDrawing(part), maps["mean"]
     inside = np.where(view.levels(mean) > _TISSUE_LEVEL if part.wall is None else part.wall, 1, np.nan)
-    pictures = {"The mean image, to draw the wall on": view.grey(mean)} if part.wall is None else {}
-    for name, (caption, unit, limits, colours) in _MAPS.items():
-        if name in maps:
-            pictures[caption] = view.coloured(maps[name] * inside * unit, mean, limits, colours)
+    panels = [
+        (view.coloured(maps[name] * inside * unit, mean, scale), scale)
+        for name, (unit, scale) in _MAPS.items()
+        if name in maps
+    ]
+    plain = {"The mean image": view.outlined(mean)}
     if "helix" in maps:
-        in_plane = maps["first_eigenvector"] @ part.axes[:2].T
-        pictures["First eigenvectors, by helix angle"] = view.needles(in_plane, maps["helix"], mean)
+        scale = ColourScale(-90, 90, "First eigenvectors, by helix angle")
+        panels.append((view.needles(maps["first_eigenvector"] @ part.axes[:2].T, maps["helix"], mean, scale), scale))
         if maps["sectors"].any():
-            pictures["Sectors"] = view.numbered(maps["sectors"], mean)
-    return [Picture.from_array(pixels, where + caption) for caption, pixels in pictures.items()]
+            plain["Sectors"] = view.numbered(maps["sectors"], mean)
+    figures = [with_colour_bars(panels, where + "Maps of the tensor")] if panels else []
+    return figures + [Picture.from_array(pixels, where + caption) for caption, pixels in plain.items()]
 
 
-def rejected_pictures(part: Slice, rejected: Array, where: str) -> list[Picture]:
-    view = View.of(part)
+def rejected_pictures(part: RegisteredSlice, rejected: Array, where: str) -> list[Picture]:
+    view = SliceDrawing(part)
     return [
-        Picture.from_array(view.grey(part.after[frame]), f"{where}Frame {frame}")
+        Picture.from_array(view.outlined(part.after[frame]), f"{where}Frame {frame}")
         for frame in np.flatnonzero(rejected)[:_REJECTED_SHOWN]
     ]
 

@@ -11,7 +11,7 @@ from regcore import Array, Grid, Registration
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Slice:
+class RegisteredSlice:
     """X and Y are the slice's two voxel axes, in stored order."""
 
     index: int
@@ -49,7 +49,7 @@ def in_plane_spacing(grid: Grid) -> Array:
 
 
 @torch.no_grad()
-def slice_of(registration: Registration, index: int) -> Slice:
+def slice_of(registration: Registration, index: int) -> RegisteredSlice:
     series = registration.series
     box, across = series.grid.slice_box(index), series.grid.slice_axis
     grid = series.grid.crop(box)
@@ -67,7 +67,7 @@ def slice_of(registration: Registration, index: int) -> Slice:
     second[1] += 1
     normal = _cross(first, second)
     wall = series.mask("wall")
-    return Slice(
+    return RegisteredSlice(
         index=index,
         grid=grid,
         before=np.stack([frame[box].squeeze(across) for frame in series.frames]),

@@ -52,19 +52,19 @@ def fit_tensors(
     for start in range(0, len(tensors), _VOXELS_PER_CHUNK):
         part = slice(start, start + _VOXELS_PER_CHUNK)
         design = design_matrix(bvalues, directions if directions.ndim == 2 else directions[:, part].swapaxes(0, 1))
-        trust = np.where(usable[:, part].T, 1.0, NEGLIGIBLE_WEIGHT)
-        tensors[part] = _fit(design, signals[:, part].T.astype(float), trust, fit)[:, _SYMMETRIC] / _B_UNIT
+        prior = np.where(usable[:, part].T, 1.0, NEGLIGIBLE_WEIGHT)
+        tensors[part] = _fit(design, signals[:, part].T.astype(float), prior, fit)[:, _SYMMETRIC] / _B_UNIT
     return tensors
 
 
-def _fit(design: Array, signals: Array, trust: Array, fit: Fit) -> Array:
+def _fit(design: Array, signals: Array, prior: Array, fit: Fit) -> Array:
     largest = signals.max(axis=1, keepdims=True)
     relative = np.divide(signals, largest, out=np.ones_like(signals), where=largest > 0)
     logs = np.log(np.maximum(relative, _SIGNAL_FLOOR))
-    unknowns, predicted = least_squares(design, logs, trust)
+    unknowns, predicted = least_squares(design, logs, prior)
     for round_ in range({"linear": 0, "weighted": 1, "robust": 1 + _ROBUST_ROUNDS}[fit]):
         expected = np.exp(predicted.clip(np.log(_SIGNAL_FLOOR), 1))
-        weights = trust * expected**2
+        weights = prior * expected**2
         if round_:
             misses = np.abs(logs - predicted) * expected
             scale = 3.8 * 1.4826 * np.median(misses, axis=1, keepdims=True) + 1e-4  # 95% efficient on clean data

@@ -8,13 +8,18 @@ from scipy.spatial.transform import Rotation
 from regcore import Context, Domain, Grid, Labels, Series
 from regcore_dtcmr.analysis.angles import helix_angle, sheet_angle, transverse_angle
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
-from regcore_dtcmr.analysis.wall import SECTORS, long_axis_of, wall_of
+from regcore_dtcmr.analysis.wall import walls_of
+from regcore_heart.wall import SECTORS
 from regcore_standard.models.linear import affine_from
 from tests.dtcmr.analysis import ring as truth
 from tests.dtcmr.analysis.ring import Ring, analyse, apart, slice_grid
 
 both_hands = pytest.mark.parametrize("left_handed", [False, True])
 degrees = st.floats(-80, 80)
+
+
+def wall_of(mask, grid):
+    return walls_of(Series.on_grid([mask], grid, labels=Labels(mask.astype(int), {"wall": 1})))[0][0]
 
 
 def test_a_right_handed_screw_has_a_positive_helix_angle():
@@ -115,7 +120,7 @@ def test_the_share_of_negative_eigenvalues_is_counted():
 
 def test_profiles_are_kept_if_they_fall_with_r2_above_three_tenths():
     ring = Ring(slice_grid())
-    wall = wall_of(ring.wall, ring.grid, ring.long_axis)
+    wall = wall_of(ring.wall, ring.grid)
     scatter = np.random.default_rng(0).normal(0, 40, len(wall.depth))
     helix = np.where(wall.radial @ ring.septal > 0.5, 100, -100) * wall.depth + scatter
     table = helix_profiles(helix, wall)
@@ -137,14 +142,14 @@ def test_the_radial_direction_is_the_normal_of_an_oval_wall():
     offsets = grid.points() - grid.centre
     size = np.linalg.norm(offsets / (1.3, 1, 1), axis=-1)
     mask = (size > 20) & (size < 28)
-    cosines = (wall_of(mask, grid, grid.normal).radial * truth.unit(offsets[mask] / (1.3**2, 1, 1))).sum(axis=1)
+    cosines = (wall_of(mask, grid).radial * truth.unit(offsets[mask] / (1.3**2, 1, 1))).sum(axis=1)
     assert np.degrees(np.arccos(cosines.clip(max=1))).mean() < 2.5  # it is 9° for rays from the centre
 
 
 def test_an_open_wall_keeps_its_centre():
     ring = Ring(slice_grid())
     mask = ring.wall & (ring.radial @ ring.septal < 0.3)
-    wall = wall_of(mask, ring.grid, ring.long_axis)
+    wall = wall_of(mask, ring.grid)
     assert np.median((wall.radial * ring.radial[mask]).sum(axis=1)) > 0.995
 
 
@@ -153,7 +158,7 @@ def test_a_stack_widens_towards_its_base(sense):
     grid = slice_grid(slices=3)
     radius = np.linalg.norm((grid.points() - grid.centre) @ grid.basis[:2].T, axis=-1)
     mask = np.abs(radius - np.array([14, 20, 24])[::sense]) < 4
-    np.testing.assert_allclose(long_axis_of(mask, grid)[0], sense * grid.normal)
+    np.testing.assert_allclose(wall_of(mask, grid).long_axis, sense * grid.normal)
 
 
 @given(seed=st.integers(0, 10_000), share=st.sampled_from([0.0, 0.01, 0.1, 0.9]))
