@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from regcore import Array, Grid, Series, Transform, resample, warped
+from regcore_standard.numerics.boxes import bounding_box
 
 
 @attrs.frozen(eq=False)
@@ -27,7 +28,7 @@ def prepared(series: Series, earlier: Transform | None, margin_mm: float | None)
     series = warped(series, earlier)
     mask = series.mask("wall") if series.mask("wall") is not None else series.mask()
     if margin_mm is not None and mask is not None and series.shares_grid:
-        series = series.crop(series.grid.box_around(series.grid.to_world(np.argwhere(mask)), margin_mm))
+        series = series.crop(bounding_box(mask, margin_mm / series.grid.spacing))
     grid, axes = series.grid, list(series.grid.axes)
     affine = grid.affine.copy()
     affine[:3, axes] = grid.basis.T * np.diag(grid.basis @ affine[:3, axes])
