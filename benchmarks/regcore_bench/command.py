@@ -20,6 +20,10 @@ def bench(
     baseline: Annotated[str | None, Option(metavar="NAME", help="The pipeline to take differences from.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")] = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to compute.")] = "cpu",
+    one_process: Annotated[
+        bool, Option("--one-process", help="Save each run's start-up; the whole command is then not timed.")
+    ] = False,
+    keep_old: Annotated[bool, Option("--keep-old", help="Keep runs that other code made, and mark them.")] = False,
 ) -> None:
     """Score pipelines on a suite of cases. Running it again does only what is missing, failed or changed."""
     from regcore_bench.report.text import print_tables
@@ -34,6 +38,8 @@ def bench(
         baseline=baseline,
         threads=threads,
         device=device,
+        one_process=one_process,
+        keep_old=keep_old,
         tell=lambda text: echo(text, err=True),
     )
     print_tables(results)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
 import attrs
 
 from regcore import InputError, merge, parse, read_toml, registry
-from regcore_bench.suite import NO_REGISTRATION, Suite, T, changed
+from regcore_bench.suite import NO_REGISTRATION, Pipeline, Suite, T, changed
 
 
 def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
@@ -18,7 +20,7 @@ def load_suite(source: str | Path, baseline: str | None = None) -> Suite:
     removed = _take_removed(table)
     if isinstance(pipelines := table.get("pipelines"), Mapping):
         table["pipelines"] = {name: _pipeline(name, entry) for name, entry in pipelines.items()}
-    suite = _without(parse(Suite, table, str(source)), removed)
+    suite = _swept(_without(parse(Suite, table, str(source)), removed))
     if baseline is not None:
         tables = {name: changed(layout, baseline=None) for name, layout in suite.tables.items()}
         suite = changed(suite, baseline=baseline, tables=tables)
@@ -53,6 +55,49 @@ def _pipeline(name: str, entry: Any) -> Any:
         return entry
     spec = entry.get("spec", name)
     return {**entry, "spec": str(_file(spec) or spec) if isinstance(spec, str) else spec}
+
+
+def _swept(suite: Suite) -> Suite:
+    """The suite with each sweep's rows in its place. A table or target that names the sweep gets them all."""
+    rows = {name: list(_combinations(name, pipeline)) for name, pipeline in suite.pipelines.items()}
+    names = [name for found in rows.values() for name, _ in found]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"pipelines: two rows would be named {repeated[0]!r}; a sweep's values must differ")
+
+    def expanded(name: str) -> list[str]:
+        return [row for row, _ in rows[name]] if name in rows else [name]
+
+    return changed(
+        suite,
+        pipelines={name: row for found in rows.values() for name, row in found},
+        tables={
+            key: changed(table, pipelines=table.pipelines and tuple(r for n in table.pipelines for r in expanded(n)))
+            for key, table in suite.tables.items()
+        },
+        targets=tuple(changed(target, pipeline=row) for target in suite.targets for row in expanded(target.pipeline)),
+    )
+
+
+def _combinations(name: str, pipeline: Pipeline) -> Iterator[tuple[str, Pipeline]]:
+    """Rows are named by their values, so that a longer list keeps the earlier runs."""
+    lists = dict(_dotted(pipeline.sweep, f"pipelines.{name}.sweep"))
+    ends = [key.rpartition(".")[2] for key in lists]
+    labels = ends if len(set(ends)) == len(ends) else list(lists)
+    for values in itertools.product(*lists.values()):
+        words = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
+        title = ", ".join([pipeline.title or name, *map(" = ".join, zip(labels, words, strict=True))])
+        row = "_".join([name, *(re.sub(r"[^\w.-]+", "-", word) for word in words)])
+        yield row, changed(pipeline, title=title, set=pipeline.set | dict(zip(lists, values, strict=True)), sweep={})
+
+
+def _dotted(table: Mapping[str, Any], place: str) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{rest}", values) for rest, values in _dotted(value, f"{place}.{key}"))
+        elif isinstance(value, list) and value:
+            yield key, value
+        else:
+            raise InputError(f"{place}.{key}: expected a list of the values to try, such as [1, 2], not {value!r}")
 
 
 def _take_removed(table: dict[str, Any]) -> dict[str, set[str]]:

@@ -11,6 +11,7 @@ def regcore_entries() -> list[Entry]:
     return [
         Entry("command", "bench", "regcore_bench.command:bench", "Score pipelines on a suite of cases."),
         Entry("solver", "ants", "regcore_bench.peers.syn:SyN", "ANTs SyN, pairwise (extra `ants`)."),
+        Entry("solver", "demons", "regcore_bench.peers.demons:Demons", "SimpleITK demons, pairwise (extra `demons`)."),
         *datasets.ENTRIES,
         *metrics.ENTRIES,
         *presets_in(Path(__file__).parent / "presets"),

@@ -13,7 +13,19 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from regcore import Array, InputError, Result, Series, Transform, jacobians, load_spec, move_points, read_series, slot
+from regcore import (
+    Array,
+    InputError,
+    Result,
+    Series,
+    Transform,
+    jacobians,
+    load_spec,
+    move_points,
+    read_image,
+    read_series,
+    slot,
+)
 
 Scores = Mapping[str, "float | np.number[Any] | Array"]
 """Numbers go in the tables, with units in their names. Arrays are kept for the figures."""
@@ -35,7 +47,7 @@ class Case:
     reference: int = 0
     end_systole: int | None = None
     truth: Mapping[str, Path] = attrs.field(factory=dict)
-    """The files that only metrics see, by kind: `landmarks`, `moved_landmarks`, `labels`, `motion`, or your own."""
+    """For metrics alone, by kind: `landmarks`, `moved_landmarks`, `labels`, `frame_labels`, `motion`, or your own."""
 
     @cached_property
     def series(self) -> Series:
@@ -45,6 +57,13 @@ class Case:
         if self.end_systole is not None and (self.end_systole == self.reference or self.end_systole >= len(series)):
             raise InputError(f"end-systole must be one of the frames 0 to {len(series) - 1}, and not the reference")
         return series
+
+    @cached_property
+    def true_labels(self) -> Series:
+        """The `labels` file, which is of end-systole."""
+        if self.end_systole is None and len(self.series) > 2:
+            raise InputError("the case has labels of end-systole, so its case.json needs end_systole_frame")
+        return read_image(self.truth["labels"])
 
     @cached_property
     def true_arrays(self) -> dict[str, Array]:

@@ -13,6 +13,10 @@ from regcore import Array
 from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite
 
 NOT_RUN = "not run"
+FLAGGED = "flagged"
+"""The score that counts a run's failed quality checks."""
+FAILED = "failed"
+"""The column that counts the cases that a pipeline refused or failed on."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -24,6 +28,9 @@ class Trial:
     pipeline: str
     seed: int | None
     failure: str = ""
+    failed_checks: tuple[str, ...] = ()
+    outdated: bool = False
+    """Whether it was run by other code than is installed now."""
     scores: dict[str, float] = attrs.field(factory=dict)
     details: dict[str, Array] = attrs.field(factory=dict)
     """Arrays for the figures."""
@@ -51,6 +58,7 @@ class Results:
         names = dict.fromkeys(name for trial in self.trials for name in trial.scores)
         return [
             {key: getattr(trial, key) for key in ("dataset", "case", "pipeline", "seed", "failure")}
+            | {"failed_checks": " ".join(trial.failed_checks), "older_code": trial.outdated}
             | {name: value if math.isfinite(value := trial.scores.get(name, math.nan)) else None for name in names}
             for trial in self.trials
         ]

@@ -18,7 +18,7 @@ from regcore_bench.fingerprints import digest, software_digest
 from regcore_bench.loading import load_suite
 from regcore_bench.protocols import Case, Outcome
 from regcore_bench.report.files import write_files
-from regcore_bench.results import NOT_RUN, Results, Trial
+from regcore_bench.results import FLAGGED, NOT_RUN, Results, Trial
 from regcore_bench.runs import PipelineRun
 from regcore_bench.scoring import score
 from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite
@@ -38,12 +38,16 @@ def bench(
     baseline: str | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    one_process: bool = False,
+    keep_old: bool = False,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Results:
     """Run a suite, given by name or as a TOML file, and write its tables and figures into `out`.
 
     `pipelines`, `cases` (names of cases or data sets; both take wildcards) and `seeds` choose what is run
-    now. The tables also hold every earlier run in `out` that is still valid. `tell` is told of each run.
+    now. The tables also hold every earlier run in `out` that is still valid, and with `keep_old` those of
+    other code, marked as such. `one_process` saves each run's start-up, and so cannot time the whole command.
+    `tell` is told of each run.
     """
     name, out, loaded = Path(suite).stem, Path(out).expanduser().absolute(), load_suite(suite, baseline)
     data = None if data is None else Path(data).expanduser().absolute()
@@ -57,7 +61,8 @@ def bench(
         _require_known("case", cases, [*found, *(case.name for listed in found.values() for case in listed)])
         plan = list(_plan(loaded, found))
         _require_known("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
-        worker = _Worker(loaded, out / "runs" / name, torch.get_num_threads(), context.device.type, software, tell)
+        machine = torch.get_num_threads(), context.device.type
+        worker = _Worker(loaded, out / "runs" / name, *machine, software, one_process, keep_old, tell)
         trials = []
         while plan:  # a case's frames are let go with its last trial
             trial, case = plan.pop(0)
@@ -71,6 +76,7 @@ def bench(
                 trials.append(attrs.evolve(done, failure=_without_paths(done.failure, {"DATA": data, "OUT": out})))
     options = {"data": data and "DATA", "threads": worker.threads, "device": device != "cpu" and device}
     words = [word for key, value in (options | {"baseline": baseline}).items() if value for word in (f"--{key}", value)]
+    words += ["--one-process"] * any(bool(trial.hardware) and "wall_s" not in trial.scores for trial in trials)
     results = Results(
         name=name,
         suite=loaded,
@@ -154,6 +160,8 @@ class _Worker:
     threads: int
     device: str
     software: str
+    one_process: bool
+    keep_old: bool
     tell: Callable[[str], None]
 
     def complete(self, trial: Trial, case: Case, chosen: bool) -> Trial:
@@ -172,7 +180,7 @@ class _Worker:
             folder=folder / f"seed-{trial.seed}",
             spec=spec,
             case=case,
-            labelled=case.labelled or pipeline.labels,
+            labelled=(case.labelled or pipeline.labels) and not pipeline.unlabelled,
             sidecars=case.sidecars if pipeline.gradients else (),
             seed=trial.seed,
             threads=self.threads,
@@ -180,15 +188,27 @@ class _Worker:
             software=self.software,
         )
         record = run.stored()
-        if chosen and (record is None or record.failure):
+        if record and record.software != self.software and not self.keep_old:
+            record = None
+        if chosen and (record is None or record.failure or not (self.one_process or "wall_s" in record.costs)):
             self.tell(f"running {trial.pipeline} on {trial.case}, seed {trial.seed}")
-            record = run.execute(self.suite.timeout_s)
+            record = run.execute(self.suite.timeout_s, self.one_process)
             if record.failure:
                 self.tell(f"  failed: {record.failure}")
         if record is None or record.failure:
             return attrs.evolve(trial, failure=record.failure if record else NOT_RUN)
-        trial = attrs.evolve(trial, scores=record.costs, versions=record.versions, hardware=record.hardware)
-        return self._scored(trial, Outcome(case, run.result), run.folder, record.key)
+        result = run.result
+        checks = result.summary["checks"]
+        failed = tuple(check["name"] for check in checks if not check["passed"])
+        trial = attrs.evolve(
+            trial,
+            scores=record.costs | ({FLAGGED: float(len(failed))} if checks else {}),
+            failed_checks=failed,
+            outdated=record.software != self.software,
+            versions=record.versions,
+            hardware=record.hardware,
+        )
+        return self._scored(trial, Outcome(case, result), run.folder, record.key)
 
     def _scored(self, trial: Trial, outcome: Outcome, folder: Path, run_key: str) -> Trial:
         names = self.suite.true_motion if trial.pipeline == TRUE_MOTION else self.suite.metrics

@@ -1,4 +1,4 @@
-"""One run: `regcore run` in a process of its own, on a copy of the inputs that has no truth beside it."""
+"""One run: `regcore run`, on a copy of the inputs that has no truth beside it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import json
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import sys
+import traceback
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +21,7 @@ import attrs
 import psutil
 
 from regcore import Result, Spec, staged_file
+from regcore.cli import execute
 from regcore_bench.fingerprints import digest
 from regcore_bench.protocols import Case
 
@@ -30,6 +34,7 @@ class Record:
     """What is known of a run that ended."""
 
     key: str
+    software: str
     failure: str = ""
     costs: dict[str, float] = attrs.field(factory=dict)
     versions: dict[str, str] = attrs.field(factory=dict)
@@ -58,14 +63,14 @@ class PipelineRun:
         case = self.case
         files = [case.inputs, self.sidecars, self._label_files]
         spec = attrs.evolve(self.spec, description="")
-        return digest([spec, files, case.reference, self.seed, self.threads, self.device, self.software])
+        return digest([spec, files, case.reference, self.seed, self.threads, self.device])
 
     @property
     def result(self) -> Result:
         return Result(self.folder / "result")
 
     def stored(self) -> Record | None:
-        """The record of an earlier run of the very same thing."""
+        """The record of an earlier run of the very same thing, by whatever code."""
         try:
             record = Record(**json.loads((self.folder / "run.json").read_text(encoding="utf-8")))
         except (OSError, ValueError, TypeError):
@@ -73,14 +78,15 @@ class PipelineRun:
         whole = record.failure or (self.folder / "result" / "summary.json").exists()
         return record if whole and record.key == self.key else None
 
-    def execute(self, timeout_s: float) -> Record:
-        record = Record(key=self.key, versions=_library_versions(), hardware=hardware())
+    def execute(self, timeout_s: float, one_process: bool) -> Record:
+        record = Record(key=self.key, software=self.software, versions=_library_versions(), hardware=hardware())
         if self.folder.exists():
             shutil.rmtree(self.folder)
         self.folder.mkdir(parents=True)
         log = self.folder / "log.txt"
         with TemporaryDirectory(prefix="regcore-bench-") as room:
-            timed = _timed(self._stage(Path(room)), Path(room), log, self.threads, timeout_s)
+            given = self._stage(Path(room)), Path(room), log
+            timed = _in_this_process(*given) if one_process else _timed(*given, self.threads, timeout_s)
         if (status := timed.pop("status")) == 0:
             summary = self.result.summary
             costs = timed | {"registration_s": summary["registration_seconds"]}
@@ -120,6 +126,18 @@ class PipelineRun:
 
 def _library_versions() -> dict[str, str]:
     return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+
+
+def _in_this_process(arguments: list[str], room: Path, log: Path) -> dict[str, Any]:
+    with log.open("w", encoding="utf-8") as stream, chdir(room), redirect_stdout(stream), redirect_stderr(stream):
+        try:
+            status = execute(arguments)
+        except Exception:  # a plugin's fault costs one run, as it would in a process of its own
+            traceback.print_exc()
+            status = 1
+    if status == 128 + signal.SIGINT:
+        raise KeyboardInterrupt
+    return {"status": status}
 
 
 def _timed(arguments: list[str], room: Path, log: Path, threads: int, timeout_s: float) -> dict[str, Any]:

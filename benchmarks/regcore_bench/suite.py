@@ -12,6 +12,7 @@ from regcore import component, option, suggest
 from regcore_bench.protocols import DataSet, Metric
 
 T = TypeVar("T")
+Better = Literal["higher", "lower", "zero"]
 
 NO_REGISTRATION = "none"
 """The row that every suite has."""
@@ -24,11 +25,17 @@ class Pipeline:
     spec: str = option(help="A preset's name or a TOML file; by default the pipeline's own name.")
     title: str = option(default="", help="What the tables call it; by default its name.")
     set: dict[str, Any] = option(factory=dict, help="Changes to the spec, by dotted key, as with --set.")
+    sweep: dict[str, Any] = option(factory=dict, help="Likewise, with lists of values: a row for each combination.")
     datasets: tuple[str, ...] | None = option(default=None, help="Run it on these alone.")
     seeds: tuple[int, ...] | None = option(default=None, help="In place of the suite's.", at_least=0)
     labels: bool = option(default=False, help="Give it the labels even where the data set withholds them.")
+    unlabelled: bool = option(default=False, help="Withhold the labels even where the data set gives them.")
     gradients: bool = option(default=True, help="Give it the diffusion gradients.")
     two_frames: bool = option(default=False, help="Give it only the reference and end-systole, to save time.")
+
+    def problems(self) -> Iterator[str]:
+        if self.labels and self.unlabelled:
+            yield "give only one of labels and unlabelled"
 
 
 @component
@@ -49,9 +56,16 @@ class TableLayout:
     view: Literal["means", "differences", "cases", "growth"] = option(
         default="means", help="Means over cases, their differences from the baseline, each case, or costs by case."
     )
+    split: bool = option(default=False, help="Give each data set rows of its own, in place of pooling their cases.")
+    sd: tuple[str, ...] = option(default=(), help="The scores whose SD over cases is given too.")
     pipelines: tuple[str, ...] | None = option(default=None, help="Show these alone.")
     baseline: str | None = option(default=None, help="In place of the suite's.")
     quoted: tuple[Quotation, ...] = ()
+
+    def problems(self) -> Iterator[str]:
+        if (self.split or self.sd) and self.view in ("cases", "growth"):
+            yield f"split and sd are for tables that pool the cases, not for the view {self.view!r}"
+        yield from _unknown("sd", "column", self.sd, self.columns)
 
 
 @component
@@ -60,8 +74,8 @@ class Bound:
 
     text: str = option(help="What the table calls it.")
     score: str
-    over: Literal["mean", "sum", "each", "seeds"] = option(
-        default="mean", help="The mean or sum over cases, each case, or each case's range over the seeds."
+    over: Literal["mean", "sum", "sd", "each", "seeds"] = option(
+        default="mean", help="The mean, sum or SD over cases, each case, or each case's range over the seeds."
     )
     at_least: float | None = None
     at_most: float | None = None
@@ -93,6 +107,7 @@ class Suite:
     seeds: tuple[int, ...] = option(default=(0,), at_least=0)
     baseline: str = option(default=NO_REGISTRATION, help="The pipeline that differences are taken from.")
     true_motion: tuple[str, ...] = option(default=(), help="The metrics that also score the wall's true motion.")
+    better: dict[str, Better] = option(factory=dict, help="Which way a plugin's score improves, so that it can lead.")
     timeout_s: float = option(default=3600.0, help="A run that takes longer is stopped, and fails.", above=0)
     tables: dict[str, TableLayout] = option(factory=dict)
     targets: tuple[Target, ...] = ()

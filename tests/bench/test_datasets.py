@@ -7,6 +7,7 @@ from regcore import InputError, read_image, write_nifti
 from regcore_bench import Outcome
 from regcore_bench.datasets.downloads import Acdc, Stacom
 from regcore_bench.datasets.folders import Folders, case_in, made_once
+from regcore_bench.datasets.spoilt import Spoilt
 from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.metrics.overlap import Overlap
 from regcore_standard.formats.points import read_points
@@ -72,6 +73,25 @@ def test_a_case_that_was_cut_off_is_made_again(tmp_path):
         made_once(tmp_path / "case", interrupted)
     assert len(made_once(tmp_path / "case", lambda folder: write_case(folder, 4)).series) == 4
     assert len(made_once(tmp_path / "case", interrupted).series) == 4
+
+
+def test_each_fault_spoils_one_thing_and_leaves_no_truth(tmp_path):
+    write_case(tmp_path / "data" / "a")
+    labels = heart_labels() * [1, 1, 1, 0]
+    write_nifti(tmp_path / "data" / "a" / "labels.nii.gz", labels, GRID)
+    sound = case_in(tmp_path / "data" / "a").series.stack()
+    frozen = sound.copy()
+    frozen[..., 1] = sound[0, ..., 1]
+    for fault, (frames, spoilt) in {
+        "rows-reversed": (sound, labels[:, ::-1]),
+        "slices-reversed": (sound, labels[..., ::-1]),
+        "slice-off": (sound, np.roll(labels, 1, 2)),
+        "shifted": (sound, np.roll(labels, 3, 1)),
+        "frozen-slice": (frozen, labels),
+    }.items():
+        (case,) = Spoilt(pattern="*", fault=fault).cases(tmp_path / "data", tmp_path / fault)
+        assert np.array_equal(case.series.stack(), frames) and np.array_equal(case.series.labels.values, spoilt)
+        assert (case.name, case.end_systole, case.truth) == ("a", 1, {})
 
 
 def test_acdc_takes_its_phases_from_info_cfg(tmp_path):

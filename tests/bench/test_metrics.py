@@ -1,12 +1,13 @@
 from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import structural_similarity
 
-from regcore import InputError, parse
+from regcore import InputError, Labels, parse, write_nifti
 from regcore_bench import Metric, Outcome
 from regcore_bench.datasets.folders import case_in
 from regcore_bench.datasets.simulated import DiffusionSlices, RingPair, SimulatedHeart, SimulatedSlice, Ventricles
@@ -15,7 +16,7 @@ from regcore_bench.metrics.similarity import ssim
 from regcore_bench.true_motion import TrueMotion
 from regcore_cine.phantoms.ring import ring
 from regcore_cine.phantoms.ventricle import Ventricle
-from tests.bench.cases import GRID, STEP_MM, Linear, write_case
+from tests.bench.cases import GRID, STEP_MM, Linear, heart_labels, write_case
 
 
 def score(metric, case, transform=None):
@@ -48,6 +49,48 @@ def test_overlap_is_perfect_only_for_the_true_motion(tube):
     lens = 2 * (np.arccos(0.2) - 0.2 * np.sqrt(0.96)) / np.pi  # of discs of radius 5 whose centres are 2 apart
     assert still["dice_cavity"] == pytest.approx(lens, abs=0.02)
     assert backwards["dice_wall"] < still["dice_wall"] < 1
+
+
+def test_labels_in_every_frame_are_averaged_over_the_moving_ones(tmp_path):
+    labels = np.stack([heart_labels(frame) for frame in (0, 0, 1)], axis=-1)
+    write_nifti(tmp_path / "frames.nii.gz", labels * 9.0, GRID)
+    write_nifti(tmp_path / "truth" / "labels.nii.gz", labels, GRID)
+    moved = ((heart_labels(0) == 2) & (heart_labels(1) == 2)).sum() / (heart_labels() == 2).sum()
+    assert score("overlap", case_in(tmp_path))["dice_wall"] == pytest.approx((1 + moved) / 2)
+    write_nifti(tmp_path / "truth" / "labels.nii.gz", labels[..., :2], GRID)
+    with pytest.raises(InputError, match="a frame for each"):
+        score("overlap", case_in(tmp_path))
+
+
+def test_ejection_fractions_are_less_the_drawn_one(tmp_path):
+    case, emptied = write_case(tmp_path, frames=2), heart_labels()
+    emptied[..., :1][emptied[..., :1] == 3] = 2  # a quarter of the cavity
+    write_nifti(tmp_path / "truth" / "labels_es.nii.gz", emptied, GRID)
+    result = SimpleNamespace(transform=Linear(stretch=-0.1), measures={"ejection_fraction_percent": 20.0})
+    scores = parse(Metric, {"use": "ejection-fraction"}).score(Outcome(case, result))
+    assert scores == pytest.approx({"ejection_fraction_error": -5, "tracked_ejection_fraction_error": 2.1}, abs=1e-3)
+
+
+def test_only_labels_that_a_segmenter_found_are_scored(tube):
+    def found(labels):
+        series = attrs.evolve(tube.series, labels=labels)
+        result = SimpleNamespace(series=series, summary={"components": {"segmenter:any": ""}})
+        return parse(Metric, {"use": "segmentation"}).score(Outcome(tube, result))
+
+    half = Labels(heart_labels() * [5, 5, 0, 0], {"wall": 10, "cavity": 15}, automatic=True)
+    assert found(half) == pytest.approx({"found_dice_wall": 2 / 3, "found_dice_cavity": 2 / 3})
+    assert found(None) == {"found_dice_wall": 0, "found_dice_cavity": 0}
+    assert found(tube.series.labels) == {}
+
+
+def test_folds_outside_the_wall_are_seen(tube):
+    class Creased(Linear):
+        def forward(self, points, frames):  # mirrors the last three voxels of 31 along the first axis
+            beyond = (points @ points.new_tensor(GRID.inverse[0, :3]) + GRID.inverse[0, 3] - 28).clamp(min=0)
+            return super().forward(points, frames) - beyond[..., None] * points.new_tensor(STEP_MM)
+
+    scores = score("jacobian", tube, Creased())
+    assert (scores["folded_percent"], scores["field_folded_percent"]) == pytest.approx((0, 300 / 31), abs=0.3)
 
 
 def test_surface_distance_is_in_millimetres():
@@ -116,6 +159,8 @@ def test_a_metric_without_its_truth_gives_nothing(tmp_path, metric):
         ("dtcmr/sim-*", "motion", False, {"motion_error_mm": "3.98"}),
         ("dtcmr/sim-*", "diffusion", False, {"helix_error_deg": "16.7", "negative_percent": "16.0"}),
         ("dtcmr/sim-*", "diffusion", True, {"helix_error_deg": "3.8", "negative_percent": "0.0"}),
+        ("mapping/stone-*", "overlap", False, {"dice_wall": "0.734"}),
+        ("mapping/multimapping-*", "overlap", False, {"dice_wall": "0.680"}),
         ("pairs/lung-ct", "landmarks", False, {"landmark_mean_mm": "35.3"}),
     ],
 )

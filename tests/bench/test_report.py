@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from regcore import parse
 from regcore_bench import Outcome
@@ -13,8 +14,10 @@ from regcore_bench.metrics.deformation import MotionMetric
 from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.report.figures import figure_sections
 from regcore_bench.report.files import write_files
-from regcore_bench.report.sheet import number
+from regcore_bench.report.intervals import interval, leads
+from regcore_bench.report.sheet import Bold, number
 from regcore_bench.report.tables import differences, sheets
+from regcore_bench.report.targets import target_sheets
 from regcore_bench.results import NOT_RUN, Results, Trial
 from regcore_bench.suite import Suite
 from tests.bench.cases import write_case
@@ -46,8 +49,8 @@ def test_means_give_the_spread_over_cases_and_over_seeds():
     quoted = {"quoted": [{"source": "a paper.", "rows": {"Theirs": {"error": "2.5"}}}]}
     (sheet,) = sheets(results(quoted))
     assert sheet.rows == [
-        ["No registration", "7.00 ± 2.83"],
-        ["ours", "3.00 ± 2.12"],
+        ["No registration", "7.00 (-18.41, 32.41)"],
+        ["ours", "3.00 (-16.06, 22.06)"],
         ["… over 2 seeds", "2 to 4"],
         ["peer", "4"],
         ["Theirs (quoted 1)", "2.5"],
@@ -56,8 +59,78 @@ def test_means_give_the_spread_over_cases_and_over_seeds():
 
 
 def test_differences_are_paired_by_case():
-    assert differences(results())[0].rows == [["No registration", "+3.00 ± 2.83"], ["ours", "-1.00 ± 2.12"]]
-    assert differences(results(failure=NOT_RUN))[0].rows[1] == ["ours (2 of 4 runs)", "-2.50"]
+    assert differences(results())[0].rows[1] == ["ours", "-1.00 (-20.06, 18.06)"]
+    assert differences(results(failure=NOT_RUN))[0].rows[1] == ["ours (1 of 2 cases)", "-2.50"]
+
+
+@given(st.integers(2, 30), st.integers(0, 1000))
+def test_intervals_and_leads_agree_with_scipy(count, seed):
+    other, change = np.random.default_rng(seed).normal([[5], [0.4]], 1, (2, count))
+    own = other + change
+    assert interval(own.tolist()) == pytest.approx(tuple(stats.ttest_1samp(own, 0).confidence_interval()))
+    low, high = stats.ttest_rel(own, other).confidence_interval()
+    pair = dict(enumerate(own)), dict(enumerate(other))
+    assert (leads(*pair, "higher"), leads(*pair, "lower"), leads(*pair, None)) == (low > 0, high < 0, False)
+
+
+def six_cases(score, ours, peer, **known):
+    trials = [
+        Trial(dataset="ring", case=str(case), pipeline=name, seed=0, scores={score: value}, **known.get(name, {}))
+        for name, values in {"none": [np.nan] * 6, "ours": ours, "peer": peer}.items()
+        for case, value in enumerate(values)
+    ]
+    return attrs.evolve(results({"columns": {score: "Score"}}), trials=trials)
+
+
+PEER = np.array([0.80, 0.86, 0.81, 0.87, 0.83, 0.85])
+WOBBLE = np.array([1, -1, 1, -1, 1, -1])
+
+
+@pytest.mark.parametrize(
+    ("score", "ours", "bold"),
+    [
+        ("dice_wall", PEER + 0.008 + 0.016 * WOBBLE, []),
+        ("dice_wall", PEER + 0.008 + 0.002 * WOBBLE, ["ours"]),  # though the two means' own intervals overlap
+        ("dice_wall", np.append(PEER[:5] + 0.1, np.nan), []),  # it left a case out
+        ("motion_error_mm", PEER + 0.1, ["peer"]),
+        ("ejection_fraction_error", -PEER - 0.1, ["peer"]),
+        ("unheard", PEER + 0.1, []),
+    ],
+)
+def test_only_a_supported_lead_is_bold(score, ours, bold):
+    made = six_cases(score, ours, PEER)
+    assert [name for name, cell in sheets(made)[0].rows if isinstance(cell, Bold)] == bold
+    assert isinstance(differences(made)[0].rows[0][1], Bold) == (bold == ["ours"])
+
+
+def test_bold_reaches_the_files_and_targets_stay_out_of_the_markdown(tmp_path):
+    made = six_cases("dice_wall", PEER + 0.1, PEER)
+    write_files(
+        attrs.evolve(made, suite=results({"columns": {"dice_wall": "D"}}, {"score": "x", "at_most": 1}).suite), tmp_path
+    )
+    markdown, page = ((tmp_path / f"s.{ending}").read_text() for ending in ("md", "html"))
+    assert "| ours | **0.937 (0.907, 0.966)** |" in markdown and "<strong>0.937" in page
+    assert "Targets" in page and "Targets" not in markdown
+
+
+def test_flagged_and_refused_cases_are_counted():
+    made = results(failure="it is no heart")
+    flags = {"failed_checks": ("folds",), "scores": {"flagged": 1.0}}
+    made.trials[:] = [attrs.evolve(t, **flags) if (t.pipeline, t.case) == ("ours", "a") else t for t in made.trials]
+    sheet, failures = sheets(made)
+    assert sheet.header == ["Method", "Error", "Flagged", "Refused or failed"]
+    assert sheet.rows[1:] == [["ours", "–", "1 of 1", "1"], ["peer", "4", "–", "0"]]
+    assert sheet.notes == ["Flagged in ours: folds (1)."]
+    assert failures.rows[0] == ["ours", "b", "0", "it is no heart"]
+
+
+def test_a_split_table_keeps_data_sets_apart():
+    made = results({"datasets": ["ring", "other"], "split": True, "pipelines": ["peer"]})
+    made.trials[:] = [attrs.evolve(t, dataset="other") if t.case == "b" else t for t in made.trials]
+    assert [" ".join(row) for row in sheets(made)[0].rows] == [
+        *("ring (n = 1) No registration 9", " peer 4"),
+        *("other (n = 1) No registration 5", " peer 4"),
+    ]
 
 
 def test_cases_keep_a_row_without_registration():
@@ -75,6 +148,7 @@ def test_cases_keep_a_row_without_registration():
         ({"at_most": 4}, "2 to 4", "yes"),
         ({"at_most": 3.5}, "2 to 4", "no"),
         ({"over": "sum", "at_least": 4}, "4 to 8", "yes"),
+        ({"over": "sd", "at_most": 2}, "1.41 to 2.83", "no"),
         ({"over": "each", "minus": "peer", "at_most": 0}, "-3 to 2", "no"),
         ({"over": "seeds", "at_most": 2}, "1 to 3", "no"),
         ({"score": "wall_s", "faster_than": "peer", "at_least": 10}, "10", "yes"),
@@ -82,18 +156,18 @@ def test_cases_keep_a_row_without_registration():
     ],
 )
 def test_a_target_has_to_hold_for_every_seed(bound, measured, met):
-    assert sheets(results(bound={"score": "error"} | bound))[0].rows[0][-2:] == [measured, met]
+    assert target_sheets(results(bound={"score": "error"} | bound))[0].rows[0][-2:] == [measured, met]
 
 
 @pytest.mark.parametrize(("failure", "met"), [(NOT_RUN, NOT_RUN), ("it broke", "no: a run failed")])
 def test_missing_runs_never_meet_a_target(failure, met):
-    assert sheets(results(bound={"score": "error", "at_most": 99}, failure=failure))[0].rows[0][-1] == met
+    assert target_sheets(results(bound={"score": "error", "at_most": 99}, failure=failure))[0].rows[0][-1] == met
 
 
 def test_a_target_with_seeds_to_come_is_met_only_so_far():
     partly = results(bound={"score": "error", "at_most": 3})
     partly.trials[:] = [attrs.evolve(t, scores={}, failure=NOT_RUN) if t.seed == 1 else t for t in partly.trials]
-    assert sheets(partly)[0].rows[0][-2:] == ["2", "so far"]
+    assert target_sheets(partly)[0].rows[0][-2:] == ["2", "so far"]
 
 
 @given(st.floats(1e-4, 1e6), st.sampled_from([-1, 1]))

@@ -14,11 +14,12 @@ from tests.bench.cases import write_case
 PLUGIN = """
 import pathlib, time
 import numpy as np
-from regcore import Domain, Entry, InputError, component, hookimpl, presets_in
+from regcore import Check, Domain, Entry, Findings, InputError, component, hookimpl, presets_in
 
 @hookimpl
 def regcore_entries():
     offers = [Entry("solver", "slide", "sliding:Slide", ""), Entry("metric", "reach", "sliding:Reach", "")]
+    offers.append(Entry("analysis", "wary", "sliding:Wary", ""))
     return offers + presets_in(pathlib.Path(__file__).parent)
 
 @component
@@ -34,6 +35,11 @@ class Slide:
         context.note(" ".join(sorted(path.name for path in pathlib.Path().rglob("*.*"))))
         shifts = np.outer(range(len(series)), series.grid.affine[:3, 0]) * self.voxels
         return translation_from(Domain.of(series), shifts)
+
+@component
+class Wary:
+    def analyse(self, registration, context):
+        return Findings(checks=[Check("labels", registration.series.labels is not None, ""), Check("sound", True, "")])
 
 @component
 class Reach:
@@ -137,6 +143,31 @@ def test_failures_are_rows_and_an_interrupted_suite_resumes(room, monkeypatch, c
     assert mine["dice_wall"] == 1
     assert backwards["failure"] == "it cannot slide backwards"
     assert "no preset is named 'absent'" in absent["failure"]
+
+
+def test_a_sweep_runs_in_one_process_and_old_runs_are_kept_only_when_asked_and_marked(room):
+    edit(room / "mine.toml", '"slide"\n', '{ spec = "slide", sweep.stages.slide.voxels = [2, 1, -1] }\n')
+    results, started = go(one_process=True)
+    assert started == 3
+    assert [row["landmark_es_mm"] for row in results.rows[1:3]] == pytest.approx([0, 3], abs=1e-3)
+    assert results.rows[3]["failure"] == "it cannot slide backwards" and "wall_s" not in results.rows[1]
+    assert results.command.endswith("--one-process")
+    assert json.loads(next(room.glob("out/runs/**/summary.json")).read_text())["notes"] == ["cine.nii.gz spec.toml"]
+
+    edit(room / "site/sliding/__init__.py", "import pathlib", "import os, pathlib")
+    results, started = go(one_process=True, keep_old=True, pipelines=["mine_2"])
+    assert started == 0 and results.rows[1]["older_code"]
+    assert "| mine, voxels = 2 (older code) | 0 |" in (room / "out" / "mine.md").read_text()
+    results, started = go(one_process=True, pipelines=["mine_2"])
+    assert started == 1 and not results.rows[1]["older_code"] and results.rows[2]["failure"] == "not run"
+
+
+def test_labels_can_be_withheld_and_failed_checks_are_counted(room):
+    edit(room / "mine.toml", ", labelled = false", "")
+    with (room / "mine.toml").open("a") as suite:
+        suite.write('pipelines.blind = { spec = "slide", unlabelled = true, set.analyses.wary = {} }\n')
+    _, mine, blind = go(one_process=True)[0].rows
+    assert (mine["flagged"], blind["flagged"], blind["failed_checks"]) == (None, 1, "labels")
 
 
 def test_a_run_past_the_limit_is_stopped(room):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from regcore import InputError, load_spec, registry
@@ -12,7 +14,9 @@ def extended(tmp_path, text, parent="cine"):
 @pytest.mark.parametrize("name", [entry.name for entry in registry().entries("suite")])
 def test_every_pipeline_of_a_suite_is_valid_and_differs_from_the_others(name):
     pipelines = load_suite(name).pipelines.values()
-    runs = [(load_spec(one.spec, one.set).to_toml(), one.gradients, one.two_frames) for one in pipelines]
+    runs = [
+        (load_spec(one.spec, one.set).to_toml(), one.gradients, one.two_frames, one.unlabelled) for one in pipelines
+    ]
     assert len(set(runs)) == len(runs) > 1
 
 
@@ -22,11 +26,32 @@ def test_one_line_adds_a_pipeline_and_its_file_lies_beside_the_suite(tmp_path):
     assert "cine" in suite.pipelines
 
 
+def test_a_sweep_is_a_row_for_each_combination(tmp_path):
+    sweep = 'pipelines.dtcmr.sweep = { reference = [0, "first"], "interpolation" = ["linear", "cubic"] }'
+    suite = extended(tmp_path, sweep, "dtcmr")
+    rows = [name for name in suite.pipelines if name.startswith("dtcmr_")]
+    assert rows == ["dtcmr_0_linear", "dtcmr_0_cubic", "dtcmr_first_linear", "dtcmr_first_cubic"]
+    row = suite.pipelines["dtcmr_0_linear"]
+    spec = load_spec(row.spec, row.set)
+    assert (row.title, spec.reference, spec.interpolation) == (
+        "dtcmr, reference = 0, interpolation = linear",
+        0,
+        "linear",
+    )
+    assert set(rows) <= set(suite.tables["hard"].pipelines) & {target.pipeline for target in suite.targets}
+
+
+@pytest.mark.parametrize("name", ["cine", "acdc", "dtcmr"])
+def test_peers_run_without_our_segmenter(name):
+    peers = [one for one in load_suite(name).pipelines.values() if re.search("elastix|ants|demons", one.spec)]
+    assert peers and all(load_spec(one.spec, one.set).segmenter is None for one in peers)
+
+
 def test_a_removed_entry_is_mentioned_nowhere(tmp_path):
     suite = extended(tmp_path, "pipelines.elastix = false\npipelines.warppinn = false\ndatasets.acdc = false")
     assert suite.baseline == "none"
     assert suite.pipelines["elastix-pair"].datasets == ("sunnybrook",)
-    assert {bound.faster_than for target in suite.targets for bound in target.bounds} == {None, "ants"}
+    assert {bound.faster_than for target in suite.targets for bound in target.bounds} == {None, "ants", "demons"}
     assert "warppinn" not in {target.pipeline for target in suite.targets}
 
 
@@ -37,6 +62,10 @@ def test_a_removed_entry_is_mentioned_nowhere(tmp_path):
         ('pipelines.mine = { spec = "cine", datasets = ["acd"] }', "did you mean 'acdc'"),
         ('pipelines."../mine" = "cine"', "cannot be used"),
         ('datasets.clinical.hearts."../up" = {}', "is no name"),
+        ("pipelines.cine.sweep.interpolation = 3", "a list of the values"),
+        ("pipelines.cine.sweep.reference = [1, 1]", "values must differ"),
+        ("pipelines.cine-unlabelled.labels = true", "only one of"),
+        ('tables.acdc.sd = ["dice_wal"]', "did you mean 'dice_wall'"),
         ("seeds = []", "at least one"),
         ("pipelines = 3", "expected a table"),
         ('datasets.acdc.pattern = "/cine/*"', "within --data"),

@@ -6,6 +6,7 @@ ENTRIES = [
     Entry("dataset", name, f"{__name__}.{target}", summary)
     for name, target, summary in [
         ("folders", "folders:Folders", "Cases under --data, one folder each."),
+        ("spoilt", "spoilt:Spoilt", "Cases under --data, with a fault put into their labels or frames."),
         ("acdc-download", "downloads:Acdc", "ACDC as it is published."),
         ("stacom-download", "downloads:Stacom", "The STACOM 2011 motion challenge as it is published."),
         ("ring", "simulated:RingPair", "WarpPINN's simulated 2D ring."),

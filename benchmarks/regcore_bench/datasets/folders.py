@@ -11,12 +11,13 @@ from pathlib import Path
 from regcore import InputError, component, option
 from regcore_bench.protocols import Case
 
-_INPUTS = (("cine.nii.gz",), ("dwi.nii.gz",), ("fixed.nii.gz", "moving.nii.gz"), ("dicom",))
+_INPUTS = (("cine.nii.gz",), ("dwi.nii.gz",), ("frames.nii.gz",), ("fixed.nii.gz", "moving.nii.gz"), ("dicom",))
 _FRAME_KEYS = ("reference_frame", "end_systole_frame")
 _TRUTH = {
     "landmarks": "landmarks.csv",
     "moved_landmarks": "truth/landmarks.csv",
     "labels": "truth/labels_es.nii.gz",
+    "frame_labels": "truth/labels.nii.gz",
     "motion": "truth.npz",
 }
 

@@ -9,11 +9,12 @@ from regcore_bench.protocols import Outcome, Scores
 from regcore_standard.numerics.determinants import determinant
 
 _MOST_POINTS = 50_000
+_MOST_FIELD_POINTS = 300_000
 
 
 @component
 class Jacobian:
-    """J at the wall's voxel centres, or the whole image's if no wall is labelled."""
+    """J at the wall's voxel centres, or the whole image's if no wall is labelled; and folds anywhere."""
 
     def score(self, outcome: Outcome) -> Scores:
         case, series = outcome.case, outcome.case.series
@@ -30,7 +31,19 @@ class Jacobian:
             "jacobian_sd": scored.std(),
             "jacobian_min": everywhere.min(),
             "folded_percent": 100 * np.mean(~(everywhere > 0)),
+            "field_folded_percent": _field_folds(outcome),
         }
+
+
+def _field_folds(outcome: Outcome) -> float:
+    """The percentage of the whole image with J ≤ 0, from random points wherever the transform moves anything."""
+    case, grid = outcome.case, outcome.case.series.grid
+    frames = case.moving_frames if case.end_systole is None else [case.end_systole]
+    region = grid.crop(outcome.transform.support(grid))
+    reach = np.array(region.shape) - 1
+    points = region.to_world(np.random.default_rng(0).random((_MOST_FIELD_POINTS // len(frames), 3)) * reach)
+    folded = np.mean(~(determinant(outcome.gradients(points, frames)) > 0))
+    return float(100 * folded * np.prod(region.shape) / np.prod(grid.shape))
 
 
 @component

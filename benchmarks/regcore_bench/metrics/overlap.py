@@ -1,13 +1,18 @@
-"""Agreement with the labels of end-systole."""
+"""Agreement with the true labels of end-systole, or of every frame."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
-from scipy.ndimage import binary_erosion, generate_binary_structure
+from scipy.ndimage import binary_erosion, generate_binary_structure, map_coordinates
 from scipy.spatial import KDTree
 
 from regcore import Array, Grid, InputError, component, read_image
 from regcore_bench.protocols import Outcome, Scores
+
+STRUCTURES = {"wall": 2, "cavity": 3, "right_ventricle": 1}
+"""Their values in a case's files."""
 
 
 @component
@@ -15,25 +20,35 @@ class Overlap:
     """Each reference voxel takes the nearest true label where it lands, and that is compared with its own."""
 
     def score(self, outcome: Outcome) -> Scores:
-        case = outcome.case
-        if "labels" not in case.truth or case.series.labels is None:
+        case, labels = outcome.case, outcome.case.series.labels
+        if "frame_labels" in case.truth:
+            drawn = read_image(case.truth["frame_labels"])
+            if len(drawn) != len(case.series) or not drawn.grid.matches(case.series.grid):
+                raise InputError("truth/labels.nii.gz needs the images' grid, and a frame for each of theirs")
+            own, names = np.rint(drawn.frames[case.reference]), STRUCTURES
+            others = {frame: drawn.frames[frame] for frame in case.moving_frames}
+        elif "labels" in case.truth and labels is not None:
+            drawn, own = case.true_labels, labels.values
+            names = {name: labels.names[name] for name in STRUCTURES if name in labels.names}
+            others = {case.scored_frame: drawn.frames[0]}
+        else:
             return {}
-        if case.end_systole is None and len(case.series) > 2:
-            raise InputError("the case has labels of end-systole, so its case.json needs end_systole_frame")
-        grid, labels, drawn = case.series.grid, case.series.labels, read_image(case.truth["labels"])
-        landed = drawn.grid.to_index(outcome.move_grid(case.scored_frame))
-        nearest = np.rint(landed).astype(int).clip(0, np.array(drawn.grid.shape) - 1)
-        true = np.rint(drawn.frames[0])
-        carried = true[tuple(np.moveaxis(nearest, -1, 0))]
-        scores = {}
-        for name in ("wall", "cavity"):
-            if name in labels.names and (true == labels.names[name]).any():
-                own, other = labels.values == labels.names[name], carried == labels.names[name]
-                scores[f"dice_{name}"] = 2 * (own & other).sum() / (own.sum() + other.sum())
-                distances = surface_distances(own, other, grid)
-                scores[f"surface_{name}_mm"] = distances.mean()
-                scores[f"hausdorff95_{name}_mm"] = np.percentile(distances, 95)
-        return scores
+        by_frame: dict[str, list[float]] = defaultdict(list)
+        for frame, true in others.items():
+            landed = np.moveaxis(drawn.grid.to_index(outcome.move_grid(frame)), -1, 0)
+            carried = map_coordinates(np.rint(true), landed, order=0, mode="nearest")
+            for name, value in names.items():
+                if (own == value).any() and (np.rint(true) == value).any():
+                    distances = surface_distances(own == value, carried == value, case.series.grid)
+                    by_frame[f"dice_{name}"].append(dice(own == value, carried == value))
+                    by_frame[f"surface_{name}_mm"].append(distances.mean())
+                    by_frame[f"hausdorff95_{name}_mm"].append(np.percentile(distances, 95))
+        return {score: np.mean(values) for score, values in by_frame.items()}
+
+
+def dice(first: Array, second: Array) -> float:
+    """2 |A ∩ B| / (|A| + |B|) of two masks."""
+    return float(2 * (first & second).sum() / (first.sum() + second.sum()))
 
 
 def surface_distances(first: Array, second: Array, grid: Grid) -> Array:

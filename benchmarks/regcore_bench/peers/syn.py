@@ -11,11 +11,9 @@ import numpy as np
 import torch
 
 from regcore import Array, Context, Domain, Grid, InputError, Series, Transform, component, compose, option
+from regcore_bench.peers.dense import dense_field
 from regcore_elastix.images import LocalImage, local_image, prepared, world_matrix
 from regcore_standard.models.linear import affine_from
-from regcore_standard.models.spline import spline_through
-
-_RIM_VOXELS = 3
 
 
 @component
@@ -39,18 +37,14 @@ class SyN:
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
         series = prepared(series, earlier, self.margin_mm)
         grid = series.grid
-        rim = np.where(np.array(grid.shape) > 1, _RIM_VOXELS, 0)  # of zeros, so that nothing moves beyond it
-        affine = grid.affine.copy()
-        affine[:3, 3] = grid.to_world(-rim)
-        padded, within = Grid(grid.shape + 2 * rim, affine), tuple(map(slice, rim, rim + grid.shape))
-        displacements = np.zeros((len(series), *padded.shape, 3), np.float32)
+        displacements = np.zeros((len(series), *grid.shape, 3), np.float32)
         matrices = np.tile(np.eye(4), (len(series), 1, 1))
         for frame in context.steps(len(series)):
             if frame != series.reference:
                 with TemporaryDirectory(prefix="regcore-ants-") as folder:
                     files = self.register(series, frame, context.seed, Path(folder))
-                    displacements[frame][within], matrices[frame] = _read(files, grid)
-        field = spline_through(padded, displacements, series.reference)
+                    displacements[frame], matrices[frame] = _read(files, grid)
+        field = dense_field(series, displacements)
         return compose(field, affine_from(Domain.of(series), matrices) if self.affine else None)
 
     def register(self, series: Series, frame: int, seed: int, folder: Path) -> list[str]:

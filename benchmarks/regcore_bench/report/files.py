@@ -7,8 +7,9 @@ from pathlib import Path
 
 from regcore import Section, Table, render_page, staged_file, write_table
 from regcore_bench.report.figures import figure_sections
-from regcore_bench.report.sheet import Sheet
+from regcore_bench.report.sheet import LEGEND, Bold, Sheet
 from regcore_bench.report.tables import differences, sheets
+from regcore_bench.report.targets import target_sheets
 from regcore_bench.report.text import markdown, provenance
 from regcore_bench.results import Results
 
@@ -34,7 +35,10 @@ def _json(results: Results) -> str:
 
 
 def _page(results: Results) -> str:
-    sections = [Section("Tables", _items(sheets(results))), *figure_sections(results)]
+    sections = [
+        Section("Tables", [*_items([*target_sheets(results), *sheets(results)]), LEGEND]),
+        *figure_sections(results),
+    ]
     if not results.with_differences and (paired := differences(results)):
         sections.append(Section("Paired differences", _items(paired)))
     sections.append(Section("Run", [results.command, provenance(results)]))
@@ -49,5 +53,6 @@ def _items(shown: list[Sheet]) -> list[str | Table]:
             while heading in columns:
                 heading += " "
             columns[heading] = list(cells)
-        items += [Table(columns, sheet.title), *sheet.notes]
+        bold = [(r, c) for r, row in enumerate(sheet.rows) for c, cell in enumerate(row) if isinstance(cell, Bold)]
+        items += [Table(columns, sheet.title, bold=bold), *sheet.notes]
     return items

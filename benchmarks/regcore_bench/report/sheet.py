@@ -8,9 +8,18 @@ from statistics import fmean, stdev
 
 import attrs
 
-MISSING = "–"
+from regcore_bench.report.intervals import NOISE, interval
 
-_NOISE = 2e-5  # what single precision leaves of a zero
+MISSING = "–"
+LEGEND = (
+    "Brackets hold a mean's 95% confidence interval over cases (Student's t). Differences are paired by case, and are "
+    "between sizes where errors have a sign. Bold leads every other method, or among differences the baseline, by a "
+    "paired interval that excludes 0."
+)
+
+
+class Bold(str):
+    """A cell that holds a lead."""
 
 
 @attrs.frozen
@@ -23,8 +32,8 @@ class Sheet:
 
 def number(value: float, like: float | None = None) -> str:
     """Three significant figures, or as many decimals as `like` gets."""
-    size = abs(value if like is None or abs(like) < _NOISE else like)
-    if abs(value) < _NOISE:
+    size = abs(value if like is None or abs(like) < NOISE else like)
+    if abs(value) < NOISE:
         return "0"
     if size < 1e-3:
         return f"{value:.2e}".replace("e-0", "e-")
@@ -32,15 +41,17 @@ def number(value: float, like: float | None = None) -> str:
     return f"{value:.0f}" if like is None and value == round(value) else f"{value:.{min(decimals, 3 + (size < 0.01))}f}"
 
 
-def mean_and_sd(values: Collection[float], sign: bool = False) -> str:
+def mean_and_interval(values: Collection[float], *, sign: bool = False, sd: bool = False) -> str:
     if not values:
         return MISSING
     mean = fmean(values)
-    text = "+" * (sign and mean >= _NOISE)
-    if len(values) == 1 or (spread := stdev(values)) < _NOISE:
+    text = "+" * (sign and mean >= NOISE)
+    if len(values) == 1 or (spread := stdev(values)) < NOISE:
         return text + number(mean)
+    low, high = interval(values)
     like = max(abs(mean), spread)
-    return f"{text}{number(mean, like)} ± {number(spread, like)}"
+    text += f"{number(mean, like)} ({number(low, like)}, {number(high, like)})"
+    return f"{text}, SD {number(spread, like)}" if sd else text
 
 
 def span(values: Collection[float]) -> str:

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean
-from textwrap import shorten
 
-from regcore_bench.report.sheet import MISSING, Sheet, mean_and_sd, number, span
-from regcore_bench.report.targets import target_sheet
-from regcore_bench.results import NOT_RUN, Results, Trial, case_means, shared_seeds, values_by_case
+from regcore_bench.report.means import Rows, pooled_sheet, row_title, shown_rows, was_run
+from regcore_bench.report.sheet import MISSING, Sheet, mean_and_interval, number
+from regcore_bench.results import FAILED, FLAGGED, Results, case_means
 from regcore_bench.suite import NO_REGISTRATION, TableLayout, changed
 
 _COSTS = {"wall_s": "Command, s", "peak_mb": "Peak, MB"}
 _GROWING = ("megavoxels", "wall_s", "registration_s", "cpu_s", "peak_mb")
 
-Rows = dict[str, list[Trial]]
-
 
 def sheets(results: Results) -> list[Sheet]:
-    """The targets, every table that has cases, and the failures."""
+    """Every table that has cases, and the failures."""
     paired = differences(results) if results.with_differences else []
-    found = [target_sheet(results), *_sheets(results, _layouts(results)), *paired, _failures(results)]
-    return [sheet for sheet in found if sheet.rows]
+    return [sheet for sheet in (*_sheets(results, _layouts(results)), *paired, _failures(results)) if sheet.rows]
 
 
 def differences(results: Results) -> list[Sheet]:
@@ -34,16 +29,9 @@ def _sheets(results: Results, layouts: Iterable[TableLayout]) -> list[Sheet]:
     found = []
     for layout in layouts:
         rows = results.of(layout.datasets)
-        shown = {name: trials for name, trials in rows.items() if layout.pipelines is None or name in layout.pipelines}
-        if not shown:
-            continue
-        from_nothing = {NO_REGISTRATION: rows[NO_REGISTRATION]} | shown
-        if layout.view == "means":
-            found.append(_means(results, layout, from_nothing))
-        elif layout.view == "differences":
-            found.append(_differences(results, layout, from_nothing, rows))
-        else:
-            found.append(_cases(results, layout, shown, rows[NO_REGISTRATION]))
+        if rows and (layout.pipelines is None or rows.keys() & set(layout.pipelines)):
+            pooled = layout.view in ("means", "differences")
+            found.append(pooled_sheet(results, layout) if pooled else _cases(results, layout, shown_rows(rows, layout)))
     return [sheet for sheet in found if sheet.rows]
 
 
@@ -60,88 +48,46 @@ def _layouts(results: Results) -> Iterator[TableLayout]:
 
     covered: set[str] = set()
     for table in tables:
-        extra = columns(table.datasets, shown) if table.view == "means" and covered.isdisjoint(table.datasets) else {}
+        first = table.view == "means" and not covered.issuperset(table.datasets)
+        extra = columns(table.datasets, shown) if first and covered.isdisjoint(table.datasets) else {}
+        extra |= _troubles(results, table.datasets) if first else {}
         covered.update(table.datasets if table.view == "means" else ())
-        yield changed(table, columns=table.columns | extra)
+        yield changed(table, columns=table.columns | extra | table.columns)
     for name in results.suite.datasets:
         tabled = any(name in table.datasets for table in tables)
         tabled |= any(name in target.datasets for target in results.suite.targets)
         extra = columns([name], shown if tabled else set())
         if not tabled or (extra and name not in covered):
-            yield TableLayout(title=name, datasets=(name,), columns=extra | _COSTS)
+            yield TableLayout(title=name, datasets=(name,), columns=extra | _COSTS | _troubles(results, [name]))
 
 
-def _means(results: Results, layout: TableLayout, rows: Rows) -> Sheet:
-    lines = []
-    for name, trials in rows.items():
-        cells = [mean_and_sd(case_means(trials, score).values()) for score in layout.columns]
-        lines.append(_line(results.title(name), trials, cells))
-        ranges = [_means_by_seed(trials, score) for score in layout.columns]
-        if (seeds := max(map(len, ranges), default=0)) > 1:
-            lines.append([f"… over {seeds} seeds", *map(span, ranges)])
-    cases = len(rows[NO_REGISTRATION])
-    notes = [f"Mean ± SD over {cases} cases."] if cases > 1 else []
-    for mark, quotation in enumerate(layout.quoted, 1):
-        notes.append(f"Quoted {mark}: {quotation.source}")
-        for method, figures in quotation.rows.items():
-            lines.append([f"{method} (quoted {mark})", *(figures.get(score, MISSING) for score in layout.columns)])
-    return Sheet(layout.title, ["Method", *layout.columns.values()], lines, notes)
+def _troubles(results: Results, datasets: Sequence[str]) -> dict[str, str]:
+    """Columns for the cases that were flagged, and for those that were refused, if there are any."""
+    flagged = any(trial.failed_checks for trial in results.trials if trial.dataset in datasets)
+    failed = any(trial.dataset in datasets for trial in results.failures)
+    return ({FLAGGED: "Flagged"} if flagged else {}) | ({FAILED: "Refused or failed"} if failed else {})
 
 
-def _means_by_seed(trials: Sequence[Trial], score: str) -> list[float]:
-    """The mean over the cases for each seed that all of them have."""
-    by_case = values_by_case(trials, score)
-    return [fmean(case[seed] for case in by_case.values()) for seed in shared_seeds(by_case)]
-
-
-def _line(title: str, trials: Sequence[Trial], cells: list[str]) -> list[str]:
-    """A row that says so if some of its runs are missing."""
-    lacking = [trial.failure for trial in trials if trial.failure]
-    failures = [failure for failure in lacking if failure != NOT_RUN]
-    if lacking and set(cells) == {MISSING}:
-        return [title, shorten(f"failed: {failures[0]}", 60, placeholder=" …") if failures else NOT_RUN, *cells[1:]]
-    return [f"{title} ({len(trials) - len(lacking)} of {len(trials)} runs)" if lacking else title, *cells]
-
-
-def _differences(results: Results, layout: TableLayout, rows: Rows, every_row: Rows) -> Sheet:
-    baseline = layout.baseline or results.suite.baseline
-    baseline = baseline if baseline in every_row else NO_REGISTRATION
-    theirs = {score: case_means(every_row[baseline], score) for score in layout.columns}
-    theirs = {score: means for score, means in theirs.items() if means}
-    lines = []
-    for name, trials in rows.items():
-        if name != baseline and theirs:
-            cells = []
-            for score, base in theirs.items():
-                paired = [value - base[case] for case, value in case_means(trials, score).items() if case in base]
-                cells.append(mean_and_sd(paired, sign=True))
-            lines.append(_line(results.title(name), trials, cells))
-    notes = ["Differences are taken case by case: mean ± SD."] if len(every_row[NO_REGISTRATION]) > 1 else []
-    title = f"{layout.title}: differences from “{results.title(baseline)}”"
-    return Sheet(title, ["Method", *(layout.columns[score] for score in theirs)], lines, notes)
-
-
-def _cases(results: Results, layout: TableLayout, rows: Rows, unregistered: list[Trial]) -> Sheet:
-    cases = [(trial.dataset, trial.case) for trial in unregistered]
-    seeded = any(len({trial.seed for trial in trials}) > 1 for trials in rows.values())
+def _cases(results: Results, layout: TableLayout, rows: Rows) -> Sheet:
+    cases = [(trial.dataset, trial.case) for trial in rows[NO_REGISTRATION]]
+    seeded = any(len({trial.seed for trial in trials if not trial.failure}) > 1 for trials in rows.values())
     notes = ["Each figure is the mean over the seeds."] if seeded else []
+    lines = []
     if len(layout.columns) == 1:
         (score,) = layout.columns
-        lines = []
-        for name, trials in ({NO_REGISTRATION: unregistered} | rows).items():
-            means = case_means(trials, score)
-            lines.append(_line(results.title(name), trials, [_cell(means, case) for case in cases]))
+        for trials in rows.values():
+            lines.append([row_title(results, trials), *(_cell(case_means(trials, score), case) for case in cases)])
         return Sheet(layout.title, [layout.columns[score], *(case for _, case in cases)], lines, notes)
-    lines = []
-    if NO_REGISTRATION not in rows:
-        cells = [mean_and_sd(case_means(unregistered, score).values()) for score in layout.columns]
+    if layout.pipelines is not None and NO_REGISTRATION not in layout.pipelines:
+        unregistered = rows.pop(NO_REGISTRATION)
+        cells = [mean_and_interval(case_means(unregistered, score).values()) for score in layout.columns]
         lines.append(["all", results.title(NO_REGISTRATION), *cells])
     for case in cases:
         first = next(other for other in cases if other[0] == case[0]) if layout.view == "growth" else case
-        for name, trials in rows.items():
+        for trials in filter(was_run, rows.values()):
             if own := [trial for trial in trials if (trial.dataset, trial.case) == case]:
                 cells = [_cell(case_means(trials, s), case, first if s in _GROWING else case) for s in layout.columns]
-                lines.append([case[1], *_line(results.title(name), own, cells)])
+                lines.append([case[1], row_title(results, own), *cells])
     return Sheet(layout.title, ["Case", "Method", *layout.columns.values()], lines, notes)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from statistics import fmean
+from collections.abc import Callable
+from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +13,18 @@ from regcore_bench.report.sheet import MISSING, Sheet, span
 from regcore_bench.results import NOT_RUN, Results, case_means, shared_seeds, values_by_case
 from regcore_bench.suite import NO_REGISTRATION, Bound, Target
 
+_POOLS: dict[str, Callable[[Any], float]] = {"mean": fmean, "sum": math.fsum, "sd": stdev}
 
-def target_sheet(results: Results) -> Sheet:
+
+def target_sheets(results: Results) -> list[Sheet]:
+    """One, if there is any target to judge."""
     rows = []
     for target in results.suite.targets:
         for bound in target.bounds if results.of(target.datasets) else ():
             values, verdict = judge(results, target, bound)
             rows.append([results.title(target.pipeline), bound.text, _limits(bound), span(values), verdict])
     notes = ["A range covers every seed, and every case where the target is for each."]
-    return Sheet("Targets", ["Method", "Measure", "Target", "Measured", "Met"], rows, notes)
+    return [Sheet("Targets", ["Method", "Measure", "Target", "Measured", "Met"], rows, notes)] if rows else []
 
 
 def judge(results: Results, target: Target, bound: Bound) -> tuple[list[float], str]:
@@ -38,8 +43,9 @@ def judge(results: Results, target: Target, bound: Bound) -> tuple[list[float], 
         return [], MISSING
     ours = np.array([[by_seed[seed] for seed in seeds] for by_seed in by_case.values()])
     other = np.array([[base.get(case, 0.0)] for case in by_case])
-    if bound.over in ("mean", "sum"):
-        pool = fmean if bound.over == "mean" else math.fsum
+    if bound.over == "sd" and len(by_case) < 2:
+        return [], MISSING
+    if pool := _POOLS.get(bound.over):
         ours, other = (np.array([[pool(column) for column in table.T]]) for table in (ours, other))
     figures = other / ours if bound.faster_than else ours - other
     if bound.over == "seeds" and len(seeds) < 2:

@@ -1,0 +1,55 @@
+"""Confidence intervals over cases, and when they show one method to be better than another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+from statistics import fmean, stdev
+from typing import Any
+
+from scipy.special import stdtrit
+
+from regcore_bench.suite import Better
+
+CONFIDENCE = 0.95
+NOISE = 2e-5
+"""What single precision leaves of a zero."""
+
+_BETTER: dict[Better, tuple[str, ...]] = {
+    "higher": ("dice_*", "found_dice_*", "ssim"),
+    "lower": (
+        *("landmark_*_mm", "surface_*_mm", "hausdorff95_*_mm", "motion_error*_mm", "jacobian_error*", "mse"),
+        *("helix_error_deg", "negative_percent", "*folded_percent", "wall_s", "cpu_s", "registration_s", "peak_mb"),
+    ),
+    "zero": ("*_strain_error", "*ejection_fraction_error"),
+}
+
+ByCase = Mapping[Any, float]
+
+
+def better(score: str, stated: Mapping[str, Better]) -> Better | None:
+    """Which way a score improves: as the suite states, else as the built-in metrics have it."""
+    known = (way for way, patterns in _BETTER.items() if any(fnmatchcase(score, one) for one in patterns))
+    return stated.get(score) or next(known, None)
+
+
+def interval(values: Collection[float]) -> tuple[float, float]:
+    """Student's interval for the mean of n ≥ 2 values: mean ± t(n − 1) · SD / √n."""
+    count = len(values)
+    half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * stdev(values) / math.sqrt(count)
+    return fmean(values) - half, fmean(values) + half
+
+
+def paired(own: ByCase, other: ByCase, way: Better | None) -> list[float]:
+    """The differences in the cases that both have. Signed errors are compared by their size."""
+    size = abs if way == "zero" else float
+    return [size(value) - size(other[case]) for case, value in own.items() if case in other]
+
+
+def leads(own: ByCase, other: ByCase, way: Better | None) -> bool:
+    """Whether the paired interval lies wholly on the better side. A method that lacks a rival's case never leads."""
+    if way is None or len(other) < 2 or not other.keys() <= own.keys():
+        return False
+    low, high = interval(paired(own, other, way))
+    return low > NOISE if way == "higher" else high < -NOISE
