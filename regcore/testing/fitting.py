@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import attrs
 import torch
 from torch import Tensor
 
 from regcore.context import Context
-from regcore.protocols import Loss, Model, Regularizer, Sampler, Step
+from regcore.protocols import HasStepSize, HasVelocity, Loss, Model, Regularizer, Sampler, Step, TakesWeights, Windowed
 from regcore.testing.common import check_options, check_transform, require, require_close
 from regcore.testing.examples import devices, example_series, inner_points
 from regcore.transforms.transform import Domain, Field
@@ -37,6 +38,7 @@ def _require_gradients(value: Tensor, inputs: list[Tensor], what: str) -> None:
 def check_model(model: Model) -> None:
     """In 2D and 3D, for a pair and a series: identity at the start, gradients, Jacobian, storage and devices."""
     check_options(model, Model)
+    require(not isinstance(model, HasStepSize) or model.step_size(1.0) > 0, "its step size is not above 0")
     for series in (example_series(2, frames=2), example_series(2, frames=5), example_series(3)):
         field = model.build(Domain.of(series))
         points, frames = inner_points(series.grid), torch.arange(len(series))
@@ -47,26 +49,36 @@ def check_model(model: Model) -> None:
         learnt: list[Tensor] = [parameter for parameter in field.parameters() if parameter.requires_grad]
         _require_gradients(moved.square().mean() + jacobian.square().mean(), learnt, "a function of the motion")
         check_transform(field, series)
-        if getattr(model, "has_velocity", False):
+        if isinstance(model, HasVelocity) and model.has_velocity:
             velocity = field.velocity(field.to_local(points), frames)
             require(velocity.shape == (*moved.shape[:2], series.grid.ndim), "the velocity's shape is not (F, N, D)")
 
 
 def check_loss(loss: Loss) -> None:
-    """A finite scalar with finite gradients, also for equal and for flat images, and lower when they match."""
+    """A finite scalar with finite gradients, also for equal and for flat images, and lower when they match.
+
+    If it takes weights, patches of no weight must not count.
+    """
     check_options(loss, Loss)
+    window = loss.window if isinstance(loss, Windowed) else 1
     generator = torch.Generator().manual_seed(0)
     for device in devices():
-        fixed, other = torch.rand(2, 3, 400, getattr(loss, "window", 1) ** 2, generator=generator).to(device)
+        fixed, other = torch.rand(2, 3, 400, window**2, generator=generator).to(device)
         pairs = {"unlike": (fixed, other), "equal": (fixed, fixed), "flat": (0 * fixed, 0 * fixed)}
         for name, (first, second) in pairs.items():
             moved = second.clone().requires_grad_()
             _require_gradients(loss(first, moved), [moved], f"the loss of {name} images")
         require(loss(fixed, fixed) < loss(fixed, other), "equal images do not score lower than unlike ones")
+        if isinstance(loss, TakesWeights) and loss.takes_weights:
+            weights = 2.0 * (torch.arange(400, device=device) < 250).expand(3, -1)
+            kept = loss(fixed[:, :250], other[:, :250])
+            require_close(
+                loss(fixed, other, weights), kept, 1e-4, "patches of no weight count, or the weights' scale does"
+            )
 
 
 def check_regularizer(regularizer: Regularizer, model: Model) -> None:
-    """On a model's fields: finite, differentiable, and no higher at the identity than away from it."""
+    """On a model's fields: finite, differentiable, repeatable, and no higher at the identity than away from it."""
     check_options(regularizer, Regularizer)
     for device in devices():
         for series in (example_series(2), example_series(3)):
@@ -77,7 +89,8 @@ def check_regularizer(regularizer: Regularizer, model: Model) -> None:
             at_rest = penalty(step)
             _require_gradients(at_rest, list(field.parameters()), "the penalty at the identity")
             _disturb(field, points, frames)
-            deformed = penalty(step)
+            deformed, again = (penalty(attrs.evolve(step)) for _ in range(2))  # a step keeps its Jacobians
+            require_close(again, deformed, 1e-6, "the same points give another value, which a line search cannot bear")
             _require_gradients(deformed, list(field.parameters()), "the penalty")
             require(at_rest <= deformed + 1e-6, "the penalty is higher at the identity than away from it")
 

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Grid, Series, Transform, move_points, resample
+from regcore_standard.numerics.determinants import determinant
+from regcore_standard.numerics.information import entropies, joint_histogram
 from regcore_standard.solvers.pyramid import lands_in
 
 _VOXELS_PER_SLAB = 2**20
@@ -43,7 +45,7 @@ def volume_change(transform: Transform, series: Series, frame: int) -> tuple[Arr
         slab = grid.crop(_along(cut, first, start + thickness + 1))
         moved = transform.map_grid(slab, torch.tensor([frame]))[0]
         own, place = _along(cut, start - first, start - first + thickness), _along(cut, start, start + thickness)
-        volumes[place] = _determinants(moved, grid)[own].numpy()
+        volumes[place] = _volume_ratios(moved, grid)[own].numpy()
         covered[place] = lands_in(series.grids[frame], moved[own]).numpy()
     return volumes, covered
 
@@ -78,19 +80,18 @@ def normalised_information(first: Array, second: Array) -> float:
     """(H(F) + H(M)) / H(F, M): 1 for unrelated intensities, or too few to tell, and 2 for equal ones."""
     if len(first) < _BINS**2:
         return 1.0
-    clipped = [values.clip(*np.percentile(values, (0.5, 99.5))).astype(float) for values in (first, second)]
-    joint = np.histogram2d(clipped[0], clipped[1], _BINS)[0] / len(first)
-    rows, columns, both = (-(p[p > 0] * np.log(p[p > 0])).sum() for p in (joint.sum(1), joint.sum(0), joint))
-    return float((rows + columns) / both) if both > 0 else 1.0
+    rows, columns = (np.interp(values, np.percentile(values, (0.5, 99.5)), (0, 1)) for values in (first, second))
+    apart, together = entropies(joint_histogram(torch.from_numpy(rows), torch.from_numpy(columns), _BINS))
+    return float(apart / together) if together > 0 else 1.0
 
 
 def _along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
     return tuple(slice(start, stop) if index == axis else slice(None) for index in range(3))
 
 
-def _determinants(moved: Tensor, grid: Grid) -> Tensor:
-    steps = moved.new_tensor(grid.affine[:3, :3].T)
+def _volume_ratios(moved: Tensor, grid: Grid) -> Tensor:
+    """J of (X, Y, Z, 3) moved voxel centres, by central differences."""
     moved = moved.movedim(-1, 0).contiguous()
-    a, b, c = (torch.gradient(moved, dim=1 + axis)[0] if axis in grid.axes else steps[axis] for axis in range(3))
-    triple = sum(a[i] * (b[i - 2] * c[i - 1] - b[i - 1] * c[i - 2]) for i in range(3))
-    return torch.as_tensor(triple / np.linalg.det(grid.affine[:3, :3]))
+    steps = moved.new_tensor(grid.affine[:3, :3].T)[..., None, None, None].expand(3, *moved.shape)
+    edges = [torch.gradient(moved, dim=1 + axis)[0] if axis in grid.axes else steps[axis] for axis in range(3)]
+    return determinant(torch.stack(edges).movedim((0, 1), (-1, -2))) / float(determinant(grid.affine[:3, :3]))

@@ -1,13 +1,16 @@
 """Local normalised cross-correlation, which ignores changes of brightness and contrast from place to place."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from regcore import component, option
+from regcore_standard.losses.weighting import weighted_mean
 
 
 @component
 class LNCC:
-    """1 − the mean over patches of their correlation."""
+    """1 − mean ρ², with ρ = cov(F, M) / √((var F + noise²)(var M + noise²)) in each patch."""
 
     window: int = option(default=3, at_least=2, at_most=15, help="The side of a patch, in samples.")
     noise: float = option(
@@ -17,8 +20,10 @@ class LNCC:
         default=True, help="Square each correlation, so that an edge also matches one that is dark where it is bright."
     )
 
-    def __call__(self, fixed: Tensor, moved: Tensor) -> Tensor:
+    takes_weights: ClassVar[bool] = True
+
+    def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         fixed, moved = (patches - patches.mean(dim=-1, keepdim=True) for patches in (fixed, moved))
         first, second = (patches.square().mean(dim=-1) + self.noise**2 for patches in (fixed, moved))
         correlation = (fixed * moved).mean(dim=-1) * (first * second).rsqrt()
-        return 1 - (correlation.square() if self.squared else correlation).mean()
+        return 1 - weighted_mean((correlation.square() if self.squared else correlation)[..., None], weights)

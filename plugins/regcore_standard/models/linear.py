@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from regcore import Domain, Field, component
+from regcore_standard.models.spline import STEP_VOXELS
 
 
 class ShiftField(Field):
@@ -57,7 +56,8 @@ class AffineField(ShiftField):
 class Translation:
     """One shift for each frame."""
 
-    parameters_in_mm: ClassVar[bool] = True
+    def step_size(self, voxel_mm: float) -> float:
+        return STEP_VOXELS * voxel_mm
 
     def build(self, domain: Domain) -> ShiftField:
         return ShiftField(self, domain)

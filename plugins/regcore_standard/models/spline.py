@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any, ClassVar, Literal, cast
 
 import attrs
@@ -13,10 +11,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from regcore import Domain, Field, Grid, InputError, component, option
-from regcore_standard.numerics.splines import along_axes, basis_matrix, evaluate, exponentiate
+from regcore import Domain, Field, Grid, InputError, Series, component, option
+from regcore_standard.numerics.separable import filtered
+from regcore_standard.numerics.splines import SplineLattice, basis_matrix, evaluate, exponentiate
+
+STEP_VOXELS = 0.25
+"""How far a parameter in millimetres may move in one step, in voxels of the level."""
 
 _AUTO_LEAST_VOXELS = 4
+_LEAST_VOXELS, _MOST_SIDES = 0.5, 100  # a spacing beyond these is a slip of the unit
 _MAX_COEFFICIENTS = 200_000_000
 _ALIGNED_CELLS = 1e-4
 
@@ -25,8 +28,6 @@ _ALIGNED_CELLS = 1e-4
 class BSpline:
     """Each frame has its own displacement at each point of a lattice."""
 
-    parameters_in_mm: ClassVar[bool] = True
-
     spacing_mm: float | Literal["auto", "voxel"] = option(
         default="auto",
         above=0,
@@ -34,6 +35,18 @@ class BSpline:
         f'{_AUTO_LEAST_VOXELS} voxels; "voxel" puts one on each voxel.',
     )
     cells: int = option(default=32, at_least=1, help='Along the longest side, where the spacing is "auto".')
+
+    def check(self, series: Series) -> None:
+        grid = series.grid
+        least_mm, most_mm = _LEAST_VOXELS * grid.spacing[list(grid.axes)].min(), _MOST_SIDES * grid.extent.max()
+        if not isinstance(self.spacing_mm, str) and not least_mm <= self.spacing_mm <= most_mm:
+            raise InputError(
+                f"spacing_mm = {self.spacing_mm:g} does not suit these images: "
+                f"a B-spline needs between {least_mm:.3g} and {most_mm:.0f} mm here"
+            )
+
+    def step_size(self, voxel_mm: float) -> float:
+        return STEP_VOXELS * voxel_mm
 
     def build(self, domain: Domain) -> SplineField:
         return SplineField(self, domain)
@@ -47,12 +60,11 @@ class BSpline:
         if self.spacing_mm == "voxel":
             return grid
         spacing, axes = self._spacing_mm(grid), list(grid.axes)
-        half = np.zeros(3)
-        half[axes] = np.ceil(np.round(grid.extent / (2 * spacing), 4)) + 1
-        affine = grid.affine.copy()
+        shape, affine = np.ones(3), grid.affine.copy()
+        shape[axes] = SplineLattice.nesting(grid.extent.tolist(), spacing).sizes
         affine[:3, axes] = spacing * grid.basis.T
-        affine[:3, 3] = grid.centre - affine[:3, :3] @ half
-        return Grid(2 * half + 1, affine)
+        affine[:3, 3] = grid.centre - affine[:3, :3] @ (shape - 1) / 2
+        return Grid(shape, affine)
 
     def _spacing_mm(self, grid: Grid) -> float:
         voxel_mm = float(grid.spacing[list(grid.axes)].min())
@@ -117,16 +129,15 @@ class SplineField(Field):
             basis_matrix(torch.arange(grid.shape[axis]).double() * steps[axis] + to_lattice[axis, 3], size)
             for axis, size in zip(self.lattice.axes, self.sizes, strict=True)
         ]
-        local = along_axes(self.displacement_coefficients(frames), [matrix.to(self.basis) for matrix in matrices])
+        local = filtered(self.displacement_coefficients(frames), [matrix.to(self.basis) for matrix in matrices])
         shape = [size if axis in self.lattice.axes else 1 for axis, size in enumerate(grid.shape)]
         world: Tensor = self.displace(local.new_zeros(3), local.flatten(2).mT, frames).unflatten(1, shape)
         return world + torch.as_tensor(grid.points()).to(world)
 
     def bending_energy(self, frames: Tensor) -> Tensor:
         """The spline's mean squared second derivatives, in 1/mm², integrated exactly over the lattice."""
-        coefficients = self.coefficients[frames]
-        terms = [(coefficients * along_axes(coefficients, grams)).sum() for grams in self._bending_grams]
-        return torch.stack(terms).sum() / len(frames)
+        spacing_mm = self.lattice.spacing[list(self.lattice.axes)].tolist()
+        return SplineLattice(tuple(self.sizes), tuple(spacing_mm)).bending_energy(self.coefficients[frames])
 
     @torch.no_grad()
     def start_from(self, coarser: SplineField) -> None:
@@ -139,30 +150,10 @@ class SplineField(Field):
             inner = slice(2, -2) if size > 4 else slice(None)  # the outermost cells lack a control point
             fit = torch.linalg.pinv(basis_matrix(here[inner], size)) @ basis_matrix(there[inner], coarser.sizes[index])
             matrices.append(fit.to(self.basis))
-        self.coefficients.copy_(along_axes(coarser.coefficients, matrices))
+        self.coefficients.copy_(filtered(coarser.coefficients, matrices))
 
     def _cells(self, local: Tensor) -> Tensor:
         return local @ self.to_cells.T + self.centre_cell
-
-    @cached_property
-    def _bending_grams(self) -> list[list[Tensor]]:
-        """For each second derivative, the Gram matrix of the basis along each axis."""
-        nodes, weights = (torch.from_numpy(part) / 2 for part in np.polynomial.legendre.leggauss(4))
-
-        def gram(index: int, order: int) -> Tensor:
-            size = self.sizes[index]
-            cells = torch.arange(1, size - 2) if size > 3 else torch.arange(size - 1)
-            rows = basis_matrix((cells[:, None] + 0.5 + nodes).flatten(), size, order)
-            rows = rows / self.lattice.spacing[self.lattice.axes[index]] ** order
-            products: Tensor = rows.T * weights.repeat(len(cells)) @ rows
-            return (products / len(cells)).to(self.basis)
-
-        indices = range(len(self.sizes))
-        terms = []
-        for pair in combinations_with_replacement(indices, 2):
-            first, *rest = (gram(index, pair.count(index)) for index in indices)
-            terms.append([first * len(set(pair)), *rest])  # a mixed derivative counts twice
-        return terms
 
 
 class VelocityField(SplineField):

@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
@@ -80,6 +83,31 @@ class SplineLattice:
         cells = points / points.new_tensor(self.spacing_mm) + (points.new_tensor(self.sizes) - 1) / 2
         values = evaluate(coefficients, cells, gradient=gradient)
         return values / points.new_tensor([1.0, *self.spacing_mm]) if gradient else values
+
+    def bending_energy(self, coefficients: Tensor) -> Tensor:
+        """Σ (∂²uᵢ/∂xⱼ∂xₖ)² in 1/mm²: its exact mean over the lattice, and over F splines with (F, C, *sizes) mm."""
+        grams = _bending_grams(self, coefficients.dtype, coefficients.device)
+        terms = [(coefficients * filtered(coefficients, by_axis)).sum() for by_axis in grams]
+        return torch.stack(terms).sum() / len(coefficients)
+
+
+@lru_cache(maxsize=8)
+def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.device) -> list[list[Tensor]]:
+    """For each second derivative, the Gram matrix of the basis along each axis, by Gauss–Legendre quadrature."""
+    nodes, weights = (torch.from_numpy(part) / 2 for part in np.polynomial.legendre.leggauss(4))
+
+    def gram(axis: int, order: int) -> Tensor:
+        size = lattice.sizes[axis]
+        cells = torch.arange(1, size - 2) if size > 3 else torch.arange(size - 1)
+        rows = basis_matrix((cells[:, None] + 0.5 + nodes).flatten(), size, order) / lattice.spacing_mm[axis] ** order
+        products: Tensor = rows.T * weights.repeat(len(cells)) @ rows
+        return (products / len(cells)).to(device, dtype)
+
+    axes, terms = range(len(lattice.sizes)), []
+    for pair in combinations_with_replacement(axes, 2):
+        first, *rest = (gram(axis, pair.count(axis)) for axis in axes)
+        terms.append([first * len(set(pair)), *rest])  # a mixed derivative counts twice
+    return terms
 
 
 def evaluate(coefficients: Tensor, positions: Tensor, *, gradient: bool = False) -> Tensor:

@@ -1,5 +1,9 @@
 """Bending energy (Rueckert et al. 1999), which leaves affine motion free."""
 
+import math
+from typing import Protocol, runtime_checkable
+
+import attrs
 import torch
 from torch import Tensor
 
@@ -9,9 +13,17 @@ _POINTS = 256
 _RELAXED_BY = 0.75
 
 
+@runtime_checkable
+class HasBendingEnergy(Protocol):
+    """Optional for a field that knows its own."""
+
+    def bending_energy(self, frames: Tensor) -> Tensor:
+        """The mean over space and the (F,) frames of Σ (∂²uᵢ/∂xⱼ∂xₖ)², in 1/mm²."""
+
+
 @component
 class Bending:
-    """The mean over space of Σ (∂²uᵢ/∂xⱼ∂xₖ)², for this stage's own displacement u.
+    """weight · length_mm² · mean Σ (∂²uᵢ/∂xⱼ∂xₖ)², for this stage's own displacement u.
 
     A field with a method `bending_energy(frames)` gives it exactly, as B-splines do; `bspline-velocity` gives its
     velocity's. For any other, it comes from differences of the exact Jacobian half a voxel apart.
@@ -36,12 +48,13 @@ class Bending:
 
         def penalty(step: Step) -> Tensor:
             weight: float = final_weight * self.stiffer_at_first ** max(0.0, 1 - step.progress / _RELAXED_BY)
-            if exact := getattr(step.field, "bending_energy", None):
-                energy: Tensor = exact(step.frames)
-                return weight * energy
-            _, jacobians = step.field.with_jacobian((step.points[:_POINTS] + nudges).flatten(0, 1), step.frames)
+            if isinstance(step.field, HasBendingEnergy):
+                return weight * step.field.bending_energy(step.frames)
+            some = slice(None, None, math.ceil(len(step.points) / _POINTS))
+            weights = None if step.weights is None else step.weights[some]
+            step = attrs.evolve(step, points=step.points[some], weights=weights)
+            _, jacobians = step.field.with_jacobian((step.points + nudges).flatten(0, 1), step.frames)
             ahead, behind = jacobians.unflatten(1, (2, grid.ndim, -1)).unbind(1)
-            curvature: Tensor = (ahead - behind) / apart_mm
-            return weight * curvature.square().sum(dim=(1, 3, 4)).mean()
+            return weight * step.mean(((ahead - behind) / apart_mm).square().sum(dim=(1, 3, 4)))
 
         return penalty

@@ -9,7 +9,7 @@ from regcore import Context, Penalty, Series, Step, component, option
 
 @component
 class VelocityL2:
-    """The mean squared length of the stationary velocity, in mm²."""
+    """weight · mean |v|², for the stationary velocity v in millimetres."""
 
     needs_velocity: ClassVar[bool] = True
 
@@ -18,6 +18,6 @@ class VelocityL2:
     def prepare(self, series: Series, context: Context) -> Penalty:
         def penalty(step: Step) -> Tensor:
             velocity = step.field.velocity(step.field.to_local(step.points), step.frames)
-            return self.weight * velocity.square().sum(dim=-1).mean()
+            return self.weight * step.mean(velocity.square().sum(dim=-1))
 
         return penalty

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Context, Grid, InputError, Series, component, option, suggest
+from regcore_standard.numerics.boxes import bounding_box
 
 _MAX_POINTS = 1_000_000
 
@@ -40,7 +41,7 @@ class NearLabels:
             return random_points(grid, None, self.points, context)
         from scipy.ndimage import distance_transform_edt
 
-        box = grid.box_around(grid.to_world(np.argwhere(mask)), self.within_mm)
+        box = bounding_box(mask, self.within_mm / grid.spacing)
         near = distance_transform_edt(~mask[box], sampling=grid.spacing) <= self.within_mm
         return random_points(grid.crop(box), near, self.points, context)
 

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, Penalty, RegcoreError, Step, Transform, compose
-from regcore_standard.solvers.adam import Adam
+from regcore import Context, Field, Minimiser, NeedsFixedSamples, Penalty, RegcoreError, Step, Transform, compose
+from regcore_standard.minimisers.annealing import Annealing
 from regcore_standard.solvers.matching import Matcher
-from regcore_standard.solvers.soap import Soap
 
 _REMEDY = "lower its learning_rate or raise its regularizers' weights"
 _STEPS_PER_OVERLAP = 50
-_WARM_UP_SHARE = 0.05
 _LEAST_OVERLAP = 0.02
+
+
+def keeps_samples(minimiser: Minimiser) -> bool:
+    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Descent:
     """What all levels of one fit share."""
 
-    method: type[Adam | Soap]
+    minimiser: Minimiser
     earlier: Transform | None
     draw_points: Callable[[], Tensor]
     penalties: Sequence[Penalty]
@@ -33,42 +36,50 @@ class Descent:
     total_steps: int
     context: Context
 
-    @torch.enable_grad()
-    def run(self, field: Field, matcher: Matcher, steps: range, rate: float, every: int) -> None:
+    def run(self, field: Field, matcher: Matcher, steps: range, step_size: float, every: int) -> None:
         """Take one level's steps, which are numbered within the whole fit, on one in `every` of the points."""
-        transform, stepper = compose(field, self.earlier), self.method(field.parameters())
-        overlaps = torch.zeros(2, field.domain.frame_count, device=self.context.device)  # the sum, and the count
-        for index, turn in zip(self.context.steps(len(steps)), self._turns(field), strict=False):
-            points, frames = self.draw_points()[::every], turn.to(self.context.device, non_blocking=True)
-            objective, overlap = matcher(transform, points, turn)
-            progress = steps[index] / max(1, self.total_steps - 1)
+        transform, device = compose(field, self.earlier), self.context.device
+        parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]
+        overlaps = torch.zeros(2, field.domain.frame_count, device=device)  # the sum, and the count
+        draws = self._draws(field, steps, every)
+        points, turn, number = next(draws)
+
+        def objective() -> Tensor:
+            frames, progress = turn.to(device, non_blocking=True), number / max(1, self.total_steps - 1)
             step = Step(field=field, transform=transform, points=points, frames=frames, progress=progress)
-            for penalty in self.penalties:
-                objective = objective + penalty(step)
-            stepper.descend(objective, rate * self._schedule((index + 1) / len(steps)))
-            self._check_finite(field, objective, steps[index])
-            self.context.record(objective.item())
+            value, overlap = matcher(step, turn.tolist())
+            if not overlaps.any():  # a minimiser may back away from NaN, but it cannot start there
+                self._check_finite([value], number)
             overlaps[:, frames] += torch.stack([overlap, torch.ones_like(overlap)])
+            return sum((penalty(step) for penalty in self.penalties), value)
+
+        minimise = self.minimiser.steps
+        if isinstance(self.minimiser, Annealing):
+            minimise = partial(self.minimiser.steps, final_rate=self.final_rate)
+        values = minimise(objective, parameters, len(steps), step_size)
+        for index, value in zip(self.context.steps(len(steps)), values, strict=False):
+            self._check_finite([points.new_tensor(value), *parameters], steps[index])
+            self.context.record(value)
             if (index + 1) % _STEPS_PER_OVERLAP == 0 or index == len(steps) - 1:
                 self._check_overlap(overlaps[0] / overlaps[1], steps[index])
                 overlaps.zero_()
+            points, turn, number = next(draws, (points, turn, number))
 
-    def _turns(self, field: Field) -> Iterator[Tensor]:
-        """The frames of each step. All take their turn before any has another."""
+    def _draws(self, field: Field, steps: range, every: int) -> Iterator[tuple[Tensor, Tensor, int]]:
+        """Each step's points, frames and number, or one set for all. No frame has a turn before all had the last."""
         moving = torch.tensor([frame for frame in range(field.domain.frame_count) if frame != field.domain.reference])
-        turns = math.ceil(len(moving) / self.frames_per_step)
-        while True:
-            yield from moving[torch.randperm(len(moving), generator=self.context.generator)].tensor_split(turns)
-
-    def _schedule(self, done: float) -> float:
-        """A short rise, while Adam learns the gradients' scale, and then a cosine down to `final_rate`."""
-        falling = self.final_rate + (1 - self.final_rate) * (1 + math.cos(math.pi * done)) / 2
-        return min(1.0, done / _WARM_UP_SHARE) * falling
+        if keeps_samples(self.minimiser):
+            yield self.draw_points()[::every], moving, steps[-1]
+            return
+        rounds, turns = math.ceil(len(moving) / self.frames_per_step), list[Tensor]()
+        for number in steps:
+            if not turns:
+                turns += moving[torch.randperm(len(moving), generator=self.context.generator)].tensor_split(rounds)
+            yield self.draw_points()[::every], turns.pop(0), number
 
     @torch.no_grad()
-    def _check_finite(self, field: Field, objective: Tensor, step: int) -> None:
-        """After every step: the gradient of `grid_sample` at a NaN position can crash the process."""
-        if not torch.stack([objective, *(values.sum() for values in field.parameters())]).isfinite().all():
+    def _check_finite(self, tensors: Sequence[Tensor], step: int) -> None:
+        if not torch.stack([values.sum() for values in tensors]).isfinite().all():
             raise RegcoreError(f"stage {self.context.stage!r} diverged at step {step + 1}; {_REMEDY}")
 
     def _check_overlap(self, overlaps: Tensor, step: int) -> None:

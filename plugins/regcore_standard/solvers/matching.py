@@ -8,8 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Loss, Series, Transform
+from regcore import InputError, Loss, Series, Step
+from regcore_standard.losses.weighting import weighted_loss, window_of
 from regcore_standard.solvers.pyramid import Level
+
+_MOST_SAMPLES = 2**26  # in one step; each takes about 100 bytes with its gradients
 
 
 class Matcher:
@@ -18,36 +21,32 @@ class Matcher:
     def __init__(self, loss: Loss, level: Level, series: Series, device: torch.device) -> None:
         self._loss, self._level, self._reference = loss, level, series.reference
         self._offsets = None
-        if window := getattr(loss, "window", None):
+        if (window := window_of(loss)) > 1:
             grid = series.grid
             steps = np.array(list(product(np.arange(window) - (window - 1) / 2, repeat=grid.ndim)))
             # Across thick slices a patch stays local, rather than spanning much of the stack.
             apart_mm = grid.spacing[list(grid.axes)].clip(level.voxel_mm, 2 * level.voxel_mm)
             self._offsets = torch.tensor(steps * apart_mm @ grid.basis, dtype=torch.float32, device=device)
 
-    def __call__(self, transform: Transform, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss at (N, 3) reference points, and the (F,) share of them that stay in each frame.
+    def __call__(self, step: Step, frames: list[int]) -> tuple[Tensor, Tensor]:
+        """The loss at a step's points, and the (F,) share of them that stay in each of its frames.
 
-        `frames` is on the CPU. A patch follows the transform's tangent at its centre, so the model is evaluated
-        once a patch. Points that leave a frame say nothing about it: others that stay take their place.
+        A patch follows the transform's tangent at its centre, so the model is evaluated once a patch. Points that
+        leave a frame say nothing about it, and have no weight.
         """
-        which, frames = frames.tolist(), frames.to(points.device, non_blocking=True)
+        points, patch = step.points, 1 if self._offsets is None else len(self._offsets)
+        if (count := len(frames) * len(points) * patch) > _MOST_SAMPLES:
+            raise InputError(
+                f"one step would compare {count:,} samples, and the limit is {_MOST_SAMPLES:,}; "
+                "lower the sampler's points, the loss's window or frames_per_step"
+            )
         if self._offsets is None:
-            centres = transform(points, frames)
+            centres = step.transform(points, step.frames)
             here, there = points[:, None], centres[:, :, None]
         else:
-            centres, jacobians = transform.with_jacobian(points, frames)
-            here, there = points[:, None] + self._offsets, centres[:, :, None] + (jacobians @ self._offsets.T).mT
-        fixed = self._level.read([self._reference], here[None])[0]
-        moved = self._level.read(which, there)
-        stays = self._level.contains(which, centres.detach())
-        kept = _only(stays)
-        moved = moved.gather(1, kept[..., None].expand_as(moved))
-        return self._loss(fixed[kept], moved), stays.float().mean(dim=1)
-
-
-def _only(chosen: Tensor) -> Tensor:
-    """(F, N) indices of each row's true entries, repeated to fill the row, so that no shape depends on the data."""
-    counts = chosen.cumsum(dim=1)
-    ranks = torch.arange(chosen.shape[1], device=chosen.device) % counts[:, -1:].clamp(min=1) + 1
-    return torch.searchsorted(counts, ranks).clamp(max=chosen.shape[1] - 1)
+            centres, jacobians = step.transform.with_jacobian(points, step.frames)
+            here, there = points[:, None] + self._offsets, centres[:, :, None] + self._offsets @ jacobians.mT
+        moved = self._level.read(frames, there)
+        fixed = self._level.read([self._reference], here[None]).expand_as(moved)
+        stays = self._level.contains(frames, centres.detach()).to(moved)
+        return weighted_loss(self._loss, fixed, moved, stays), stays.mean(dim=1)

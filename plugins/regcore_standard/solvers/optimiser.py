@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 from itertools import accumulate
-from typing import Any, Literal, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 import attrs
-import numpy as np
 import torch
 
 from regcore import (
     Context,
     Domain,
+    HasStepSize,
+    HasVelocity,
     Initialises,
     Loss,
+    Minimiser,
     Model,
+    NeedsVelocity,
     Regularizer,
     Sampler,
     Series,
@@ -24,15 +27,19 @@ from regcore import (
     option,
     warped,
 )
-from regcore_standard.losses.differences import L2
+from regcore_standard.losses.l2 import L2
+from regcore_standard.minimisers.adam import Adam
+from regcore_standard.minimisers.annealing import FINAL_RATE, Annealing
+from regcore_standard.minimisers.soap import Soap
+from regcore_standard.models.spline import STEP_VOXELS
+from regcore_standard.numerics.boxes import cropped_to_labels
 from regcore_standard.samplers.random_points import Uniform
-from regcore_standard.solvers.adam import Adam
-from regcore_standard.solvers.descent import Descent
+from regcore_standard.solvers.descent import Descent, keeps_samples
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import Level, Scaling, check_planes, finest_mm, intensity_ranges
-from regcore_standard.solvers.soap import Soap
 
-_RATE_IN_VOXELS, _RATE_OF_WEIGHTS = 0.25, 1e-3
+_RATE_OF_WEIGHTS = 1e-3
+_PREDICTION_OPTIONS = ("model", "steps", "margin_mm")
 
 
 @runtime_checkable
@@ -67,18 +74,21 @@ class Optimiser:
     thin_out: bool = option(
         default=False, help="A level that is k times as coarse as the last takes every k-th of the sampler's points."
     )
-    method: Literal["adam", "soap"] = option(
-        default="adam", help="SOAP fits a network in far fewer steps than Adam; other models gain nothing from it."
+    method: Minimiser | None = option(
+        default=None, help="By default `soap` for a network, which it fits in far fewer steps, and else `adam`."
     )
     learning_rate: float | None = option(
         default=None,
         above=0,
         at_most=100,
         help="The largest change of a parameter in a step. Where parameters are millimetres (splines and linear "
-        f"models) it is in voxels of the level, by default {_RATE_IN_VOXELS}; else by default {_RATE_OF_WEIGHTS}.",
+        f"models) it is in voxels of the level, by default {STEP_VOXELS}; else by default {_RATE_OF_WEIGHTS}.",
     )
     final_rate: float = option(
-        default=0.05, at_least=0, at_most=1, help="The share of the learning rate that is left at each level's end."
+        default=FINAL_RATE,
+        at_least=0,
+        at_most=1,
+        help="The share of the learning rate that is left at each level's end.",
     )
     frames_per_step: int = option(default=16, at_least=1, help="A longer series takes turns, in random order.")
     scaling: Scaling = option(
@@ -98,8 +108,16 @@ class Optimiser:
             found.append(f"steps has {len(self._steps)} entries and levels {len(self.levels)}; give one for each level")
         elif not any(self._steps) and not isinstance(self.model, Initialises):
             found.append("with steps = 0 nothing would move, as this model does not predict its parameters")
+        elif not any(self._steps):
+            fitting = [name for name in attrs.fields_dict(Optimiser) if name not in _PREDICTION_OPTIONS]
+            found += self._idle(fitting, "with steps = 0 the model only predicts; give steps to refine its prediction")
+        if not isinstance(self._minimiser, Annealing):
+            found += self._idle(["final_rate"], "this method chooses the length of its own steps")
+        if keeps_samples(self._minimiser):
+            found += self._idle(["frames_per_step"], "this method needs the same frames at every step")
+        has_velocity = isinstance(self.model, HasVelocity) and self.model.has_velocity
         for name, regularizer in self.regularizers.items():
-            if getattr(regularizer, "needs_velocity", False) and not getattr(self.model, "has_velocity", False):
+            if isinstance(regularizer, NeedsVelocity) and regularizer.needs_velocity and not has_velocity:
                 found.append(f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"')
         return found
 
@@ -107,16 +125,16 @@ class Optimiser:
         check_planes(series)
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        region = self._region(series)
+        region = cropped_to_labels(series, self.margin_mm)
         domain = Domain.of(region)
         field = self._model_at(self.levels[0], domain).build(domain).to(context.device)
         if isinstance(self.model, Initialises):
             with torch.no_grad():
-                self.model.initialise(field, self._region(warped(series, earlier)), context)
+                self.model.initialise(field, cropped_to_labels(warped(series, earlier), self.margin_mm), context)
         if not any(self._steps):
             return field
         descent = Descent(
-            method=Soap if self.method == "soap" else Adam,
+            minimiser=self._minimiser,
             earlier=earlier,
             draw_points=self.sampler.prepare(region, context),
             penalties=[regularizer.prepare(region, context) for regularizer in self.regularizers.values()],
@@ -135,12 +153,16 @@ class Optimiser:
                 level = Level(series, ranges, factor * max(1.0, oversize), context.device)
                 matcher = Matcher(self.loss, level, series, context.device)
                 every = factor // self.levels[-1] if self.thin_out else 1
-                descent.run(field, matcher, range(end - count, end), self._rate(level), every)
+                descent.run(field, matcher, range(end - count, end), self._step_size(level.voxel_mm), every)
         return field
 
     @property
     def _steps(self) -> tuple[int, ...]:
         return (self.steps,) * len(self.levels) if isinstance(self.steps, int) else self.steps
+
+    @property
+    def _minimiser(self) -> Minimiser:
+        return self.method or (Adam() if isinstance(self.model, HasStepSize | Initialises) else Soap())
 
     def _model_at(self, factor: int, domain: Domain) -> Model:
         coarsening = factor // self.levels[-1]
@@ -148,23 +170,17 @@ class Optimiser:
             return self.model.coarsened(coarsening, domain)
         return self.model
 
-    def _rate(self, level: Level) -> float:
-        if getattr(self.model, "parameters_in_mm", False):
-            return (self.learning_rate or _RATE_IN_VOXELS) * level.voxel_mm
+    def _step_size(self, voxel_mm: float) -> float:
+        if isinstance(self.model, HasStepSize):
+            return self.model.step_size(voxel_mm) * (self.learning_rate or STEP_VOXELS) / STEP_VOXELS
         return self.learning_rate or _RATE_OF_WEIGHTS
 
-    def _region(self, series: Series) -> Series:
-        """The series cut to the box round its labels. Frames on other grids than the reference's stay whole."""
-        mask, grid = series.mask(), series.grid
-        if self.margin_mm is None or mask is None or not mask.any():
-            return series
-        # A voxel's margin at the least, so that labels in one slice do not turn a volume into a plane.
-        box = grid.box_around(
-            grid.to_world(np.argwhere(mask)), max(self.margin_mm, grid.spacing[list(grid.axes)].max())
-        )
-        if series.shares_grid:
-            return series.crop(box)
-        alone = Series.on_grid([series.frames[series.reference]], grid, labels=series.labels).crop(box)
-        frames, grids = list(series.frames), list(series.grids)
-        frames[series.reference], grids[series.reference] = alone.frames[0], alone.grid
-        return attrs.evolve(series, frames=frames, grids=tuple(grids), labels=alone.labels)
+    def _idle(self, names: list[str], reason: str) -> list[str]:
+        """A problem if any of these options, which can have no effect, is not at its default."""
+        plain = Optimiser(model=self.model)
+        defaults = attrs.asdict(plain, recurse=False)
+        if self._minimiser == plain._minimiser:
+            defaults["method"] = self.method
+        changed = [name for name, value in attrs.asdict(self, recurse=False).items() if value != defaults[name]]
+        idle = [name for name in changed if name in names]
+        return [f"{', '.join(idle)} would have no effect: {reason}"] if idle else []

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Grid, InputError, Series, sample
+from regcore_standard.numerics.separable import pyramid_level
 
 Scaling = Literal["series", "frame"]
 
@@ -66,10 +67,10 @@ class Level:
         self._full_grids = series.grids
         self._images, self._grids = [], []
         for frame, grid, (low, high) in zip(series.frames, series.grids, ranges.tolist(), strict=True):
-            image = (frame.clip(low, high) - low) / (high - low)
+            image = torch.from_numpy(frame.clip(low, high)).to(device).sub_(low).div_(high - low)
             if factor > 1:
                 image, grid = _shrunk(image, grid, self.voxel_mm)
-            self._images.append(torch.from_numpy(image).to(device))
+            self._images.append(image)
             self._grids.append(grid)
         batched = series.shares_grid and self._images[0].numel() <= _BATCHED_VOXELS
         self._stack = torch.stack(self._images) if batched else None
@@ -102,14 +103,12 @@ def lands_in(grid: Grid, points: Tensor) -> Tensor:
     return (points @ to_unit[:, :3].T + (to_unit[:, 3] - 1)).abs().amax(dim=-1) <= 1
 
 
-def _shrunk(image: Array, grid: Grid, voxel_mm: float) -> tuple[Array, Grid]:
+def _shrunk(image: Tensor, grid: Grid, voxel_mm: float) -> tuple[Tensor, Grid]:
     """Blurred by a Gaussian of half the new voxel, and thinned to no more than the blur allows."""
-    from scipy.ndimage import gaussian_filter1d
-
-    for axis in sorted(grid.axes, key=lambda axis: grid.spacing[axis]):
-        ratio = voxel_mm / grid.spacing[axis]
-        size = grid.shape[axis]
-        stride = max(1, min(int(ratio / 2 + 1e-3), size // _LEAST_SAMPLES))
-        box = tuple(slice((size - 1) % stride // 2, None, stride) if i == axis else slice(None) for i in range(3))
-        image, grid = gaussian_filter1d(image, ratio / 2, axis, mode="nearest", truncate=3)[box], grid.crop(box)
-    return np.ascontiguousarray(image), grid
+    strides = np.minimum(voxel_mm / 2 / grid.spacing + 1e-3, np.array(grid.shape) / _LEAST_SAMPLES).astype(int).clip(1)
+    spacing_mm, gaps_mm = (sizes[list(grid.axes)].tolist() for sizes in (grid.spacing, strides * grid.spacing))
+    image = pyramid_level(image.squeeze(), spacing_mm, [voxel_mm / 2] * grid.ndim, gaps_mm)
+    shape, affine = np.ones(3, int), grid.affine * [*strides, 1]
+    shape[list(grid.axes)] = image.shape
+    affine[:3, 3] = grid.centre - affine[:3, :3] @ (shape - 1) / 2
+    return image.view(*shape), Grid(shape, affine)

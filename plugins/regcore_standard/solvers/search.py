@@ -10,6 +10,7 @@ from torch import Tensor
 
 from regcore import Array, Context, Domain, Grid, Series, Transform, component, option, warped
 from regcore_standard.models.linear import affine_from
+from regcore_standard.numerics.information import entropies, joint_histogram
 from regcore_standard.samplers.random_points import random_points
 from regcore_standard.solvers.pyramid import Level, check_planes, finest_mm, intensity_ranges
 
@@ -47,7 +48,7 @@ class RigidSearch:
     def _place(self, pair: Series, context: Context) -> Array:
         """The 4×4 world matrix that takes the first frame into the second."""
         small, large = pair.grids
-        score = _Information(pair, context)
+        score = _OverlapInformation(pair, context)
         turn = math.radians(self.turn_deg)
         places = random_points(large, None, self.trials, context)()
         poses = torch.stack([places, _random_turns(small, self.trials, context) * turn], dim=-2)
@@ -70,7 +71,7 @@ class RigidSearch:
         return matrix
 
 
-class _Information:
+class _OverlapInformation:
     """Mutual information times the share of points in the overlap, so that a sliver of overlap cannot win."""
 
     def __init__(self, pair: Series, context: Context) -> None:
@@ -79,7 +80,7 @@ class _Information:
         self._level = Level(pair, intensity_ranges(pair, "frame"), max(1.0, factor), context.device)
         points = random_points(grid, None, _POINTS, context)()
         self._offsets = points - points.new_tensor(grid.centre)
-        self._bins = self._binned(0, points)
+        self._fixed = self._read(0, points)
 
     def __call__(self, poses: Tensor) -> Tensor:
         """A score for each of (T, 2, 3) poses: where the first frame's centre goes, and a rotation vector."""
@@ -88,15 +89,12 @@ class _Information:
     def _score(self, poses: Tensor) -> Tensor:
         points = self._offsets @ _rotations(poses[:, 1]).mT + poses[:, :1]
         inside = self._level.contains([1], points.view(1, -1, 3)).view(len(poses), -1).float()
-        joint = poses.new_zeros(len(poses), _BINS**2)
-        joint = joint.scatter_add_(1, self._bins * _BINS + self._binned(1, points), inside).view(-1, _BINS, _BINS)
-        rows, columns = joint.sum(dim=2, keepdim=True), joint.sum(dim=1, keepdim=True)
-        expected = rows * columns / rows.sum(dim=1, keepdim=True).clamp(min=1)
-        return torch.xlogy(joint, joint / expected.clamp(min=1e-9)).sum(dim=(1, 2))
+        apart, together = entropies(joint_histogram(self._fixed, self._read(1, points), _BINS, inside))
+        return (apart - together) * inside.sum(dim=1)
 
-    def _binned(self, frame: int, points: Tensor) -> Tensor:
+    def _read(self, frame: int, points: Tensor) -> Tensor:
         # The square root spreads out MR images, whose tissue is dark beside a little bright fat or blood.
-        return (self._level.read([frame], points[None])[0].sqrt() * _BINS).long().clamp(0, _BINS - 1)
+        return self._level.read([frame], points[None])[0].sqrt()
 
 
 def _random_turns(grid: Grid, count: int, context: Context) -> Tensor:

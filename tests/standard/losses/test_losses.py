@@ -5,21 +5,55 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import normalized_mutual_information
 
-from regcore import Loss, parse
+from regcore import InputError, Loss, TakesWeights, parse
 from regcore.testing import check_loss
 from regcore_standard.losses import ENTRIES
-from regcore_standard.losses.differences import L1, L2, Huber
+from regcore_standard.losses.huber import Huber
+from regcore_standard.losses.l1 import L1
+from regcore_standard.losses.l2 import L2
 from regcore_standard.losses.lncc import LNCC
 from regcore_standard.losses.nmi import NMI
+from regcore_standard.losses.weighting import weighted_loss
+from tests.standard.solvers.scenes import loss_table
 
 
 def noise(*shape, seed=0):
     return torch.rand(*shape, generator=torch.Generator().manual_seed(seed))
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in ENTRIES if entry.kind == "loss"])
-def test_conforms(name):
-    check_loss(parse(Loss, {"use": name}))
+@pytest.mark.parametrize("name", [entry.name for entry in ENTRIES])
+def test_conforms_and_takes_weights(name):
+    loss = parse(Loss, loss_table(name))
+    assert isinstance(loss, TakesWeights)
+    check_loss(loss)
+
+
+def test_a_sum_weighs_its_terms_and_has_their_window():
+    fixed, moved = noise(2, 2, 30, 16)
+    loss = parse(Loss, {"use": "sum", "terms": {"l1": {}, "edges": {"use": "lncc", "window": 4}}, "weights": {"l1": 3}})
+    assert loss.window == 4
+    assert loss(fixed, moved) == pytest.approx(3 * L1()(fixed, moved) + LNCC()(fixed, moved))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"terms": {}}, "no terms"),
+        ({"terms": {"nmi": {}}, "weights": {"mni": 1}}, "no term.*nmi"),
+        ({"terms": {"nmi": {}}, "weights": {"nmi": -1}}, "at least 0"),
+        ({"terms": {"lncc": {}, "wide": {"use": "lncc", "window": 5}}}, "one window"),
+    ],
+)
+def test_a_sum_that_cannot_work_is_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        parse(Loss, {"use": "sum"} | options)
+
+
+def test_a_loss_without_weights_gets_samples_in_proportion_to_them():
+    fixed, moved = noise(2, 2, 4, 3)
+    weights = torch.tensor([[2.0, 0, 1, 1], [0, 0, 1, 3]])
+    found = weighted_loss(lambda first, second: (first - second).abs().mean(), fixed, moved, weights)
+    assert found == pytest.approx(L1()(fixed, moved, weights))
 
 
 def test_differences_have_their_textbook_values():

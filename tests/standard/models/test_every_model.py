@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from regcore import Domain, Model, Transform, jacobians, move_points, parse
+from regcore import Domain, HasStepSize, Model, Transform, jacobians, move_points, parse
 from regcore.testing import check_model
 from regcore_standard.models import ENTRIES
 from regcore_standard.models.linear import Rigid, affine_from, translation_from
@@ -17,7 +17,7 @@ def shaken(model, grid):
     torch.manual_seed(0)
     field = model.build(Domain(grid, 3, 1))
     for parameter in field.parameters():
-        parameter.data += torch.randn_like(parameter) * (1 if getattr(model, "parameters_in_mm", False) else 0.02)
+        parameter.data += torch.randn_like(parameter) * (1 if isinstance(model, HasStepSize) else 0.02)
     return field
 
 

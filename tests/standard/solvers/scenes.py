@@ -45,3 +45,8 @@ def waved(grid, height_mm):
         return points - height_mm * np.sin(np.roll(local, 1, axis=-1) * 6 / grid.extent.max()) @ grid.basis
 
     return back
+
+
+def loss_table(name):
+    """A loss of this name, with the options that it cannot do without."""
+    return {"use": name} | ({"terms": {"l2": {}, "lncc": {}}} if name == "sum" else {})

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import product
 
 import attrs
@@ -15,17 +17,19 @@ from regcore import (
     Solver,
     component,
     compose,
+    load_spec,
     move_points,
     parse,
+    register,
     running,
 )
 from regcore.testing import check_solver
 from regcore_standard import losses, models, regularizers
+from regcore_standard.minimisers.adam import Adam
+from regcore_standard.minimisers.soap import Soap
 from regcore_standard.models.linear import Translation, translation_from
-from regcore_standard.solvers.adam import Adam
 from regcore_standard.solvers.optimiser import Optimiser
-from regcore_standard.solvers.soap import Soap
-from tests.standard.solvers.scenes import SLICE, VOLUME, mean_error_mm, moving_series, shifted, waved
+from tests.standard.solvers.scenes import SLICE, VOLUME, loss_table, mean_error_mm, moving_series, shifted, waved
 
 MODELS = [entry.name for entry in models.ENTRIES]
 LOSSES, REGULARIZERS = ([entry.name for entry in package.ENTRIES] for package in (losses, regularizers))
@@ -53,7 +57,9 @@ def test_conforms(model):
 @pytest.mark.parametrize(("model", "loss"), list(product(MODELS, LOSSES)))
 def test_every_model_follows_every_loss_with_every_regularizer_it_allows(model, loss):
     allowed = [name for name in REGULARIZERS if name != "velocity-l2" or model == "bspline-velocity"]
-    solver = optimiser(model=model, loss=loss, regularizers={name: {} for name in allowed}, levels=[2], steps=6)
+    solver = optimiser(
+        model=model, loss=loss_table(loss), regularizers={name: {} for name in allowed}, levels=[2], steps=6
+    )
     for series, local_mm in ((PAIR, (2.0, -1.5)), (SERIES_3D, (2.0, -1.5, 1.0))):
         back = shifted(series.grid, *local_mm)
         error = mean_error_mm(solve(solver, series), series.grid, back, len(series) - 1)
@@ -68,6 +74,8 @@ def test_every_model_follows_every_loss_with_every_regularizer_it_allows(model, 
         ({"levels": []}, "levels is empty"),
         ({"steps": [5, 5, 5]}, "one for each level"),
         ({"steps": 0}, "nothing would move"),
+        ({"method": "lbfgs", "final_rate": 0.5}, "final_rate would have no effect"),
+        ({"method": "lbfgs", "frames_per_step": 2}, "frames_per_step would have no effect"),
     ],
 )
 def test_what_cannot_work_is_refused_with_the_cause(options, cause):
@@ -77,7 +85,7 @@ def test_what_cannot_work_is_refused_with_the_cause(options, cause):
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_each_loss_finds_each_frames_shift(loss):
-    found = solve(optimiser(loss=loss, frames_per_step=1, steps=50), SERIES_3D)
+    found = solve(optimiser(loss=loss_table(loss), frames_per_step=1, steps=50), SERIES_3D)
     assert mean_error_mm(found, VOLUME, shifted(VOLUME, 1.0, 0, 0), 1) < 0.15
     assert mean_error_mm(found, VOLUME, shifted(VOLUME, 2.0, -1.5, 1.0), 2) < 0.15
 
@@ -143,7 +151,7 @@ def test_a_new_loss_needs_only_its_formula():
     assert mean_error_mm(found, SLICE, SHIFT) < 0.2
 
 
-@pytest.mark.parametrize(("model", "method"), [*product(MODELS, ["adam"]), ("mlp", "soap")])
+@pytest.mark.parametrize(("model", "method"), [*product(MODELS, ["adam"]), ("mlp", "soap"), ("bspline", "lbfgs")])
 def test_nan_stops_the_fit(model, method):
     with pytest.raises(RegcoreError, match="diverged"):
         solve(attrs.evolve(optimiser(model=model, method=method, steps=12), loss=Undefined()), PAIR)
@@ -182,9 +190,11 @@ def test_soap_follows_a_slanted_valley_in_which_adam_crawls():
     errors = []
     for method in (Adam, Soap):
         weights = torch.zeros(8, 8, requires_grad=True)
-        stepper = method([weights])
-        for step in range(200):
-            stepper.descend(((weights - target) @ turn * torch.logspace(0, -3, 8)).square().sum(), 0.2 - step / 1000)
+
+        def objective(weights=weights):
+            return ((weights - target) @ turn * torch.logspace(0, -3, 8)).square().sum()
+
+        list(method().steps(objective, [weights], 200, 0.2, final_rate=0))
         errors.append((weights - target).norm().item())
     assert errors[1] < errors[0] / 2
 
@@ -208,15 +218,46 @@ def test_levels_can_count_from_a_coarser_voxel_and_take_fewer_points():
     assert apart_mm == pytest.approx([8, 4], rel=0.05)
 
 
-def test_adam_takes_pytorchs_steps():
-    ours, theirs = (torch.tensor([1.0, -2.0, 0.5], requires_grad=True) for _ in range(2))
-    adam, oracle = Adam([ours]), torch.optim.Adam([theirs], lr=0.1, betas=(0.9, 0.99), eps=1e-12)
-    for _ in range(20):
-        adam.descend(ours.pow(4).sum(), 0.1)
-        oracle.zero_grad()
-        theirs.pow(4).sum().backward()
-        oracle.step()
-    torch.testing.assert_close(ours, theirs)
+def test_adam_does_not_import_the_compiler():
+    script = (
+        "import sys, torch; from regcore_standard.minimisers.adam import Adam; x = torch.ones(2, requires_grad=True);"
+        "values = list(Adam().steps(lambda: x @ x, [x], 30, 0.2)); assert values[-1] < 0.1;"
+        "assert 'torch._dynamo' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("loss", ["l2", "lncc"])
+def test_a_line_search_fits_every_frame_under_a_regularizer_that_draws_points(loss):
+    regularizers = {"neo-hookean": {}, "bending": {"stiffer_at_first": 10}}
+    found = solve(optimiser(model="affine", loss=loss, method="lbfgs", regularizers=regularizers), SERIES_3D)
+    assert mean_error_mm(found, VOLUME, shifted(VOLUME, 1.0, 0, 0), 1) < 0.15
+    assert mean_error_mm(found, VOLUME, shifted(VOLUME, 2.0, -1.5, 1.0), 2) < 0.15
+
+
+@pytest.mark.parametrize(
+    "options", [{"loss": "nmi"}, {"regularizers": {"bending": {}}}, {"method": "soap"}, {"learning_rate": 0.1}]
+)
+def test_a_stage_that_only_predicts_refuses_the_options_of_a_fit(options):
+    stage = {"use": "optimiser", "model": "unet", "method": "adam", "loss": "l2", "steps": 0}
+    parse(Solver, stage)
+    parse(Solver, stage | options | {"steps": 5})
+    with pytest.raises(InputError, match=f"{next(iter(options))} would have no effect"):
+        parse(Solver, stage | options)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        ({"model.spacing_mm": 0.001}, "spacing_mm = 0.001 does not suit"),
+        ({"model.spacing_mm": 1e9}, "does not suit"),
+        ({"sampler.points": 1_000_000, "loss.window": 15, "thin_out": False}, "one step would compare"),
+    ],
+)
+def test_absurd_sizes_get_a_message(overrides, cause):
+    overrides = {f"stages.deform.{key}": value for key, value in overrides.items()}
+    with pytest.raises(InputError, match=cause):
+        register(load_spec("pair", overrides | {"stages.search": False, "stages.affine": False}), PAIR)
 
 
 def test_two_threads_repeat_themselves_and_agree_with_one():

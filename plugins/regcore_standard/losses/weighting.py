@@ -1,0 +1,33 @@
+"""Weights for the samples of any loss."""
+
+import torch
+from torch import Tensor
+
+from regcore import Loss, TakesWeights, Windowed
+
+
+def window_of(loss: Loss) -> int:
+    """The side of the patches that a loss compares: 1 for single samples."""
+    return loss.window if isinstance(loss, Windowed) else 1
+
+
+def weighted_mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    """Of (F, N, K) values, with each patch counted by its (F, N) weight."""
+    if weights is None:
+        return values.mean()
+    return (values.mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1e-12)
+
+
+def weighted_loss(loss: Loss, fixed: Tensor, moved: Tensor, weights: Tensor | None) -> Tensor:
+    """Any loss of (F, N, K) samples under (F, N) weights.
+
+    One that takes none gets each frame's patches repeated or left out in proportion, by systematic resampling.
+    """
+    if weights is None:
+        return loss(fixed, moved)
+    if isinstance(loss, TakesWeights) and loss.takes_weights:
+        return loss(fixed, moved, weights)
+    totals, count = weights.cumsum(dim=1), weights.shape[1]
+    marks = (torch.arange(count, device=weights.device) + 0.5) / count * totals[:, -1:]
+    kept = torch.searchsorted(totals, marks).clamp(max=count - 1)[..., None].expand_as(moved)
+    return loss(fixed.gather(1, kept), moved.gather(1, kept))
