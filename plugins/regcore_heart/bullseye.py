@@ -36,16 +36,14 @@ def bullseye(
     for inner, numbers in enumerate(rings):
         width = 360 / len(numbers)
         for place, number in enumerate(numbers):
-            wedges.append(Wedge((0, 0), inner + 1, 90 + (place - 0.5) * width, 90 + (place + 0.5) * width, width=1))
+            arc = 90 + (place - 0.5) * width, 90 + (place + 0.5) * width
+            wedges.append(Wedge((0, 0), inner + 1, *arc, width=1 if inner else None))
             known = np.isfinite(value := values.get(number, np.nan))
             colours.append(np.divide(scale.colours(value) if known else _UNKNOWN, 255))
             if known:
                 ink = "white" if colours[-1] @ (0.3, 0.6, 0.1) < 0.5 else "black"
                 write(place * width, (inner + 0.55) * (number != 17), f"{value:z{number_format}}", color=ink)
-    edges = [
-        (1, 1, 1) if wedge.theta2 - wedge.theta1 < 360 else own for wedge, own in zip(wedges, colours, strict=True)
-    ]
-    axes.add_collection(PatchCollection(wedges, facecolors=colours, edgecolors=edges, linewidths=1.2))
+    axes.add_collection(PatchCollection(wedges, facecolors=colours, edgecolors="white", linewidths=1.2))
     for side, degrees in _SIDES.items():
         write(degrees, 1.08 * len(rings), side, color="#566170", rotation=degrees % 180)
     reach = 1.16 * len(rings)

@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 
 from regcore import Array, Transform, move_points
-from regcore_cine.analysis.rings import CLOSED
-from regcore_cine.analysis.shapes import Wall, area_vectors, in_plane, unit
+from regcore_heart.wall import Wall
+from regcore_heart.wall.geometry import area_vectors, in_plane, unit
+from regcore_heart.wall.rings import CLOSED
 
 _NEARLY_FULL = 0.05, 0.2
 """How far below its largest an end-diastolic cavity may be: this share of it, or that share of the stroke."""
@@ -45,10 +46,9 @@ def beat_of(wall: Wall, transform: Transform, frame_count: int, reference: int) 
 
 def _cavity(wall: Wall, endocardium: Array) -> dict[str, Array]:
     """Only the wall's motion is used: blood has no features to follow."""
-    start = wall.outline[:1]
     if wall.view == "stack":
-        return {"cavity_volume_ml": _discs(endocardium) / _discs(start) @ wall.cavity}
-    area = area_vectors(endocardium) @ wall.normal / (area_vectors(start) @ wall.normal) @ wall.cavity
+        return {"cavity_volume_ml": np.abs(_discs(endocardium).sum(axis=1)) / 1000}
+    area = np.abs(area_vectors(endocardium[:, 0]) @ wall.normal) / 100
     if wall.view == "short-axis":
         return {"cavity_area_cm2": area}
     valve = endocardium[:, 0, [0, -1]].mean(axis=1, keepdims=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regcore import Array, Check, Registration, Series, move_points
 from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.analysis.shapes import values_at
+from regcore_heart.wall.geometry import values_at
 
 _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
@@ -54,7 +54,7 @@ def _wall_volume(deformation: Deformation) -> Check:
 
 def _strain_range(deformation: Deformation) -> Check:
     """Where the tracker loses the wall, it tears or crushes it along its length."""
-    direction, (low, high) = deformation.wall.directions[0], _POSSIBLE_STRETCH
+    direction, (low, high) = deformation.along, _POSSIBLE_STRETCH
     stretches = deformation.stretches[direction][:, deformation.regions["global"]]
     share = ((stretches < low) | (stretches > high)).mean(axis=1).max()
     detail = f"up to {share:.1%} of the wall has {direction} strain beyond {low - 1:+.0%} or {high - 1:+.0%}"

@@ -10,33 +10,21 @@ import numpy as np
 
 from regcore import Array
 from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.analysis.segments import LEVELS
-from regcore_cine.analysis.shapes import Wall, unit
+from regcore_heart.wall import LEVELS, Wall
+from regcore_heart.wall.geometry import unit
+from regcore_standard.plotting import Window
 
-_MARGIN_MM = 18.0
+_MARGIN_MM = 18.0  # in an adult
 _IN_PLANE_MM = 1e-3
 _SEPTAL, _LATERAL = (2, 3, 8, 9, 14), (5, 6, 11, 12, 16)
 _PATIENTS_RIGHT = np.array([1.0, 0.8, 0.01])  # and front: where the right ventricle usually lies
 
 
 @attrs.frozen(eq=False)
-class Panel:
-    title: str
-    centre: Array
-    axes: Array
-    """(2, 3): the screen's rightward and downward directions."""
-    side_mm: float
+class Panel(Window):
+    title: str = ""
     cuts: Literal["nothing", "across", "lengthwise"] = "nothing"
     """How the plane meets a stack of rings. In a series of one slice, the outline never leaves it."""
-
-    def points(self, count: int) -> Array:
-        """(count, count, 3) centres of its pixels, by row and column."""
-        offsets = ((np.arange(count) + 0.5) / count - 0.5)[:, None] * self.side_mm
-        return np.asarray(self.centre + offsets * self.axes[0] + offsets[:, None] * self.axes[1])
-
-    def project(self, points: Array) -> Array:
-        """(..., 2) positions, from 0 to 1 across the window."""
-        return np.asarray((points - self.centre) @ self.axes.T / self.side_mm + 0.5)
 
     def contours(self, outline: Array, wall: Wall) -> Array:
         """(2, M, 3): where the endocardium and epicardium of one frame's outline cross the plane, or NaN."""
@@ -67,29 +55,28 @@ def panels_of(deformation: Deformation) -> Sequence[Panel]:
     septal = _septal(deformation)
     middle, rings = wall.points.mean(axis=0), wall.outline[1]
     if wall.view == "long-axis":
-        return [_lengthwise("", wall.points, wall.axis, np.cross(wall.normal, wall.axis), septal, "nothing")]
+        return [_lengthwise("", wall, np.cross(wall.normal, wall.axis), septal, "nothing")]
     right = -unit(septal - (septal @ wall.normal) * wall.normal)
     axes = np.stack([right, np.cross(wall.normal, right) * (-1 if wall.mirrored else 1)])
-    side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM)
+    side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM * wall.scale)
     if wall.view == "short-axis":
-        return [Panel("", middle, axes, side)]
+        return [Panel(middle, axes, side)]
     panels = []
     for level, name in enumerate(LEVELS):
         if len(own := np.flatnonzero(wall.ring_levels == level)):
             ring = own[0 if level == 0 else len(own) // 2]  # the highest slices lose the wall as the base descends
-            panels.append(Panel(name, rings[ring].mean(axis=0), axes, side, "across"))
-    return [*panels, _lengthwise("long axis, resliced", wall.points, wall.axis, septal, septal, "lengthwise")]
+            panels.append(Panel(rings[ring].mean(axis=0), axes, side, name, "across"))
+    return [*panels, _lengthwise("long axis, resliced", wall, septal, septal, "lengthwise")]
 
 
-def _lengthwise(
-    title: str, points: Array, axis: Array, across: Array, septal: Array, cuts: Literal["nothing", "lengthwise"]
-) -> Panel:
+def _lengthwise(title: str, wall: Wall, across: Array, septal: Array, cuts: Literal["nothing", "lengthwise"]) -> Panel:
+    points, axis = wall.points, wall.axis
     across = unit(across - (across @ axis) * axis)
     axes = np.stack([across * (-1 if across @ septal > 0 else 1), axis])
     middle = points.mean(axis=0)
     flat = (points - middle) @ axes.T
     centre = middle + (flat.min(axis=0) + flat.max(axis=0)) / 2 @ axes
-    return Panel(title, centre, axes, float(np.ptp(flat, axis=0).max() + 2 * _MARGIN_MM), cuts)
+    return Panel(centre, axes, np.ptp(flat, axis=0).max() + 2 * _MARGIN_MM * wall.scale, title, cuts)
 
 
 def _septal(deformation: Deformation) -> Array:

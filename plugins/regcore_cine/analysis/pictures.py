@@ -6,88 +6,67 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from regcore import Array, Film, Picture, Series
-from regcore_cine.analysis import svg
+from regcore import Array, Film, Series
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import Panel
-from regcore_cine.analysis.shapes import values_at
+from regcore_heart.wall.geometry import values_at
+from regcore_standard.plotting import ColourScale, Lines, film, grey, side_by_side, tile
 
 ENDOCARDIUM, EPICARDIUM, SPOKES = "#ff7043", "#4dd0e1", "#ffe082"
 
-_ROW_PX, _LONE_PX, _MAP_PX, _GAP_PX = 1072, 500, 340, 4
+_ROW_PX, _LONE_PX = 1056, 460
 _MOST_SAMPLES = 256
-_MAP_SAMPLES = 200
 _MOST_FRAMES = 60
-_SPOKE_EVERY = 4
+_SPOKE_EVERY = 6
 
-Overlay = Callable[[Panel, int], Sequence[tuple[Array, str, float]]]
-"""For a panel and a frame: (L, N, 3) polylines, each set with its colour and width."""
+Overlay = Callable[[Panel, int], Sequence[Lines]]
+"""What to draw on a panel in a frame."""
 
 
 class Strip:
     """Panels side by side, with one grey scale for all frames."""
 
-    def __init__(self, series: Series, panels: Sequence[Panel]) -> None:
+    def __init__(self, series: Series, panels: Sequence[Panel], side_px: int | None = None) -> None:
         self.series, self.panels = series, panels
-        self.side = min(_LONE_PX, _ROW_PX // len(panels) - _GAP_PX)
-        self.width = len(panels) * (self.side + _GAP_PX) - _GAP_PX
-        count = min(_MOST_SAMPLES, round(1.3 * panels[0].side_mm / series.grid.spacing.min()))
-        self.points = np.stack([panel.points(count) for panel in panels]).astype(np.float32)
-        self.seen = series.grid.contains(self.points)
-        self.black, self.white = np.percentile(self._values(series.reference)[self.seen], (0.5, 99.5))
+        self.side = side_px or min(_LONE_PX, _ROW_PX // len(panels))
+        count = min(_MOST_SAMPLES, round(1.3 * panels[0].size_mm[0] / series.grid.spacing.min()))
+        self.points = np.stack([panel.points(count) for panel in panels])
+        seen = values_at(series.frames[series.reference], series.grid, self.points)[series.grid.contains(self.points)]
+        self.limits = np.percentile(seen, (0.5, 99.5))
+
+    def still(self, frame: int, overlay: Overlay, name: str = "") -> Array:
+        """(rows, columns, 3) uint8."""
+        tiles = []
+        for panel, pixels in zip(self.panels, self._greys(frame, self.points), strict=True):
+            words = {(0.5, 11 / self.side): panel.title, (0.5, 1 - 11 / self.side): "" if tiles else name}
+            tiles.append(tile(pixels, (self.side, self.side), overlay(panel, frame), words))
+        return side_by_side(tiles)
 
     def film(self, overlay: Overlay, names: Mapping[int, str], caption: str) -> Film:
         count = len(self.series)
-        pictures = []
-        for frame in sorted({*range(0, count, -(-count // _MOST_FRAMES)), *names}):
-            parts = self._frame(frame, overlay, [""] * len(self.panels), self.side)
-            parts.append(svg.label(self.side - 8, names.get(frame, "")))
-            pictures.append(svg.picture(parts, self.width, self.side, f"frame {frame}"))
-        return Film(pictures, caption)
+        frames = sorted({*range(0, count, -(-count // _MOST_FRAMES)), *names})
+        return film({frame: self.still(frame, overlay, names.get(frame, "")) for frame in frames}, caption)
 
-    def still(self, frame: int, overlay: Overlay, caption: str) -> Picture:
-        return svg.picture(
-            self._frame(frame, overlay, [""] * len(self.panels), self.side), self.width, self.side, caption
-        )
+    def coloured(self, maps: Sequence[tuple[Array, ColourScale]], wall: Array) -> list[tuple[Array, ColourScale]]:
+        """(X, Y, Z) maps that are 0 outside the `wall` mask, over the reference frame."""
+        grid, points = self.series.grid, np.stack([panel.points(self.side) for panel in self.panels])
+        under, weight = self._greys(self.series.reference, points), values_at(wall, grid, points)
+        inside, values, pictures = weight > 0.5, np.full(weight.shape, np.nan), []
+        for voxels, scale in maps:
+            values[inside] = values_at(voxels, grid, points[inside]) / weight[inside] if inside.any() else 0
+            pictures.append((side_by_side(list(scale.over(under, values))), scale))
+        return pictures
 
-    def coloured(self, values: Array, wall: Array, scale: svg.Scale, caption: str) -> Picture:
-        """An (X, Y, Z) map that is 0 outside the `wall` mask, over the reference frame."""
-        side = min(self.side, _MAP_PX)
-        layers = []
-        for panel in self.panels:
-            points = panel.points(_MAP_SAMPLES)
-            weight = values_at(wall, self.series.grid, points) * self.series.grid.contains(points)
-            inside = weight > 0.4
-            pixels = np.zeros((*weight.shape, 4), np.uint8)
-            if inside.any():
-                pixels[inside, :3] = scale.colours(values_at(values, self.series.grid, points[inside]) / weight[inside])
-            pixels[..., 3] = (weight * 5 - 2).clip(0, 1) * 255
-            layers.append(svg.image(pixels, 0, 0, side, side))
-        width = len(self.panels) * (side + _GAP_PX) - _GAP_PX
-        parts = self._frame(self.series.reference, lambda *_: [], layers, side)
-        return svg.picture([*parts, scale.bar(width / 2 - 140, side + 8, 280)], width, side + 52, caption)
-
-    def _values(self, frame: int) -> Array:
-        return values_at(self.series.frames[frame], self.series.grids[frame], self.points)
-
-    def _frame(self, frame: int, overlay: Overlay, layers: Sequence[str], side: int) -> list[str]:
-        shares = (self._values(frame) - self.black) / max(self.white - self.black, 1e-12)
-        greys = (255 * shares.clip(0, 1) ** 0.85 * self.seen).astype(np.uint8)
-        parts = []
-        for index, (panel, grey, layer) in enumerate(zip(self.panels, greys, layers, strict=True)):
-            parts += [f'<svg x="{index * (side + _GAP_PX)}" width="{side}" height="{side}">']
-            parts += [svg.image(grey, 0, 0, side, side), layer]
-            parts += [svg.lines(side * panel.project(at), colour, width) for at, colour, width in overlay(panel, frame)]
-            parts += [svg.label(17, panel.title), "</svg>"]
-        return parts
+    def _greys(self, frame: int, points: Array) -> Array:
+        return grey(values_at(self.series.frames[frame], self.series.grids[frame], points), self.limits)
 
 
 def tracked_wall(deformation: Deformation) -> Overlay:
     """The two contours, and spokes between them that show how the wall turns or slides."""
 
-    def overlay(panel: Panel, frame: int) -> list[tuple[Array, str, float]]:
-        contours = panel.contours(deformation.beat.outlines[frame], deformation.wall)
+    def overlay(panel: Panel, frame: int) -> list[Lines]:
+        contours = panel.project(panel.contours(deformation.beat.outlines[frame], deformation.wall))
         spokes = contours.swapaxes(0, 1)[:: 1 if panel.cuts == "lengthwise" else _SPOKE_EVERY]
-        return [(spokes, SPOKES, 0.8), (contours[:1], ENDOCARDIUM, 1.6), (contours[1:], EPICARDIUM, 1.6)]
+        return [Lines(spokes, SPOKES, 0.5), Lines(contours[:1], ENDOCARDIUM), Lines(contours[1:], EPICARDIUM)]
 
     return overlay

@@ -9,12 +9,13 @@ import numpy as np
 
 from regcore import Array, Film, Picture, Section, Series, Table, line_chart
 from regcore_cine.analysis import summary
-from regcore_cine.analysis.bullseye import bullseye
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import panels_of
 from regcore_cine.analysis.pictures import Strip, tracked_wall
-from regcore_cine.analysis.segments import LEVELS, NAMES, segment_key
-from regcore_cine.analysis.svg import Scale
+from regcore_cine.analysis.regions import segment_key
+from regcore_heart.bullseye import bullseyes
+from regcore_heart.wall import LEVELS, NAMES
+from regcore_standard.plotting import ColourScale, with_colour_bars
 
 _LIMITS_PERCENT = {"circumferential": 30, "radial": 100, "longitudinal": 30}
 _STRAIN_AXIS = "engineering strain, %"
@@ -41,7 +42,7 @@ class Report:
         self.series, self.deformation, self.wall, self.beat = series, deformation, deformation.wall, deformation.beat
         self.curves = {(curve.region, curve.direction): curve for curve in curves}
         self.times = summary.usable_times(series)
-        self.panels = panels_of(deformation)
+        self.panels, self.directions = panels_of(deformation), list(deformation.stretches)
 
     def sections(self, maps: Mapping[str, Array]) -> list[Section]:
         parts = {
@@ -60,10 +61,10 @@ class Report:
         caption = f"The labelled wall, carried by the tracked motion over the original frames.{seen}{leaves}"
         strip = Strip(self.series, self.panels)
         film = strip.film(overlay, {self.beat.end_diastole: "end-diastole", systole: "end-systole"}, caption)
-        return [film, strip.still(systole, overlay, f"End-systole, frame {systole}.")]
+        return [film, Picture.from_array(strip.still(systole, overlay), f"End-systole, frame {systole}.", lossy=True)]
 
     def _global(self) -> Items:
-        own = {direction: self.curves["global", direction] for direction in self.wall.directions}
+        own = {direction: self.curves["global", direction] for direction in self.directions}
         over = "the whole wall" if self.wall.view != "stack" else "the wall without its apical cap"
         caption = f"The mean over {over}, from frame {self.beat.end_diastole}.{self._caution('longitudinal')}"
         items = self._chart({name: curve.engineering for name, curve in own.items()}, _STRAIN_AXIS, caption)
@@ -80,7 +81,7 @@ class Report:
         return [*items, Table({"direction": list(own)} | columns, caption)]
 
     def _regional(self) -> Items:
-        main = self.wall.directions[0]
+        main = self.directions[0]
         regions, items = self.deformation.regions, self._bullseyes()
         if self.wall.view == "long-axis":
             items += self._along_wall()
@@ -95,20 +96,18 @@ class Report:
             titles |= {segment_key(number): f"{number}, {name}" for number, name in enumerate(NAMES, 1)}
         if shown := [key for key in titles if key in regions]:
             columns: dict[str, Any] = {"region": [titles[key] for key in shown]}
-            columns |= {name: [round(self._systolic(key, name), 1) for key in shown] for name in self.wall.directions}
+            columns |= {name: [round(self._systolic(key, name), 1) for key in shown] for name in self.directions}
             items.append(Table(columns, f"End-systolic engineering strain, %.{self._caution('longitudinal')}"))
         return items
 
     def _bullseyes(self) -> Items:
         present = [number for number in range(1, 17) if segment_key(number) in self.deformation.regions]
-        return [
-            bullseye(
-                {number: self._systolic(segment_key(number), name) for number in present},
-                self._scale(name),
-                f"End-systolic {name} strain by AHA segment.{self._caution(name)}",
-            )
-            for name in (self.wall.directions if present and self.wall.view == "stack" else ())
+        discs = [
+            ({number: self._systolic(segment_key(number), name) for number in present}, self._scale(name))
+            for name in self.directions
         ]
+        caption = f"End-systolic strain by AHA segment.{self._caution('longitudinal')}"
+        return [bullseyes(discs, caption, segments=16)] if present and self.wall.view == "stack" else []
 
     def _along_wall(self) -> Items:
         table = summary.along_wall(self.deformation)
@@ -120,7 +119,7 @@ class Report:
                 _STRAIN_AXIS,
                 f"End-systolic {name} strain from one side of the valve to the other.{side}",
             )
-            for name in self.wall.directions
+            for name in self.directions
         ]
 
     def _ventricle(self) -> Items:
@@ -137,17 +136,12 @@ class Report:
     def _maps(self, maps: Mapping[str, Array]) -> Items:
         mask = np.zeros(self.series.grid.shape, bool)
         mask[tuple(self.wall.voxels.T)] = True
-        if self.wall.view == "stack":
-            jacobian = Scale(0.7, 1.3, "Jacobian"), "The Jacobian: the ratio of volumes. Muscle keeps it near 1."
-        else:
-            jacobian = Scale(0.4, 1.6, "Jacobian"), "The Jacobian: the ratio of areas, which may change in a slice."
-        shown = {"end_systolic_jacobian": jacobian} | {
-            summary.map_name(name): (self._scale(name), f"{name.capitalize()} strain.{self._caution(name)}")
-            for name in self.wall.directions[:2]
-        }
-        strip = Strip(self.series, [panel for panel in self.panels if panel.cuts != "lengthwise"])
+        reach, ratio = (0.3, "volumes") if self.wall.view == "stack" else (0.6, "areas")
+        shown = [(maps[summary.map_name(name)], self._scale(name)) for name in self.directions[:2]]
+        shown.append((maps["end_systolic_jacobian"], ColourScale(1 - reach, 1 + reach, f"J, the ratio of {ratio}")))
+        strip = Strip(self.series, [panel for panel in self.panels if panel.cuts != "lengthwise"], 240)
         about = f"Each part of the wall at end-systole, drawn where it lies in frame {self.series.reference}."
-        return [about, *(strip.coloured(maps[name], mask, *style) for name, style in shown.items())]
+        return [with_colour_bars(strip.coloured(shown, mask), about, 3 // len(strip.panels))]
 
     def _chart(self, curves: Mapping[str, Array], y_label: str, caption: str) -> Items:
         """Nothing for a series of two, whose tables say it all."""
@@ -159,8 +153,8 @@ class Report:
     def _systolic(self, region: str, direction: str) -> float:
         return float(self.curves[region, direction].engineering[self.beat.end_systole])
 
-    def _scale(self, direction: str) -> Scale:
-        return Scale(-_LIMITS_PERCENT[direction], _LIMITS_PERCENT[direction], f"{direction} {_STRAIN_AXIS}")
+    def _scale(self, direction: str) -> ColourScale:
+        return ColourScale(-_LIMITS_PERCENT[direction], _LIMITS_PERCENT[direction], f"{direction} {_STRAIN_AXIS}")
 
     def _caution(self, direction: str) -> str:
         return f" {summary.STACK_CAUTION.capitalize()}." * (direction == "longitudinal" and self.wall.view == "stack")

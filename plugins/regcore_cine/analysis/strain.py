@@ -7,10 +7,10 @@ import numpy as np
 from regcore import Array, Context, Findings, InputError, Registration, Series, component, option
 from regcore_cine.analysis import summary
 from regcore_cine.analysis.checks import wall_checks
-from regcore_cine.analysis.deformation import Deformation, segments_of, wall_strain
+from regcore_cine.analysis.deformation import Deformation, wall_strain
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
-from regcore_cine.analysis.wall import Level, SliceView, wall_of
+from regcore_heart.wall import Level, SliceView, segments_of, wall_of
 
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),

@@ -49,7 +49,7 @@ def has_rates(times: Array | None) -> TypeGuard[Array]:
 def curves_of(deformation: Deformation, times: Array | None) -> list[Curve]:
     wall, curves = deformation.wall, []
     for region in deformation.regions:
-        for direction in wall.directions:
+        for direction in deformation.stretches:
             strain = deformation.engineering(direction, region)
             cautions = [STACK_CAUTION] * (wall.view == "stack" and direction == "longitudinal")
             cautions += ["directions mean little in the cap"] * (wall.view == "stack" and region == "segment_17")
@@ -125,7 +125,7 @@ def along_wall(deformation: Deformation, step_mm: float = 5.0) -> dict[str, Arra
     return {
         "from_apex_mm": places * step_mm + 0,
         **{name: means(column) for name, column in zip("ras", wall.points.T, strict=True)},
-        **{map_name(name): means(deformation.at_end_systole(name)) for name in wall.directions},
+        **{map_name(name): means(deformation.at_end_systole(name)) for name in deformation.stretches},
     }
 
 

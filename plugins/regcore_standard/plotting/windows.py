@@ -25,7 +25,9 @@ class Window:
         """(rows, columns, 3) centres of square pixels, with `count` along the longer side."""
         across, down = (
             ((np.arange(pixels) + 0.5) / pixels - 0.5)[:, None] * side
-            for side, pixels in zip(self.size_mm, np.ceil(self.size_mm / self.size_mm.max() * count), strict=True)
+            for side, pixels in zip(
+                self.size_mm, np.rint(self.size_mm / self.size_mm.max() * count).clip(1), strict=True
+            )
         )
         return np.asarray(self.centre + across * self.axes[0] + down[:, None] * self.axes[1])
 

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull, KDTree
 from skimage.measure import points_in_poly
 
 from regcore_cine.analysis.panels import Panel
-from regcore_cine.analysis.shapes import in_plane, plane_basis
+from regcore_heart.wall.geometry import in_plane, plane_basis
 
 SURFACES = (("LV_ENDOCARDIAL",), ("LV_EPICARDIAL", "RV_SEPTUM"))
 
@@ -52,7 +52,7 @@ def distances_mm(slices, deformation, frame):
     for contours in slices:
         drawn = [joined(contours, names) for names in SURFACES]
         centre, cuts = drawn[0].mean(axis=0), "across" if wall.view == "stack" else "nothing"
-        plane = Panel("", centre, plane_basis(wall.normal), 1.0, cuts)
+        plane = Panel(centre, plane_basis(wall.normal), 1.0, cuts=cuts)
         tracked = plane.contours(deformation.beat.outlines[frame], wall)
         for points, line, found in zip(drawn, tracked, distances, strict=True):
             ring = points[np.angle(in_plane(points - centre, wall.normal)).argsort()]

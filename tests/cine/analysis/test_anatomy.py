@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from regcore import Grid, InputError, Labels, Series
-from regcore_cine.analysis.deformation import segments_of, wall_strain
-from regcore_cine.analysis.wall import wall_of
+from regcore_cine.analysis.deformation import wall_strain
+from regcore_heart.wall import segments_of, wall_of
 from tests.cine.analysis.hearts import analysed, keeping, phantom, relabelled, stored_as
 
 NAMES = {"right_ventricle": 1, "wall": 2, "cavity": 3}

@@ -3,8 +3,8 @@ import pytest
 
 import regcore
 from regcore_cine.analysis.deformation import wall_strain
-from regcore_cine.analysis.segments import from_right_ventricle, level_of
-from regcore_cine.analysis.wall import wall_of
+from regcore_heart.wall import segments_of, wall_of
+from regcore_heart.wall.segments import level_of
 from regcore_standard.dicom.reader import DicomReader
 from tests.cine.analysis.drawn_study import distances_mm, rasterise, read_contours
 
@@ -25,8 +25,8 @@ def test_thirds_agree_with_the_stacom_challenges_segments(data):
 
 @pytest.mark.parametrize("number", ["001", "021", "041", "061", "081"])
 def test_acdcs_anterior_wall_is_away_from_the_diaphragm_although_its_header_is_mirrored(data, number):
-    wall = wall_of(labelled(data / "cine" / f"acdc-{number}"))
-    segments = from_right_ventricle(wall)
+    series = labelled(data / "cine" / f"acdc-{number}")
+    segments = segments_of(series, wall := wall_of(series))
     assert wall.axis[2] == -1  # the stacks start at the base
     assert wall.voxels[segments == 7, 1].mean() < wall.voxels[segments == 10, 1].mean()  # the diaphragm is at high y
 
@@ -43,6 +43,6 @@ def test_tracked_contours_land_on_another_programs_in_the_siemens_study(data, sc
     deformation = wall_strain(series, regcore.register("cine", series).transform)
     assert deformation.wall.view == view
     assert deformation.beat.end_systole in range(8, 12)
-    assert -26 < deformation.engineering(deformation.wall.directions[0])[9] < -12
+    assert -26 < deformation.engineering(deformation.along)[9] < -12
     assert deformation.jacobian.min() > 0
     assert max(map(np.mean, distances_mm(systole, deformation, 9))) < 2.5

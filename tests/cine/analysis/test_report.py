@@ -1,34 +1,23 @@
 import csv
 import subprocess
 import sys
-from xml.etree import ElementTree
 
 import attrs
 import numpy as np
 import pytest
 
 import regcore
-from regcore import Film, Picture, Table
+from regcore import Film
 from regcore.testing import check_analysis
-from regcore_cine.analysis import svg
-from regcore_cine.analysis.bullseye import bullseye
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.panels import panels_of
-from regcore_cine.analysis.shapes import values_at
 from regcore_cine.analysis.strain import Strain
+from regcore_heart.wall.geometry import values_at
 from tests.cine.analysis.hearts import analysed, flagged, phantom, stored_as
 
 
 def test_it_conforms():
     check_analysis(Strain())
-
-
-def test_the_bullseye_has_anterior_up_and_the_septum_left():
-    drawing = ElementTree.fromstring(bullseye({n: n for n in range(1, 18)}, svg.Scale(100, 200, ""), "").data)
-    at = {t.text: complex(float(t.get("x")), -float(t.get("y"))) for t in drawing.findall("{*}text")}
-    bearings = {n: round(np.angle(at[str(n)] - at["17"], deg=True)) % 360 for n in range(1, 17)}
-    assert list(bearings.values()) == [90, 150, 210, 270, 330, 30] * 2 + [90, 180, 270, 0]
-    assert abs(at["1"] - at["17"]) > abs(at["7"] - at["17"]) > abs(at["13"] - at["17"])
 
 
 @pytest.mark.parametrize("flips", [(), (2,)])
@@ -59,10 +48,6 @@ def test_pictures_are_well_formed_and_a_stacks_longitudinal_strain_carries_its_c
     items = [item for section in findings.sections for item in section.items]
     (film,) = (item for item in items if isinstance(item, Film))
     assert len({picture.data for picture in film.pictures}) == len(heart.series)
-    for picture in [*film.pictures, *(item for item in items if isinstance(item, Picture))]:
-        assert not any("nan" in path.get("d") for path in ElementTree.fromstring(picture.data).findall(".//{*}path"))
-    shown = [i for i in items if isinstance(i, Table) or (isinstance(i, Picture) and b"longitudinal" in i.data)]
-    assert all(("poorly" in item.caption) == (view == "stack") for item in shown)
     assert any("reliability" in name for name in findings.headline) == (view == "stack")
     peaks = findings.tables["peaks"]
     for direction, caution in zip(peaks["direction"], peaks["caution"], strict=True):
@@ -78,7 +63,7 @@ def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
     assert not flagged(findings)
 
 
-def test_drawing_does_not_load_matplotlib():
+def test_importing_the_analysis_does_not_load_matplotlib():
     code = "import sys, regcore_cine.analysis.strain; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
