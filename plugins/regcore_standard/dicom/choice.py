@@ -8,9 +8,9 @@ import numpy as np
 
 from regcore import InputError
 
-from .runs import Kind, Run
 from .scans import Scan, join
 from .stacks import FEWEST_SLICES
+from .subseries import Kind, Subseries
 from .wording import counted, listed
 
 Content = Literal["auto", "cine", "diffusion"]
@@ -82,8 +82,8 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
         )
     among = f"among the {len(scans)} {kind} scans"
     if scans[0].kind != "cine":
-        scan = max(scans, key=lambda scan: (len(scan.planes), scan.numbers[-1]))
-        tied = sum(len(other.planes) == len(scan.planes) for other in scans) > 1
+        scan = max(scans, key=lambda scan: (len(scan.images), scan.numbers[-1]))
+        tied = sum(len(other.images) == len(scan.images) for other in scans) > 1
         return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")
     stacks = [scan for scan in scans if len(scan.slices) >= FEWEST_SLICES]
     if short_axis := [scan for scan in stacks or scans if _short_axis_evidence(scan)]:
@@ -101,11 +101,11 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
 
 def _merit(scan: Scan) -> tuple[int, ...]:
     # Balanced cine has a shorter echo time than flow or tagging at the same positions.
-    return len(scan.slices), not scan.main.contrast.derived, -round(scan.planes[0].echo_ms), scan.numbers[-1]
+    return len(scan.slices), not scan.main.contrast.derived, -round(scan.images[0].echo_ms), scan.numbers[-1]
 
 
 def _short_axis_evidence(scan: Scan) -> str:
-    degrees = scan.main.lattice.degrees_from(USUAL_LONG_AXIS_LPS)
+    degrees = scan.main.fov.degrees_from(USUAL_LONG_AXIS_LPS)
     if degrees < SHORT_AXIS_DEGREES:
         return f"its normal is {degrees:.0f}° from the heart's usual long axis"
     return "its description says so" if _NAMED_SHORT_AXIS.search(scan.main.file.description) else ""
@@ -114,34 +114,34 @@ def _short_axis_evidence(scan: Scan) -> str:
 def _named(scans: list[Scan], wanted: str) -> list[Scan]:
     if keyed := [scan for scan in scans if scan.key == wanted]:
         return keyed
-    runs = _runs_named(scans, wanted)
-    if not runs:
+    parts = _parts_named(scans, wanted)
+    if not parts:
         for word in wanted.split(","):
-            if not (found := _runs_named(scans, word.strip())):
+            if not (found := _parts_named(scans, word.strip())):
                 raise InputError(
                     f"there is no series {word.strip()!r}; the folder holds {_menu(scans)}. --series takes "
                     "one of these keys, a series number, or a subfolder's name"
                 )
-            runs += [run for run in found if run not in runs]
-    known = {frozenset(scan.runs): scan for scan in scans}
-    return [known.get(frozenset(group)) or Scan(key=_listing(group), runs=group) for group in join(runs)]
+            parts += [part for part in found if part not in parts]
+    known = {frozenset(scan.parts): scan for scan in scans}
+    return [known.get(frozenset(group)) or Scan(key=_key_naming(group), parts=group) for group in join(parts)]
 
 
-def _listing(runs: list[Run]) -> str:
-    """A key that names these runs again; a range would take in those between them."""
-    return ",".join(map(str, sorted({run.file.series for run in runs})))
+def _key_naming(parts: list[Subseries]) -> str:
+    """A list of numbers, as a range would take in the series between them."""
+    return ",".join(map(str, sorted({part.file.series for part in parts})))
 
 
-def _runs_named(scans: list[Scan], word: str) -> list[Run]:
-    runs = [run for scan in scans for run in scan.runs]
-    found = [run for scan in scans if scan.key == word for run in scan.runs]
+def _parts_named(scans: list[Scan], word: str) -> list[Subseries]:
+    parts = [part for scan in scans for part in scan.parts]
+    found = [part for scan in scans if scan.key == word for part in scan.parts]
     if not found and (numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):
-        found = [run for run in runs if int(numbers[1]) <= run.file.series <= int(numbers[2] or numbers[1])]
+        found = [part for part in parts if int(numbers[1]) <= part.file.series <= int(numbers[2] or numbers[1])]
     name = word.rstrip("/").casefold()
     return (
         found
-        or [run for run in runs if run.file.path.parent.name.casefold() == name]
-        or [run for run in runs if name and run.file.description.casefold() == name]
+        or [part for part in parts if part.file.path.parent.name.casefold() == name]
+        or [part for part in parts if name and part.file.description.casefold() == name]
     )
 
 

@@ -1,14 +1,19 @@
-"""Read one file's header, and tell without reading its pixels whether they are all there."""
+"""A file's images, from its header alone: classic, enhanced multi-frame, and the two kinds of mosaic."""
 
+import math
+import re
+from collections.abc import Iterable
+from functools import lru_cache, reduce
 from pathlib import Path
 
+import attrs
+import numpy as np
 from pydicom import uid
 
-from .elements import UNDEFINED_LENGTH, Syntax, read_header
-from .frames import UnplacedError, read_planes
-from .header import Header
-from .plane import File, Plane
+from .header import Header, read_header
+from .images import Contrast, FieldOfView, File, Image, Vector
 from .search import begins_as_dicom
+from .vendors import read_encoding, siemens_csa, vendor_of
 
 _PLACED_BUT_NO_SCANS = {uid.MRSpectroscopyStorage, uid.SegmentationStorage}
 _SCANS = {
@@ -19,11 +24,22 @@ _SCANS = {
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
 }
-_NO_HEADER = Header({}, Syntax(False, "<"))
+_COMPONENTS = {
+    "phase": {"P", "PHASE", "PHASE MAP", "VELOCITY MAP"},
+    "real": {"R", "REAL"},
+    "imaginary": {"I", "IMAGINARY"},
+}
+_GE_COMPONENTS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+_TAGGED = re.compile(r"(?<![a-z])(?:tag|c?spamm|dense)", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)")
 
 
-def read_file(path: Path) -> tuple[File, list[Plane]] | None:
-    """Return a file and its planes, or None for anything but a grey image placed in a patient.
+class UnplacedError(Exception):
+    """The header does not say where the image lies; the message completes 'the file ...'."""
+
+
+def read_file(path: Path) -> tuple[File, list[Image]] | None:
+    """Return a file and its images, or None for anything but a grey image placed in a patient.
 
     A scan that cannot be used comes back with its `damage` described.
     """
@@ -31,26 +47,21 @@ def read_file(path: Path) -> tuple[File, list[Plane]] | None:
         with path.open("rb") as stream:
             if not begins_as_dicom(stream.read(132)):
                 return None
-            elements, syntax, pixel_bytes = read_header(stream)
-        return _image(path, Header(elements, syntax), pixel_bytes)
+            header, pixel_bytes = read_header(stream)
     except OSError as error:
-        return _describe(path, _NO_HEADER, f"cannot be read ({error.strerror})"), []
-    except Exception:  # Corrupt bytes can lead anywhere, in zlib and the CSA parser too.
-        return _describe(path, _NO_HEADER, "is truncated or corrupt in its header"), []
-
-
-def _image(path: Path, header: Header, pixel_bytes: int | None) -> tuple[File, list[Plane]] | None:
+        return _describe(path, Header({}), f"cannot be read ({error.strerror})"), []
     kind = header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
     if header.integer("SamplesPerPixel") > 1 or kind in _PLACED_BUT_NO_SCANS:
         return None
     if pixel_bytes is None:
-        return (_describe(path, header, "is truncated before its pixels"), []) if kind in {"", *_SCANS} else None
+        return (_describe(path, header, "is truncated or corrupt in its header"), []) if kind in {"", *_SCANS} else None
     bits = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
     needed = bits * (header.integer("NumberOfFrames") or 1) // 8
     short = "in its pixels" if pixel_bytes == 0 else f"to {pixel_bytes:,} of its {needed:,} bytes of pixels"
-    file = _describe(path, header, f"is truncated {short}" if pixel_bytes < min(needed, UNDEFINED_LENGTH) else "")
+    compressed = header.text("TransferSyntaxUID") not in {"", *uid.UncompressedTransferSyntaxes}
+    file = _describe(path, header, f"is truncated {short}" if pixel_bytes < (1 if compressed else needed) else "")
     try:
-        return file, read_planes(header, file)
+        return file, read_images(header, file)
     except UnplacedError as error:
         expected = kind in _SCANS and "DERIVED" not in header.text("ImageType")
         return (_describe(path, header, str(error)), []) if expected else None
@@ -59,12 +70,123 @@ def _image(path: Path, header: Header, pixel_bytes: int | None) -> tuple[File, l
 def _describe(path: Path, header: Header, damage: str) -> File:
     return File(
         path=path,
-        patient=(header.free_text("PatientName"), header.free_text("PatientID"), header.text("PatientBirthDate")),
+        patient=(header.text("PatientName"), header.text("PatientID"), header.text("PatientBirthDate")),
         date=header.text("StudyDate"),
         study_uid=header.text("StudyInstanceUID"),
         series_uid=header.text("SeriesInstanceUID"),
         series=header.integer("SeriesNumber"),
         instance=header.integer("InstanceNumber"),
-        description=header.free_text("SeriesDescription"),
+        description=header.text("SeriesDescription"),
         damage=damage,
     )
+
+
+def read_images(header: Header, file: File) -> list[Image]:
+    """Return the images of one file, in the order stored."""
+    vendor = vendor_of(header)
+    count = header.integer("NumberOfFrames") or 1
+    groups = header.items("PerFrameFunctionalGroupsSequence")
+    if len(groups) != count and (groups or count > 1):
+        raise UnplacedError(f"holds {count} frames but places {len(groups)}")
+    if groups:
+        header = reduce(Header.with_groups, header.items("SharedFunctionalGroupsSequence"), header)
+        return [_enhanced(header, group, file, vendor, n) for n, group in enumerate(groups)]
+    header = header.with_groups(header)  # Files split from an enhanced one may keep its groups.
+    if vendor == "uih" and (tiles := header.items("UIHTileSequence")):
+        across = math.ceil(math.sqrt(len(tiles)))
+        return _tiles(
+            _image(header | tiles[0], file, vendor), across, math.ceil(len(tiles) / across), map(_origin, tiles)
+        )
+    image = _image(header, file, vendor)
+    return _siemens_tiles(image, header) if "MOSAIC" in header.values("ImageType") else [image]
+
+
+def _enhanced(header: Header, group: Header, file: File, vendor: str, frame: int) -> Image:
+    image = _image(header.with_groups(group), file, vendor, frame)
+    # Only the scale is taken from here: the position it repeats is half a voxel off.
+    for private in group.items("PhilipsFrameSequence"):
+        image = attrs.evolve(image, philips_scale=private.number("PhilipsScaleSlope"))
+    return image
+
+
+def _image(header: Header, file: File, vendor: str, frame: int = 0) -> Image:
+    shape = header.integer("Columns"), header.integer("Rows")
+    fov = _field_of_view(shape, header.numbers("PixelSpacing", 2), header.numbers("ImageOrientationPatient", 6))
+    kinds = set((header.text("FrameType") or header.text("ImageType")).upper().split("\\"))
+    kinds |= {header.text("ComplexImageComponent"), header.text("AcquisitionContrast")}
+    if vendor == "ge":
+        kinds.add(_GE_COMPONENTS.get(header.integer("GEComponent"), ""))
+    name = header.text("SequenceName") or header.text("PulseSequenceName")
+    stamp = header.text("FrameAcquisitionDateTime") or header.text("AcquisitionDateTime")
+    clock = _CLOCK.match(stamp[8:]) or _CLOCK.match(header.text("AcquisitionTime"))
+    return Image(
+        file=file,
+        frame=frame,
+        stored_shape=shape,
+        fov=fov,
+        origin=_origin(header),
+        thickness=abs(header.number("SliceThickness") or 1.0),
+        contrast=Contrast(
+            modality=header.text("Modality"),
+            # The rest of the name counts segments or b-values, which vary within a scan.
+            sequence=header.text("ScanningSequence") + re.split(r"[\d_]", name.lstrip("*"))[0],
+            component=next((c for c, words in _COMPONENTS.items() if kinds & words), "magnitude"),
+            echo=header.integer("EchoNumbers") or 1,
+            derived="DERIVED" in kinds,
+            tagged=bool(_TAGGED.search(file.description)) or header.text("Tagging") in {"GRID", "LINE"},
+        ),
+        encoding=read_encoding(header, vendor, fov, kinds),
+        acquisition=header.integer("TemporalPositionIndex", "AcquisitionNumber"),
+        time_of_day_s=3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else 0.0,
+        trigger_ms=header.number("NominalCardiacTriggerDelayTime", "ActualCardiacTriggerDelayTime", "TriggerTime"),
+        phases=header.integer("CardiacNumberOfImages", *(["PhilipsPhases"] if vendor == "philips" else [])),
+        rr_ms=header.number("RRIntervalTimeNominal") or header.number("NominalInterval") or None,
+        echo_ms=header.number("EffectiveEchoTime", "EchoTime") or 0.0,
+        slope=header.number("RescaleSlope") or 1.0,
+        intercept=header.number("RescaleIntercept") or 0.0,
+        philips_scale=header.number("PhilipsScaleSlope") if vendor == "philips" else None,
+    )
+
+
+def _origin(header: Header) -> Vector:
+    origin = header.numbers("ImagePositionPatient", 3)
+    if origin is None:
+        raise UnplacedError("states no position (0020,0032)")
+    return origin
+
+
+@lru_cache(maxsize=256)
+def _field_of_view(shape: tuple[int, int], spacing: Vector | None, cosines: Vector | None) -> FieldOfView:
+    if min(shape) < 1:
+        raise UnplacedError("states no image size (0028,0010)")
+    if spacing is None or min(spacing) <= 0:
+        raise UnplacedError("states no pixel spacing (0028,0030)")
+    axes = np.reshape(cosines or np.zeros(6), (2, 3))
+    if cosines is None or not np.allclose(axes @ axes.T, np.eye(2), atol=0.02):
+        raise UnplacedError("states no valid orientation (0020,0037)")
+    # Pixel Spacing gives the distance between rows first.
+    return FieldOfView(shape=shape, spacing=spacing[::-1], cosines=cosines)
+
+
+def _siemens_tiles(mosaic: Image, header: Header) -> list[Image]:
+    count = header.numbers("SiemensMosaicCount") or siemens_csa(header, "NumberOfImagesInMosaic")
+    gap = header.number("SpacingBetweenSlices")
+    # The tiles may run against the image's normal, and only this vector tells.
+    normal = siemens_csa(header, "SliceNormalVector", 3)
+    if not count or count[0] < 1 or not gap or normal is None:
+        raise UnplacedError("is a mosaic whose private slice layout has been removed")
+    side = math.ceil(math.sqrt(count[0]))
+    # The stated position is that of an image as large as the mosaic, centred on the first tile.
+    first = mosaic.origin + np.array(mosaic.fov.shape) * (1 - 1 / side) / 2 @ mosaic.fov.steps
+    return _tiles(mosaic, side, side, (tuple(first + n * abs(gap) * np.array(normal)) for n in range(int(count[0]))))
+
+
+def _tiles(mosaic: Image, across: int, down: int, origins: Iterable[Vector]) -> list[Image]:
+    (width, spare_columns), (height, spare_rows) = map(divmod, mosaic.fov.shape, (across, down))
+    if spare_columns or spare_rows:
+        raise UnplacedError(f"is a mosaic that does not divide into {across} × {down} tiles")
+    fov = attrs.evolve(mosaic.fov, shape=(width, height))
+    return [
+        attrs.evolve(mosaic, fov=fov, corner=(n % across * width, n // across * height), origin=origin)
+        for n, origin in enumerate(origins)
+    ]

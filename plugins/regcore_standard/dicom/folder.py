@@ -1,5 +1,6 @@
 """Everything that a folder's headers say. No pixels are decoded here."""
 
+import filecmp
 import os
 import re
 import unicodedata
@@ -11,10 +12,12 @@ from itertools import islice
 from pathlib import Path
 
 import attrs
+import numpy as np
 
 from regcore import InputError
 
-from .plane import File, Plane
+from .decoding import decode
+from .images import File, Image
 from .search import MAX_FILES, walk
 from .wording import counted, listed
 
@@ -27,7 +30,7 @@ class Folder:
     root: Path
     files: list[File]
     """Every image file, damaged ones too, less copies."""
-    planes: list[Plane]
+    images: list[Image]
     strays: int
     copies: int
 
@@ -62,7 +65,7 @@ class Folder:
     @cached_property
     def unplaced(self) -> list[File]:
         """The damaged files whose headers do not say where their images lie."""
-        placed = {plane.file for plane in self.planes}
+        placed = {image.file for image in self.images}
         return [file for file in self.files if file not in placed]
 
     def describe_damage(self, files: list[File]) -> str:
@@ -104,36 +107,43 @@ def read_files(paths: Sequence[Path]) -> Folder:
 
 
 def _read(root: Path, paths: list[Path]) -> Folder:
-    from .decoding import same_pixels
     from .files import read_file
 
     if len(paths) > MAX_FILES:
         raise InputError(f"{root} holds more than {MAX_FILES:,} files, the limit. Name one study's folder")
     with warnings.catch_warnings(action="ignore"):  # pydicom's quote header values, names among them.
-        images = [found for path in paths if (found := read_file(path))]
-    if not images:
+        read = [found for path in paths if (found := read_file(path))]
+    if not read:
         raise InputError(
             f"{root} holds no grey DICOM image with a position in the patient ({counted(len(paths), 'file')} "
             "looked at). Name the folder that the scanner exported, unpacked if it is an archive"
         )
-    files, planes = [], []
+    files, images = [], []
     alike: dict[tuple[object, ...], Path] = {}
-    for file, its_planes in images:
-        if its_planes and not file.damage:
-            twin = alike.setdefault(_fingerprint(its_planes), file.path)
-            if twin != file.path and same_pixels(twin, file.path, its_planes[-1].frame + 1):
+    for file, its_images in read:
+        if its_images and not file.damage:
+            twin = alike.setdefault(_fingerprint(its_images), file.path)
+            if twin != file.path and _same_pixels(twin, file.path):
                 continue
         files.append(file)
-        planes += its_planes
-    strays, copies = len(paths) - len(images), len(images) - len(files)
-    return Folder(root=root, files=files, planes=planes, strays=strays, copies=copies)
+        images += its_images
+    strays, copies = len(paths) - len(read), len(read) - len(files)
+    return Folder(root=root, files=files, images=images, strays=strays, copies=copies)
 
 
-def _fingerprint(planes: list[Plane]) -> tuple[object, ...]:
+def _fingerprint(images: list[Image]) -> tuple[object, ...]:
     """What copies of a file share. Instance UIDs tell nothing: anonymisers both repeat and replace them."""
-    plane, file = planes[0], planes[0].file
-    when = plane.instance, plane.acquisition, plane.clock_s, plane.trigger_ms, plane.rr_ms
-    return file.patient, file.study_uid, file.series, len(planes), plane.origin, plane.encoding, plane.contrast, when
+    image, file = images[0], images[0].file
+    when = image.instance, image.acquisition, image.time_of_day_s, image.trigger_ms, image.rr_ms
+    return file.patient, file.study_uid, file.series, len(images), image.origin, image.encoding, image.contrast, when
+
+
+def _same_pixels(first: Path, second: Path) -> bool:
+    """A second export of an image may have other UIDs or another compression."""
+    if filecmp.cmp(first, second, shallow=False):
+        return True
+    ours, theirs = decode(first), decode(second)
+    return ours is not None and theirs is not None and np.array_equal(ours, theirs)
 
 
 def _spellings(name: str) -> Iterator[str]:

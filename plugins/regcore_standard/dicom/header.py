@@ -1,86 +1,199 @@
-"""Values of DICOM elements. Invalid ones, such as the UIDs that anonymisers leave, raise no objection."""
+"""Named elements of a file, as pydicom parses them. Invalid values, such as anonymisers leave, count as absent."""
 
-import math
-import struct
-from functools import cache
+import mmap
+import os
+from collections.abc import MutableSequence, Sequence
+from functools import lru_cache, reduce
+from typing import Any, BinaryIO, cast
 
-from pydicom.charset import convert_encodings, decode_bytes
-from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom import Dataset
+from pydicom.charset import convert_encodings
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_partial
+from pydicom.fileutil import read_undefined_length_value
+from pydicom.tag import BaseTag, SequenceDelimiterTag, Tag
+from pydicom.values import convert_value
 
-from .elements import Elements, Syntax, sequence_items
-
-Key = str | tuple[int, str]
-"""A public element's keyword, or a private element's tag and value representation."""
-
-_BINARY = {b"FD": "d", b"FL": "f", b"US": "H", b"SS": "h", b"UL": "I", b"SL": "i"}
-_ABSENT = b"UN", b""
-
-
-@cache
-def _resolve(key: Key) -> tuple[int, bytes]:
-    if not isinstance(key, str):
-        return key[0], key[1].encode()
-    tag = tag_for_keyword(key)
-    if tag is None:
-        raise KeyError(key)
-    return tag, dictionary_VR(tag).encode()
+_PUBLIC = """
+    SpecificCharacterSet MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID ImageType FrameType Modality
+    Manufacturer PatientName PatientID PatientBirthDate StudyDate StudyInstanceUID SeriesInstanceUID
+    SeriesNumber InstanceNumber
+    SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence ImageComments FrameComments
+    Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated RescaleSlope RescaleIntercept
+    ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness SpacingBetweenSlices
+    ComplexImageComponent AcquisitionContrast Tagging EchoNumbers EchoTime EffectiveEchoTime
+    AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime AcquisitionNumber TemporalPositionIndex
+    TriggerTime NominalCardiacTriggerDelayTime ActualCardiacTriggerDelayTime
+    CardiacNumberOfImages NominalInterval RRIntervalTimeNominal
+    DiffusionBValue DiffusionGradientOrientation DiffusionDirectionality InPlanePhaseEncodingDirection
+    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+"""
+_FUNCTIONAL_GROUPS = """
+    PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence FrameContentSequence
+    CardiacSynchronizationSequence PixelValueTransformationSequence MRImageFrameTypeSequence MREchoSequence
+    MRFOVGeometrySequence MRDiffusionSequence DiffusionGradientDirectionSequence
+    UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence
+""".split()  # noqa: SIM905
+_PRIVATE = {  # By creator: the usual tag, and the value representation for files that state none.
+    "SIEMENS MR HEADER": {
+        "SiemensMosaicCount": (0x0019100A, "US"),
+        "SiemensBValue": (0x0019100C, "IS"),
+        "SiemensGradient": (0x0019100E, "FD"),
+    },
+    "SIEMENS CSA HEADER": {"SiemensCSA": (0x00291010, "OB")},
+    "GEMS_ACQU_01": {f"GEGradient{axis}": (0x001910BB + axis, "DS") for axis in range(3)},
+    "GEMS_PARM_01": {"GEComponent": (0x0043102F, "SS"), "GEBValue": (0x00431039, "IS")},
+    "PHILIPS IMAGING DD 001": {"PhilipsBValue": (0x20011003, "FL"), "PhilipsPhases": (0x20011017, "SL")},
+    "PHILIPS MR IMAGING DD 001": {
+        "PhilipsScaleSlope": (0x2005100E, "FL"),
+        **{f"PhilipsGradient{axis}": (0x200510B0 + axis, "FL") for axis in range(3)},
+    },
+    "PHILIPS MR IMAGING DD 005": {"PhilipsFrameSequence": (0x2005140F, "SQ")},
+    "IMAGE PRIVATE HEADER": {
+        "UIHBValue": (0x00651009, "FD"),
+        "UIHGradient": (0x00651037, "FD"),
+        "UIHTileSequence": (0x00651051, "SQ"),
+    },
+}
+_NAMES = {int(Tag(keyword)): keyword for keyword in _PUBLIC.split() + _FUNCTIONAL_GROUPS}
+_VRS = {name: dictionary_VR(name) for name in _NAMES.values()} | {
+    name: vr for block in _PRIVATE.values() for name, (_, vr) in block.items()
+}
+_BLOCK_NUMBER = 0xFF00
+_IN_ANY_BLOCK = {
+    tag & ~_BLOCK_NUMBER: (name, creator, tag)
+    for creator, block in _PRIVATE.items()
+    for name, (tag, _) in block.items()
+}
+_PRIVATE_TAGS = {tag | block << 8 for tag in _IN_ANY_BLOCK for block in range(0x10, 0x100)}
+_CREATOR_TAGS = {tag & ~0xFF | block for tag in _IN_ANY_BLOCK for block in range(0x10, 0x100)}
+_WANTED = {*_NAMES, *_PRIVATE_TAGS, *_CREATOR_TAGS}
+_PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_LARGEST_NUMBER = 1e15
 
 
 class Header:
-    """The elements of a file, or of one item of a sequence."""
+    """The named elements of a file, or of one item of a sequence. Each is converted when it is asked for."""
 
-    def __init__(self, elements: Elements, syntax: Syntax) -> None:
-        self._elements, self._syntax = elements, syntax
+    def __init__(self, elements: dict[str, Any], creators: str = "") -> None:
+        self._elements, self.creators = elements, creators
 
-    def overlaid(self, other: "Header") -> "Header":
-        """Return a copy in which the elements of `other` take precedence."""
-        return Header(self._elements | other._elements, self._syntax)
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Header":
+        """Private elements go by their creator, as archives renumber blocks, or by the usual tag if it is gone."""
+        found = {int(tag): element for tag, element in dataset.items() if _is_whole(element)}
+        creators = {tag: _creator(found[tag].value) for tag in _CREATOR_TAGS.intersection(found)}
+        elements = {_NAMES[tag]: found[tag] for tag in _NAMES.keys() & found}
+        for tag in sorted(_PRIVATE_TAGS.intersection(found)):
+            name, creator, usual = _IN_ANY_BLOCK[tag & ~_BLOCK_NUMBER]
+            stated = creators.get(tag & ~0xFFFF | tag >> 8 & 0xFF)
+            if stated == creator or (not stated and tag == usual):
+                elements[name] = found[tag]
+        return cls(elements, " ".join(creators.values()))
 
-    def items(self, key: Key) -> list["Header"]:
-        """Return the items of a sequence; none when it is absent."""
-        vr, value = self._elements.get(_resolve(key)[0], _ABSENT)
-        if value and isinstance(value, bytes):
-            value = sequence_items(vr, value, self._syntax)
-        return [Header(item, self._syntax) for item in value] if isinstance(value, list) else []
+    def __or__(self, other: "Header") -> "Header":
+        return Header(self._elements | other._elements, self.creators)
 
-    def raw(self, key: Key) -> bytes:
-        """Return an element's bytes; empty when it is absent."""
-        value = self._elements.get(_resolve(key)[0], _ABSENT)[1]
-        return value if isinstance(value, bytes) else b""
+    def values(self, name: str, charset: tuple[str, ...] = ()) -> Sequence[Any]:
+        vr, element = _VRS[name], self._elements.get(name)
+        if element is None or not element.value or (element.VR == "SQ" and vr != "SQ"):
+            return ()
+        if not element.is_raw:  # A sequence of undefined length, which pydicom has had to parse.
+            return _several(element.value)
+        vr = vr if element.VR in {None, "UN", "OB"} else element.VR
+        convert = _convert if vr in {"SQ", "OB"} else _convert_once
+        return convert(vr, element.value, element.is_implicit_VR, element.is_little_endian, charset)
 
-    def text(self, key: Key) -> str:
-        """Return a coded string, with backslashes between its values; empty when it is absent."""
-        return self.raw(key).decode("latin-1").strip("\0 ")
+    def with_groups(self, holder: "Header") -> "Header":
+        """With the elements of an enhanced file's functional groups brought up out of their sequences."""
+        items = [item for name in _FUNCTIONAL_GROUPS if name in holder._elements for item in holder.items(name)]
+        return reduce(lambda merged, item: (merged | item).with_groups(item), items, self)
 
-    def free_text(self, key: Key) -> str:
-        """Return a name or description, in the file's character set."""
-        if (text := self.text(key)).isascii() and text.isprintable():
-            return text
-        encodings = convert_encodings(self.text("SpecificCharacterSet").split("\\"))
-        return decode_bytes(self.raw(key), encodings, set(b"^")).strip("\0 ")
+    def items(self, name: str) -> list["Header"]:
+        return [Header.of(item) for item in self.values(name) if isinstance(item, Dataset)]
 
-    def numbers(self, key: Key, count: int = 1) -> tuple[float, ...] | None:
-        """Return the first `count` values, or None unless there are that many finite ones."""
-        tag, usual_vr = _resolve(key)
-        vr, value = self._elements.get(tag, _ABSENT)
-        if not value or not isinstance(value, bytes):
-            return None
+    def text(self, name: str) -> str:
+        """With backslashes between its values; empty when it is absent."""
+        charset = tuple(map(str, self.values("SpecificCharacterSet"))) if _VRS[name] in {"PN", "LO"} else ()
+        return "\\".join(map(str, self.values(name, charset))).strip("\0 ")
+
+    def numbers(self, name: str, count: int = 1) -> tuple[float, ...] | None:
+        """The first `count` values, or None unless there are that many finite numbers."""
         try:
-            if code := _BINARY.get(usual_vr if vr in {b"UN", b"OB"} else vr):
-                values = struct.unpack_from(f"{self._syntax.order}{count}{code}", value)
-            else:
-                values = tuple(map(float, value.rstrip(b"\0").split(b"\\")[:count]))
-        except (ValueError, struct.error):
+            values = tuple(map(float, self.values(name)[:count]))
+        except (TypeError, ValueError):
             return None
-        return values if len(values) == count and all(map(math.isfinite, values)) else None
+        return values if len(values) == count and all(abs(value) < _LARGEST_NUMBER for value in values) else None
 
-    def number(self, *keys: Key) -> float | None:
-        """Return the first value of the first of these elements that has one."""
-        for key in keys:
-            if values := self.numbers(key):
-                return values[0]
-        return None
+    def number(self, *names: str) -> float | None:
+        """The first value of the first of these elements that has one."""
+        return next((values[0] for values in map(self.numbers, names) if values), None)
 
-    def integer(self, *keys: Key) -> int:
-        """Return `number` as an integer; 0 when there is none."""
-        return int(self.number(*keys) or 0)
+    def integer(self, *names: str) -> int:
+        return int(self.number(*names) or 0)
+
+
+def read_header(file: BinaryIO) -> tuple[Header, int | None]:
+    """The elements before the pixels, and how many bytes of pixels follow: 0 if they are compressed and cut off.
+
+    A header that breaks off or is corrupt is read as far as it goes, and the count is None.
+    """
+    last_tag = last_length = 0
+    ends = set(_PIXEL_TAGS)
+
+    def at_end(tag: BaseTag, _: str | None, length: int) -> bool:
+        nonlocal last_tag, last_length
+        last_tag, last_length = tag, length
+        return tag in ends
+
+    # A mapping gives no more bytes than the file has, whatever length an element claims.
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        for _ in range(2):
+            try:
+                mapped.seek(0)
+                dataset = read_partial(cast(BinaryIO, mapped), at_end, force=True, specific_tags=cast(Any, _WANTED))
+            except Exception:  # pydicom has no one exception for corrupt bytes.
+                ends.add(last_tag)
+                continue
+            header = Header.of(dataset.file_meta) | Header.of(dataset)
+            return header, _bytes_held(cast(BinaryIO, dataset.buffer), last_length) if last_tag in _PIXEL_TAGS else None
+    return Header({}), None
+
+
+def _bytes_held(stream: BinaryIO, claimed: int) -> int:
+    """Of the pixel element, at whose start the stream stands."""
+    stream.read(4 if stream.read(8)[4:6] in {b"OB", b"OW", b"OF", b"OD", b"UN"} else 0)
+    start = stream.tell()
+    try:
+        if claimed == _UNDEFINED_LENGTH:
+            read_undefined_length_value(stream, True, SequenceDelimiterTag, defer_size=0)
+        else:
+            stream.seek(0, os.SEEK_END)
+    except (EOFError, ValueError):
+        return 0
+    return min(claimed, stream.tell() - start)
+
+
+def _creator(value: object) -> str:
+    return value.decode("latin-1").strip("\0 ").upper() if isinstance(value, bytes) else ""
+
+
+def _is_whole(element: Any) -> bool:
+    return not element.is_raw or len(element.value or b"") == element.length
+
+
+def _convert(vr: str, value: bytes, implicit: bool, little: bool, charset: tuple[str, ...]) -> Sequence[Any]:
+    raw = RawDataElement(BaseTag(0), vr, len(value), value, 0, implicit, little)
+    try:
+        return _several(convert_value(vr, raw, convert_encodings(list(charset))))
+    except Exception:  # Each of pydicom's converters has its own.
+        return ()
+
+
+_convert_once = lru_cache(maxsize=4096)(_convert)  # Most values are the same in every file of a series.
+
+
+def _several(value: Any) -> Sequence[Any]:
+    return tuple(value) if isinstance(value, MutableSequence) else (value,)

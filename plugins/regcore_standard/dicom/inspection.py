@@ -7,9 +7,9 @@ import attrs
 
 from regcore import InputError
 
+from .arrangement import arrange
 from .choice import Choice, Content
 from .folder import Folder, read_folder
-from .layout import lay_out
 from .reader import DicomReader
 from .scans import Scan, find_scans
 from .wording import counted, listed
@@ -59,7 +59,7 @@ class Inspection:
 def inspect(path: str | os.PathLike[str]) -> Inspection:
     """List the scans in a DICOM folder or file, with every fault that the headers show."""
     folder = read_folder(Path(path).expanduser())
-    scans = find_scans(folder.planes)
+    scans = find_scans(folder.images)
     listings = tuple(_listing(folder, scan) for scan in scans)
     picks, faults = [], [listing.fault for listing in listings if listing.fault]
     contents: list[Content] = ["auto"]
@@ -84,23 +84,23 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
 
 
 def _listing(folder: Folder, scan: Scan) -> Listing:
-    lattice, fault = scan.main.lattice, ""
-    frames, spacing = max(map(len, scan.slices)), lattice.spacing
+    fov, fault = scan.main.fov, ""
+    frames, spacing = max(map(len, scan.slices)), fov.spacing
     try:
-        layout = lay_out(folder, Choice(scan, ""))
-        lattice, frames = layout.placement.lattice, layout.frames
-        spacing = tuple(layout.placement.grid.spacing.tolist())
+        arranged = arrange(folder, Choice(scan, ""))
+        fov, frames = arranged.stack.fov, arranged.frames
+        spacing = tuple(arranged.stack.grid.spacing.tolist())
     except InputError as error:
         fault = str(error)
     contrast = scan.main.contrast
     traits = {"STEAM": scan.main.steam, "derived": contrast.derived, "tagged": contrast.tagged}
     traits[contrast.component] = contrast.component != "magnitude"
-    files = [run.file for run in sorted(scan.runs, key=lambda run: run.file.series)]
+    files = [part.file for part in sorted(scan.parts, key=lambda part: part.file.series)]
     return Listing(
         key=scan.key,
         kind=", ".join([scan.kind, *(trait for trait, holds in traits.items() if holds)]),
         series=tuple(scan.numbers),
-        shape=(*lattice.shape, len(scan.slices)),
+        shape=(*fov.shape, len(scan.slices)),
         frames=frames,
         spacing_mm=spacing,
         description=listed((folder.redact(file.description) for file in files), 2),

@@ -1,105 +1,98 @@
 """The frames of each slice of a cine scan, time series or volume: rescans, gaps and times."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from regcore import InputError
+from regcore import Array, InputError
 
-from .plane import Array, Plane
+from .images import Image, grouped
 from .scans import Scan
-from .slices import Slice, chronological
+from .slices import ScanSlice, chronological
 from .wording import counted, listed
 
-Pass = list[Plane]
+Pass = list[Image]
 """One acquisition of one slice, in order of time."""
 
 
-def arrange_phases(scan: Scan, slices: Sequence[Slice]) -> tuple[list[Slice], list[str]]:
+def arrange_phases(scan: Scan, slices: Sequence[ScanSlice]) -> tuple[list[ScanSlice], list[str]]:
     """Slices with equally many frames, in order of time, and a note on each rescan.
 
     Of a slice that was scanned more than once, the last complete pass is kept.
     """
-    when = chronological(scan.planes)
-    run_of = {plane: run for run in scan.runs for plane in run.planes}
+    when = chronological(scan.images)
+    part_of = {image: part for part in scan.parts for image in part.images}
     passes = []
     for one in slices:
-        if len({(run_of[p], p.trigger_ms, when(p)) for p in one.planes}) < len(one.planes):
+        if len({(part_of[p], p.trigger_ms, when(p)) for p in one.images}) < len(one.images):
             raise InputError(
                 f"{one} of scan {scan.key} has different images with the same times and instance number, so "
                 "their order is unknown. Export it again with those kept, into an empty folder"
             )
-        found = [p for planes in _split(one.planes, run_of.get) for p in _passes(scan, sorted(planes, key=when))]
-        passes.append(sorted(found, key=lambda planes: max(map(when, planes))))
+        found = [p for images in grouped(one.images, part_of.get) for p in _passes(scan, sorted(images, key=when))]
+        passes.append(sorted(found, key=lambda images: max(map(when, images))))
     counts = Counter(max(map(len, found)) for found in passes)
     expected = max(counts, key=lambda count: (counts[count], count))
     kept, notes = [], []
     for one, found in zip(slices, passes, strict=True):
-        best = max(reversed(found), key=lambda planes: (len(planes) == expected, len(planes)))
-        kept.append(Slice(one.index, best))
+        best = max(reversed(found), key=lambda images: (len(images) == expected, len(images)))
+        kept.append(ScanSlice(one.index, best))
         if len(found) > 1:
             rule = "the last" if best is found[-1] else "the last complete one"
             notes.append(
                 f"Slice {one.index} was scanned {len(found)} times (series "
-                f"{listed(planes[0].file.series for planes in found)}); {rule} is used, "
+                f"{listed(images[0].file.series for images in found)}); {rule} is used, "
                 f"from series {best[0].file.series}."
             )
     if shared := _shared_frames(kept):
         notes.append(f"The slices have one frame rate but cover more or less of the beat; {shared} frames are kept.")
-        return [Slice(one.index, one.planes[:shared]) for one in kept], notes
-    for one in sorted(kept, key=lambda one: len(one.planes)):
+        return [ScanSlice(one.index, one.images[:shared]) for one in kept], notes
+    for one in sorted(kept, key=lambda one: len(one.images)):
         _require_complete(scan, one, expected, kept)
     return kept, notes
 
 
-def frame_times_ms(scan: Scan, slices: Sequence[Slice]) -> Array | None:
+def frame_times_ms(scan: Scan, slices: Sequence[ScanSlice]) -> Array | None:
     """Each frame's time, averaged over the slices; None unless the headers give increasing times."""
-    times = np.array([_triggers(one.planes) for one in slices]).mean(axis=0)
+    times = np.array([_triggers(one.images) for one in slices]).mean(axis=0)
     if scan.kind == "time series" and not (np.diff(times) > 100).all():
-        when = chronological(scan.planes)
-        times = 1000 * np.array([[when(plane)[0] for plane in one.planes] for one in slices]).mean(axis=0)
+        when = chronological(scan.images)
+        times = 1000 * np.array([[when(image)[0] for image in one.images] for one in slices]).mean(axis=0)
         times -= times[0]
     return times if len(times) > 1 and (np.diff(times) > 0).all() else None
 
 
-def _triggers(planes: Iterable[Plane]) -> Array:
-    return np.array([plane.trigger_ms or 0.0 for plane in planes])
+def _triggers(images: Iterable[Image]) -> Array:
+    return np.array([image.trigger_ms or 0.0 for image in images])
 
 
-def _split(planes: Iterable[Plane], key: Callable[[Plane], Hashable]) -> list[list[Plane]]:
-    groups = defaultdict(list)
-    for plane in planes:
-        groups[key(plane)].append(plane)
-    return list(groups.values())
-
-
-def _passes(scan: Scan, planes: list[Plane]) -> list[Pass]:
-    """The passes that one series made of one slice, given its planes in the order acquired."""
+def _passes(scan: Scan, images: list[Image]) -> list[Pass]:
+    """The passes that one series made of one slice, given its images in the order acquired."""
     if scan.kind == "volume":
-        return [[plane] for plane in planes]
+        return [[image] for image in images]
     if scan.kind == "time series":
-        return [planes]
-    for groups in _possible_passes(planes):
+        return [images]
+    for groups in _possible_passes(images):
         passes = [_by_trigger(group) for group in groups]
         if len(passes) > 1 and _all_start_together(passes):
             return passes
-    return [_by_trigger(planes)]
+    return [_by_trigger(images)]
 
 
-def _by_trigger(planes: Iterable[Plane]) -> Pass:
-    return sorted(planes, key=lambda plane: (plane.trigger_ms or 0.0, plane.instance, plane.frame))
+def _by_trigger(images: Iterable[Image]) -> Pass:
+    return sorted(images, key=lambda image: (image.trigger_ms or 0.0, image.instance, image.frame))
 
 
-def _possible_passes(planes: list[Plane]) -> Iterator[list[list[Plane]]]:
+def _possible_passes(images: list[Image]) -> Iterator[list[list[Image]]]:
     """Ways to tell passes apart; vendors differ in which one works."""
-    yield _split(planes, lambda plane: plane.acquisition)
-    yield _split(planes, lambda plane: plane.clock_s)
-    for ordered in (sorted(planes, key=lambda plane: (plane.instance, plane.frame)), planes):
+    yield grouped(images, lambda image: image.acquisition)
+    yield grouped(images, lambda image: image.time_of_day_s)
+    for ordered in (sorted(images, key=lambda image: (image.instance, image.frame)), images):
         restarts = np.cumsum([0, *(np.diff(_triggers(ordered)) < 0)])
-        yield _split(ordered, dict(zip(ordered, restarts, strict=True)).get)
-    ties = _split(planes, lambda plane: plane.trigger_ms)
+        yield grouped(ordered, dict(zip(ordered, restarts, strict=True)).get)
+    ties = grouped(images, lambda image: image.trigger_ms)
     if len({len(tie) for tie in ties}) == 1:
         yield [list(group) for group in zip(*ties, strict=True)]
 
@@ -108,23 +101,23 @@ def _all_start_together(passes: list[Pass]) -> bool:
     longest = max(map(_triggers, passes), key=len)
     if len(longest) < 2:
         return False
-    starts = _triggers(planes[0] for planes in passes)
+    starts = _triggers(images[0] for images in passes)
     return bool(np.ptp(starts) < 0.4 * np.median(np.diff(longest)))
 
 
-def _shared_frames(slices: Sequence[Slice]) -> int:
+def _shared_frames(slices: Sequence[ScanSlice]) -> int:
     """How many frames all slices have, where prospective triggering fitted more into slower beats; else 0."""
-    counts = [len(one.planes) for one in slices]
-    if not 1 < min(counts) < max(counts) or counts != [one.planes[0].phases for one in slices]:
+    counts = [len(one.images) for one in slices]
+    if not 1 < min(counts) < max(counts) or counts != [one.images[0].phases for one in slices]:
         return 0
-    triggers = np.array([_triggers(one.planes[: min(counts)]) for one in slices])
+    triggers = np.array([_triggers(one.images[: min(counts)]) for one in slices])
     return min(counts) if np.ptp(triggers, axis=0).max() < 0.25 * np.diff(triggers).min() else 0
 
 
-def _require_complete(scan: Scan, one: Slice, expected: int, everything: Sequence[Slice]) -> None:
-    count = len(one.planes)
-    stated = one.planes[0].phases if scan.kind == "cine" else 0
-    gaps = _gaps(one.planes) if scan.kind == "cine" and count != stated else []
+def _require_complete(scan: Scan, one: ScanSlice, expected: int, everything: Sequence[ScanSlice]) -> None:
+    count = len(one.images)
+    stated = one.images[0].phases if scan.kind == "cine" else 0
+    gaps = _gaps(one.images) if scan.kind == "cine" and count != stated else []
     if count == expected and count >= stated and not gaps:
         return
     remedy = f"Export it again, or read other slices with --series {scan.key}:FIRST-LAST"
@@ -136,8 +129,8 @@ def _require_complete(scan: Scan, one: Slice, expected: int, everything: Sequenc
     due = max(expected, stated, count + sum(len(frames) for frames, _ in gaps))
     where = [f"{'frame' if len(frames) == 1 else 'frames'} {listed(frames)}, {times}" for frames, times in gaps]
     if scan.kind == "cine" and not gaps and count > 1:
-        triggers = _triggers(one.planes)
-        earliest = min(other.planes[0].trigger_ms or 0.0 for other in everything) if len(everything) > 1 else 0
+        triggers = _triggers(one.images)
+        earliest = min(other.images[0].trigger_ms or 0.0 for other in everything) if len(everything) > 1 else 0
         late = triggers[0] - earliest > 0.75 * np.median(np.diff(triggers))
         where = [f"before {triggers[0]:.0f} ms" if late else f"after {triggers[-1]:.0f} ms"]
     raise InputError(
@@ -146,9 +139,9 @@ def _require_complete(scan: Scan, one: Slice, expected: int, everything: Sequenc
     )
 
 
-def _gaps(planes: Pass) -> list[tuple[range, str]]:
+def _gaps(images: Pass) -> list[tuple[range, str]]:
     """The frames that evenly spaced trigger times leave room for, and between which times."""
-    triggers = _triggers(planes)
+    triggers = _triggers(images)
     steps = np.sort(np.diff(triggers))
     if len(steps) < 2 or (step := steps[(len(steps) - 1) // 2]) <= 0 or steps[0] < 0.8 * step:
         return []

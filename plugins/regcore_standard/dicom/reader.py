@@ -6,10 +6,10 @@ from pathlib import Path
 
 from regcore import InputError, Series, component, option
 
+from .arrangement import Arrangement, arrange
 from .choice import Choice, Content, choose
 from .diffusion import PulseSequence
 from .folder import Folder, read_files, read_folder
-from .layout import Layout, lay_out
 from .pixels import read_pixels
 from .scans import Scan, find_scans
 from .search import MAX_FILES, is_dicom, walk
@@ -44,15 +44,15 @@ class DicomReader:
         return self._read(read_files(paths))
 
     def _read(self, folder: Folder) -> Series:
-        scans = find_scans(folder.planes)
+        scans = find_scans(folder.images)
         choice = self.choose(folder, scans)
-        layout = lay_out(folder, choice, self.sequence, self.spoiler_s_mm2)
+        arranged = arrange(folder, choice, self.sequence, self.spoiler_s_mm2)
         return Series.on_grid(
-            read_pixels(folder, layout.slices, layout.placement),
-            layout.placement.grid,
-            times_s=None if layout.times_ms is None else layout.times_ms / 1000,
-            facts=layout.facts,
-            notes=(_what_was_read(choice, layout), *_what_was_not(folder, scans, choice), *layout.notes),
+            read_pixels(folder, arranged.slices, arranged.stack),
+            arranged.stack.grid,
+            times_s=None if arranged.times_ms is None else arranged.times_ms / 1000,
+            facts=arranged.facts,
+            notes=(_what_was_read(choice, arranged), *_what_was_not(folder, scans, choice), *arranged.notes),
         )
 
     def choose(self, folder: Folder, scans: list[Scan]) -> Choice:
@@ -71,15 +71,15 @@ class DicomReader:
         return choose(scans, self.content, str(self.series))
 
 
-def _what_was_read(choice: Choice, layout: Layout) -> str:
-    slices = counted(len(layout.slices), "slice")
+def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
+    slices = counted(len(arranged.slices), "slice")
     if choice.slices is not None:
         slices += f" ({listed(choice.slices)} of {len(choice.scan.slices)})"
-    if len(layout.slices) > 1:
-        slices += f" {layout.placement.grid.spacing[2]:.4g} mm apart"
+    if len(arranged.slices) > 1:
+        slices += f" {arranged.stack.grid.spacing[2]:.4g} mm apart"
     joined = f" from {len(choice.scan.numbers)} series" if len(choice.scan.numbers) > 1 else ""
     return (
-        f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {counted(layout.frames, 'frame')}, "
+        f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {counted(arranged.frames, 'frame')}, "
         f"because {choice.reason}."
     )
 
@@ -87,7 +87,7 @@ def _what_was_read(choice: Choice, layout: Layout) -> str:
 def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str]:
     notes = []
     for kind in dict.fromkeys([choice.scan.kind, "cine", "diffusion"]):
-        if others := [scan.key for scan in scans if scan.kind == kind and choice.scan.main not in scan.runs]:
+        if others := [scan.key for scan in scans if scan.kind == kind and choice.scan.main not in scan.parts]:
             notes.append(f"Other {kind} scans, which --series picks: {listed(others)}.")
     if folder.strays:
         notes.append(f"Left out {counted(folder.strays, 'file')} without a grey DICOM image.")

@@ -1,6 +1,6 @@
 """Scans: the things that can be read as one series of frames.
 
-A scan is one run, or several that belong together: the slices of a stack, a slice's rescans, a
+A scan is one subseries, or several that belong together: the slices of a stack, a slice's rescans, a
 diffusion scan's repetitions.
 """
 
@@ -11,9 +11,9 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from .plane import Plane
-from .runs import Kind, Run, by_position, find_runs
+from .images import Image
 from .stacks import separate_stacks
+from .subseries import Kind, Subseries, by_position, find_subseries
 
 PARALLEL_DEGREES = 2.0
 SAME_CARDIAC_PHASE_MS = 150.0
@@ -24,62 +24,62 @@ SAME_ECHO_MS = 0.5
 class Scan:
     key: str
     """What `inspect` prints and the `series` option takes."""
-    runs: list[Run]
+    parts: list[Subseries]
 
     @property
-    def main(self) -> Run:
-        """The run that the others were matched to."""
-        return self.runs[0]
+    def main(self) -> Subseries:
+        """The subseries that the others were matched to."""
+        return self.parts[0]
 
     @property
     def kind(self) -> Kind:
         return self.main.kind
 
     @cached_property
-    def planes(self) -> list[Plane]:
-        return [plane for run in self.runs for plane in run.planes]
+    def images(self) -> list[Image]:
+        return [image for part in self.parts for image in part.images]
 
     @cached_property
     def numbers(self) -> list[int]:
-        return sorted({run.file.series for run in self.runs})
+        return sorted({part.file.series for part in self.parts})
 
     @cached_property
-    def slices(self) -> list[list[Plane]]:
-        return by_position(self.planes, self.main.lattice.axes[2])
+    def slices(self) -> list[list[Image]]:
+        return by_position(self.images, self.main.fov.axes[2])
 
 
-def find_scans(planes: Sequence[Plane]) -> list[Scan]:
-    """The scans among some planes, in order of series number, each with a key of its own."""
+def find_scans(images: Sequence[Image]) -> list[Scan]:
+    """The scans among some images, in order of series number, each with a key of its own."""
     groups = [
         stack
-        for runs in join(find_runs(planes))
-        for stack in (separate_stacks(runs) if runs[0].kind == "cine" else [runs])
+        for parts in join(find_subseries(images))
+        for stack in (separate_stacks(parts) if parts[0].kind == "cine" else [parts])
     ]
-    groups.sort(key=lambda runs: (min(run.file.series for run in runs), _tiebreak(runs[0])))
-    stems = [_key_for(runs) for runs in groups]
+    groups.sort(key=lambda parts: (min(part.file.series for part in parts), _tiebreak(parts[0])))
+    stems = [_key_for(parts) for parts in groups]
     total, so_far = Counter(stems), Counter[str]()
     scans = []
-    for stem, runs in zip(stems, groups, strict=True):
+    for stem, parts in zip(stems, groups, strict=True):
         so_far[stem] += 1
-        scans.append(Scan(key=stem if total[stem] == 1 else f"{stem}.{so_far[stem]}", runs=runs))
+        scans.append(Scan(key=stem if total[stem] == 1 else f"{stem}.{so_far[stem]}", parts=parts))
     return scans
 
 
-def _key_for(runs: Sequence[Run]) -> str:
-    numbers = [run.file.series for run in runs]
+def _key_for(parts: Sequence[Subseries]) -> str:
+    numbers = [part.file.series for part in parts]
     return f"{min(numbers)}" if min(numbers) == max(numbers) else f"{min(numbers)}-{max(numbers)}"
 
 
-def join(runs: Iterable[Run]) -> list[list[Run]]:
-    """Group the runs that could make one scan."""
-    families: dict[tuple[object, ...], list[list[Run]]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (-len(run.slices), run.file.series, _tiebreak(run))):
-        named = run.file.description if run.kind in {"volume", "time series"} else ""
-        groups = families[run.study, run.contrast, run.kind, named]
-        if group := next((group for group in groups if _belongs(run, group[0])), None):
-            group.append(run)
+def join(parts: Iterable[Subseries]) -> list[list[Subseries]]:
+    """Group the parts that could make one scan."""
+    families: dict[tuple[object, ...], list[list[Subseries]]] = defaultdict(list)
+    for part in sorted(parts, key=lambda part: (-len(part.slices), part.file.series, _tiebreak(part))):
+        named = part.file.description if part.kind in {"volume", "time series"} else ""
+        groups = families[part.study, part.contrast, part.kind, named]
+        if group := next((group for group in groups if _belongs(part, group[0])), None):
+            group.append(part)
         else:
-            groups.append([run])
+            groups.append([part])
     # A cine slice that has lost all its frames but one must be missed, not taken for a still image.
     return [
         group
@@ -89,36 +89,36 @@ def join(runs: Iterable[Run]) -> list[list[Run]]:
     ]
 
 
-def _adopted(still: list[Run], cines: list[list[Run]]) -> bool:
-    """Add single gated images to the cine scan whose lattice they share, if there is one."""
+def _adopted(still: list[Subseries], cines: list[list[Subseries]]) -> bool:
+    """Add single gated images to the cine scan whose field of view they share, if there is one."""
     main = still[0]
-    if main.kind != "volume" or len(main.planes) > 1 or main.planes[0].trigger_ms is None:
+    if main.kind != "volume" or len(main.images) > 1 or main.images[0].trigger_ms is None:
         return False
     for cine in cines:
-        if main.lattice.matches(cine[0].lattice):
+        if main.fov.matches(cine[0].fov):
             cine.extend(still)
             return True
     return False
 
 
-def _belongs(run: Run, main: Run) -> bool:
-    same_lattice = run.lattice.matches(main.lattice)
-    if run.kind == "diffusion":
-        shift = main.lattice.axes[:2] @ np.subtract(run.planes[0].origin, main.planes[0].origin)
+def _belongs(part: Subseries, main: Subseries) -> bool:
+    same_fov = part.fov.matches(main.fov)
+    if part.kind == "diffusion":
+        shift = main.fov.axes[:2] @ np.subtract(part.images[0].origin, main.images[0].origin)
         return (
-            same_lattice
-            and (len(main.slices) == 1 or np.abs(shift).max() < min(main.lattice.spacing))
-            and run.steam == main.steam
-            and abs(run.planes[0].echo_ms - main.planes[0].echo_ms) < SAME_ECHO_MS
-            and abs(run.trigger_ms - main.trigger_ms) < SAME_CARDIAC_PHASE_MS
+            same_fov
+            and (len(main.slices) == 1 or np.abs(shift).max() < min(main.fov.spacing))
+            and part.steam == main.steam
+            and abs(part.images[0].echo_ms - main.images[0].echo_ms) < SAME_ECHO_MS
+            and abs(part.trigger_ms - main.trigger_ms) < SAME_CARDIAC_PHASE_MS
         )
-    if run.kind == "cine":
+    if part.kind == "cine":
         # An operator may widen the field of view of one slice, or swap its phase direction.
-        return run.lattice.degrees_from(main.lattice.axes[2]) < PARALLEL_DEGREES
-    return same_lattice and len(main.slices) == 1
+        return part.fov.degrees_from(main.fov.axes[2]) < PARALLEL_DEGREES
+    return same_fov and len(main.slices) == 1
 
 
-def _tiebreak(run: Run) -> tuple[object, ...]:
-    """An order for runs of one series number that owes nothing to file names."""
-    first = min((plane.instance, plane.frame, plane.origin) for plane in run.planes)
-    return run.study, run.contrast.component != "magnitude", first, str(run.contrast), run.file.series_uid
+def _tiebreak(part: Subseries) -> tuple[object, ...]:
+    """An order for parts of one series number that owes nothing to file names."""
+    first = min((image.instance, image.frame, image.origin) for image in part.images)
+    return part.study, part.contrast.component != "magnitude", first, str(part.contrast), part.file.series_uid

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
-from regcore import Grid, InputError
+from regcore import Array, Grid, InputError
 
-from .plane import Array, Lattice, Plane
+from .images import FieldOfView, Image
 from .scans import Scan
 from .stacks import MAX_TILT_DEGREES, evenly_spaced, usual_gap
 from .wording import listed
@@ -18,20 +18,20 @@ _DAY_S = 86_400
 
 
 @attrs.frozen(eq=False)
-class Slice:
+class ScanSlice:
     index: int
     """Its place in the whole scan, counted from 0."""
-    planes: list[Plane]
+    images: list[Image]
 
     def __str__(self) -> str:
-        return f"slice {self.index} (series {listed(sorted({p.file.series for p in self.planes}), 4)})"
+        return f"slice {self.index} (series {listed(sorted({p.file.series for p in self.images}), 4)})"
 
 
-def ordered_slices(scan: Scan, wanted: range | None) -> list[Slice]:
+def ordered_slices(scan: Scan, wanted: range | None) -> list[ScanSlice]:
     """The slices in order of position, starting from the end that was scanned first."""
     groups = scan.slices
     first, last = (min((p.file.series, p.instance, p.frame, p.corner[::-1]) for p in groups[n]) for n in (0, -1))
-    slices = [Slice(n, planes) for n, planes in enumerate(groups[::-1] if last < first else groups)]
+    slices = [ScanSlice(n, images) for n, images in enumerate(groups[::-1] if last < first else groups)]
     if wanted is None:
         return slices
     if not wanted or wanted[-1] >= len(slices):
@@ -39,19 +39,19 @@ def ordered_slices(scan: Scan, wanted: range | None) -> list[Slice]:
     return [slices[n] for n in wanted]
 
 
-def chronological(planes: Sequence[Plane]) -> Callable[[Plane], tuple[float, ...]]:
-    """A sort key for these planes: time of day, then series, instance and frame numbers."""
-    clocks = [plane.clock_s for plane in planes]
+def chronological(images: Sequence[Image]) -> Callable[[Image], tuple[float, ...]]:
+    """A sort key for these images: time of day, then series, instance and frame numbers."""
+    clocks = [image.time_of_day_s for image in images]
     # Dates cannot be trusted, so a scan that runs past midnight is known by its times alone.
     shift = _DAY_S / 2 if max(clocks) - min(clocks) > _DAY_S / 2 else 0.0
-    return lambda p: ((p.clock_s + shift) % _DAY_S, p.file.series, p.instance, p.acquisition, p.frame)
+    return lambda p: ((p.time_of_day_s + shift) % _DAY_S, p.file.series, p.instance, p.acquisition, p.frame)
 
 
 @attrs.frozen(eq=False)
-class Placement:
+class StackGeometry:
     """Where a stack lies, in LPS."""
 
-    lattice: Lattice
+    fov: FieldOfView
     origin: Array
     step: Array
     count: int
@@ -59,42 +59,36 @@ class Placement:
     @property
     def grid(self) -> Grid:
         affine = np.eye(4)
-        affine[:3] = LPS_TO_RAS @ np.column_stack([*self.lattice.steps, self.step, self.origin])
+        affine[:3] = LPS_TO_RAS @ np.column_stack([*self.fov.steps, self.step, self.origin])
         # NIfTI holds 32 bits, and a converted file must give the very same grid.
-        return Grid((*self.lattice.shape, self.count), affine.astype(np.float32))
+        return Grid((*self.fov.shape, self.count), affine.astype(np.float32))
 
-    def fits(self, plane: Plane) -> bool:
-        """Whether a plane's pixels are those of the stack, to a tenth of a pixel."""
-        shift = self.lattice.axes[:2] @ (plane.origin - self.origin) / self.lattice.spacing
-        return plane.lattice.matches(self.lattice) and bool(np.abs(shift).max() < 0.1)
+    def fits(self, image: Image) -> bool:
+        """Whether an image's pixels are those of the stack, to a tenth of a pixel."""
+        shift = self.fov.axes[:2] @ (image.origin - self.origin) / self.fov.spacing
+        return image.fov.matches(self.fov) and bool(np.abs(shift).max() < 0.1)
 
 
-def place(slices: Sequence[Slice], key: str) -> Placement:
+def place(slices: Sequence[ScanSlice], key: str) -> StackGeometry:
     """The grid that the slices share. Its spacing comes from their positions, and must be even."""
-    firsts = [one.planes[0] for one in slices]
-    lattice = Counter(plane.lattice for plane in firsts).most_common(1)[0][0]
-    normal = lattice.axes[2]
-    for one, plane in zip(slices, firsts, strict=True):
-        if (degrees := plane.lattice.degrees_from(normal)) > MAX_TILT_DEGREES:
+    firsts = [one.images[0] for one in slices]
+    fov = Counter(image.fov for image in firsts).most_common(1)[0][0]
+    normal = fov.axes[2]
+    for one, image in zip(slices, firsts, strict=True):
+        if (degrees := image.fov.degrees_from(normal)) > MAX_TILT_DEGREES:
             raise InputError(
                 f"{one} of scan {key} is tilted {degrees:.1f}° from the others, so they make no stack. "
                 "List the series that belong together with --series"
             )
-    depths = np.array([plane.centre @ normal for plane in firsts])
+    depths = np.array([image.centre @ normal for image in firsts])
     spacing = _even_spacing(slices, depths, key) if len(slices) > 1 else firsts[0].thickness
-    alike = [plane.origin for plane in firsts if plane.lattice.matches(lattice)]
-    in_plane = np.median(np.array(alike) @ lattice.axes[:2].T, axis=0)
-    return Placement(
-        lattice, np.array([*in_plane, 0]) @ _dual(lattice) + depths[0] * normal, spacing * normal, len(slices)
-    )
+    alike = [image.origin for image in firsts if image.fov.matches(fov)]
+    in_plane = np.median(np.array(alike) @ fov.axes[:2].T, axis=0)
+    # Rounding leaves the axes slightly skew, so the origin is solved for from its projections on them.
+    return StackGeometry(fov, np.linalg.solve(fov.axes, [*in_plane, depths[0]]), spacing * normal, len(slices))
 
 
-def _dual(lattice: Lattice) -> Array:
-    """Rows that rebuild a point from its projections on the axes, which rounding leaves slightly skew."""
-    return np.asarray(np.linalg.inv(lattice.axes).T)
-
-
-def _even_spacing(slices: Sequence[Slice], depths: Array, key: str) -> float:
+def _even_spacing(slices: Sequence[ScanSlice], depths: Array, key: str) -> float:
     if evenly_spaced(depths):
         return float(depths[-1] - depths[0]) / (len(depths) - 1)
     gaps, usual = np.abs(np.diff(depths)), usual_gap(depths)

@@ -1,13 +1,14 @@
 """Tell a cine stack from the scouts, stress views and other stacks that are parallel to it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from .plane import Array
-from .runs import Run, by_position
+from regcore import Array
+
+from .images import grouped
+from .subseries import Subseries, by_position
 
 MAX_TILT_DEGREES = 0.25
 FEWEST_SLICES = 3
@@ -29,42 +30,40 @@ def evenly_spaced(depths: Array) -> bool:
     return bool(np.abs(depths - even).max() <= slack_mm(float(gap)))
 
 
-def separate_stacks(runs: list[Run]) -> list[list[Run]]:
-    """Split parallel runs into the largest stack, with its rescans, and whatever was planned apart from it.
+def separate_stacks(parts: list[Subseries]) -> list[list[Subseries]]:
+    """Split parallel subseries into the largest stack, with its rescans, and whatever was planned apart from it.
 
-    A run that continues the stack under the same name always stays, so that uneven spacing is reported.
+    One that continues the stack under the same name always stays, so that uneven spacing is reported.
     """
-    normal = runs[0].lattice.axes[2]
-    plans: dict[Run | str, list[Run]] = defaultdict(list)
-    for run in runs:
-        plans[run if len(run.slices) >= FEWEST_SLICES else _name(run)].append(run)
-    core, *others = sorted(plans.values(), key=lambda plan: -len(_depths(plan, normal)))
+    normal = parts[0].fov.axes[2]
+    plans = grouped(parts, lambda part: part if len(part.slices) >= FEWEST_SLICES else _name(part))
+    core, *others = sorted(plans, key=lambda plan: -len(_depths(plan, normal)))
     depths = _depths(core, normal)
     if not others or len(depths) < FEWEST_SLICES:
-        return [runs]
+        return [parts]
     gap = usual_gap(depths)
-    interleaved = evenly_spaced(_depths(runs, normal))
+    interleaved = evenly_spaced(_depths(parts, normal))
     apart = []
     for plan in others:
         alike = _name(plan[0]) == _name(core[0])
         repeated = np.abs(_depths(plan, normal)[:, None] - depths).min(axis=1) <= slack_mm(gap)
-        another_stack = repeated.sum() >= FEWEST_SLICES and not (alike and plan[0].lattice.matches(core[0].lattice))
-        for run in plan:
-            own = _depths([run], normal)
+        another_stack = repeated.sum() >= FEWEST_SLICES and not (alike and plan[0].fov.matches(core[0].fov))
+        for part in plan:
+            own = _depths([part], normal)
             steps = (own - depths[0]) / gap
             in_step = interleaved or gap * np.abs(steps - steps.round()).max() <= slack_mm(gap)
-            fits = in_step and run.lattice.degrees_from(core[0].lattice.axes[2]) <= MAX_TILT_DEGREES
+            fits = in_step and part.fov.degrees_from(core[0].fov.axes[2]) <= MAX_TILT_DEGREES
             beyond = own.min() > depths[-1] + gap / 2 or own.max() < depths[0] - gap / 2
             if another_stack or not (fits or (alike and beyond)):
-                apart.append(run)
-    return [[run for run in runs if run not in apart], *(separate_stacks(apart) if apart else [])]
+                apart.append(part)
+    return [[part for part in parts if part not in apart], *(separate_stacks(apart) if apart else [])]
 
 
-def _name(run: Run) -> str:
+def _name(part: Subseries) -> str:
     """Its description, less the numbers that count slices."""
-    return re.sub(r"[\W\d_]", "", run.file.description.casefold())
+    return re.sub(r"[\W\d_]", "", part.file.description.casefold())
 
 
-def _depths(runs: Sequence[Run], normal: Array) -> Array:
-    slices = by_position([planes[0] for run in runs for planes in run.slices], normal)
-    return np.array([planes[0].centre @ normal for planes in slices])
+def _depths(parts: Sequence[Subseries], normal: Array) -> Array:
+    slices = by_position([images[0] for part in parts for images in part.slices], normal)
+    return np.array([images[0].centre @ normal for images in slices])

@@ -6,13 +6,11 @@ The private tags and the vendors' own frames are those that dcm2niix documents
 
 import math
 import re
-import warnings
-from functools import lru_cache
 
 import numpy as np
 
 from .header import Header
-from .plane import UNWEIGHTED_S_MM2, Encoding, Lattice, Vector
+from .images import UNWEIGHTED_S_MM2, Encoding, FieldOfView, Vector
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 _UNIT = r"(?:[(\[][^)\]]*[)\]])?"
@@ -31,31 +29,22 @@ _VENDORS = {
 
 def vendor_of(header: Header) -> str:
     """Name the vendor, by its private elements where an anonymiser has removed its name."""
-    for key in ("Manufacturer", (0x00190010, "LO"), (0x20050010, "LO")):
-        name = header.text(key).upper()
-        for vendor, pattern in _VENDORS.items():
-            if pattern.search(name):
-                return vendor
-    return ""
+    names = header.text("Manufacturer").upper(), header.creators
+    return next((vendor for name in names for vendor, pattern in _VENDORS.items() if pattern.search(name)), "")
 
 
 def siemens_csa(header: Header, name: str, count: int = 1) -> Vector | None:
-    """Return numbers from the CSA image header of Siemens' classic files."""
-    values = _parse_csa(header.raw((0x00291010, "OB"))).get(name, ())
-    return tuple(map(float, values[:count])) if len(values) >= count else None
+    """Return numbers from the CSA image header of Siemens' classic files; None if an anonymiser has spoilt it."""
+    from nibabel.nicom import csareader
+
+    try:
+        values = csareader.read(header.values("SiemensCSA")[0])["tags"][name]["items"]
+        return tuple(float(values[n]) for n in range(count))
+    except Exception:  # nibabel's parser has no one exception for corrupt bytes.
+        return None
 
 
-@lru_cache(maxsize=1)
-def _parse_csa(content: bytes) -> dict[str, list[float]]:
-    if not content:
-        return {}
-    with warnings.catch_warnings(action="ignore"):  # The package calls itself experimental.
-        from nibabel.nicom import csareader
-    tags = csareader.read(content)["tags"]
-    return {name: tag["items"] for name, tag in tags.items()}
-
-
-def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]) -> Encoding | None:
+def read_encoding(header: Header, vendor: str, fov: FieldOfView, kinds: set[str]) -> Encoding | None:
     """Return an image's diffusion weighting, or None when it is no diffusion image.
 
     `kinds` holds the values of its image type. The direction is a unit vector in LPS.
@@ -64,7 +53,7 @@ def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]
     readout = header.text("ScanningSequence").split("\\")
     if "GR" in readout and not (declared or header.number("DiffusionBValue")):
         return None  # Gradient echoes may keep other things in the private elements.
-    bvalue, gradient = _stated(header, vendor, lattice, declared)
+    bvalue, gradient = _stated(header, vendor, fov, declared)
     # GE and Philips write b = 0 into every image, cine included.
     gated_b0 = bvalue is not None and "EP" in readout and header.integer("CardiacNumberOfImages") < 2
     if not (declared or bvalue or gated_b0 or (gradient and any(gradient) and bvalue is not None)):
@@ -87,52 +76,51 @@ def read_encoding(header: Header, vendor: str, lattice: Lattice, kinds: set[str]
     )
 
 
-def _stated(header: Header, vendor: str, lattice: Lattice, declared: bool) -> tuple[float | None, Vector | None]:
+def _stated(header: Header, vendor: str, fov: FieldOfView, declared: bool) -> tuple[float | None, Vector | None]:
     bvalue = header.number("DiffusionBValue")
     gradient = header.numbers("DiffusionGradientOrientation", 3)
     if bvalue is not None and gradient is not None and any(gradient):
         return bvalue, gradient
     if vendor == "siemens":
-        bvalue = header.number((0x0019100C, "IS"), "DiffusionBValue")
-        gradient = header.numbers((0x0019100E, "FD"), 3)
+        bvalue = header.number("SiemensBValue", "DiffusionBValue")
+        gradient = header.numbers("SiemensGradient", 3)
         if declared and bvalue is None:
             bvalue = (siemens_csa(header, "B_value") or (None,))[0]
         if bvalue and gradient is None:
             gradient = siemens_csa(header, "DiffusionGradientDirection", 3)
     elif vendor == "philips":
-        bvalue = header.number("DiffusionBValue", (0x20011003, "FL"))
-        gradient = _three(header, 0x200510B0, "FL")
+        bvalue = header.number("DiffusionBValue", "PhilipsBValue")
+        gradient = _three(header, "PhilipsGradient")
     elif vendor == "uih":
-        bvalue = header.number((0x00651009, "FD"), "DiffusionBValue")
-        if own := header.numbers((0x00651037, "FD"), 3):
-            gradient = tuple(np.array(own) @ lattice.axes)
+        bvalue = header.number("UIHBValue", "DiffusionBValue")
+        if own := header.numbers("UIHGradient", 3):
+            gradient = tuple(np.array(own) @ fov.axes)
     elif vendor == "ge":
-        bvalue = header.number((0x00431039, "IS"), "DiffusionBValue")
+        bvalue = header.number("GEBValue", "DiffusionBValue")
         bvalue = bvalue and bvalue % 1e9  # Some software versions add 10⁹.
         # Other sequences keep unrelated user variables in the direction's elements.
-        if bvalue and (own := _three(header, 0x001910BB, "DS")):
-            gradient = _from_logical_axes(own, header, lattice)
+        if bvalue and (own := _three(header, "GEGradient")):
+            gradient = _from_logical_axes(own, header, fov)
             if 0.03 < (length := math.hypot(*own)) < 0.97:  # An inner shell.
                 bvalue *= length**2
     elif vendor == "canon" and (found := _CANON.search(header.text("ImageComments"))):
         phase, frequency, through = map(float, found.groups())
-        gradient = _from_logical_axes((frequency, phase, through), header, lattice)
+        gradient = _from_logical_axes((frequency, phase, through), header, fov)
     return bvalue, gradient
 
 
-def _three(header: Header, first_tag: int, vr: str) -> Vector | None:
-    values = [header.number((first_tag + axis, vr)) for axis in range(3)]
-    found = tuple(value for value in values if value is not None)
+def _three(header: Header, name: str) -> Vector | None:
+    found = tuple(value for axis in range(3) for value in header.numbers(f"{name}{axis}") or ())
     return found if len(found) == 3 else None
 
 
-def _from_logical_axes(gradient: Vector, header: Header, lattice: Lattice) -> Vector | None:
+def _from_logical_axes(gradient: Vector, header: Header, fov: FieldOfView) -> Vector | None:
     """Turn (frequency, phase, slice) components into LPS; None if the phase axis is unknown."""
     frequency, phase, through = gradient
-    if np.abs(lattice.axes[2]).argmax() == 1:  # Nearest to coronal.
+    if np.abs(fov.axes[2]).argmax() == 1:  # Nearest to coronal.
         phase = -phase
     along_image = {
         "COL": (frequency, phase, -through),
         "ROW": (phase, -frequency, -through),
     }.get(header.text("InPlanePhaseEncodingDirection")[:3])
-    return None if along_image is None else tuple(np.array(along_image) @ lattice.axes)
+    return None if along_image is None else tuple(np.array(along_image) @ fov.axes)

@@ -3,7 +3,6 @@ from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from regcore import InputError
-from regcore_standard.dicom import decoding
 from regcore_standard.dicom.reader import DicomReader
 from tests.standard.dicom.scanner import (
     FOUR_CHAMBER,
@@ -137,7 +136,7 @@ def test_two_anonymised_studies_are_never_mixed(read):
 
 
 def test_oversize_input_is_refused_before_any_pixel_is_decoded(read, monkeypatch):
-    monkeypatch.setattr(decoding, "dcmread", None)
+    monkeypatch.setattr("pydicom.dcmread", None)
     huge = image()
     huge.compress(uid.RLELossless)
     huge.Rows = huge.Columns = 60_000

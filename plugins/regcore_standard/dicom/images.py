@@ -1,14 +1,18 @@
 """What the headers say about one two-dimensional image. Vectors here are LPS millimetres."""
 
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
+from regcore import Array
+
+T = TypeVar("T")
 Vector = tuple[float, ...]
-Array = NDArray[np.float64]
 
 UNWEIGHTED_S_MM2 = 50.0
 """Up to this b-value an image may lack a direction; above it, such an image is a trace."""
@@ -30,8 +34,8 @@ class File:
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
-class Lattice:
-    """The pixels of a plane without its position: along a row first, then down a column."""
+class FieldOfView:
+    """The pixels of an image without its position: along a row first, then down a column."""
 
     shape: tuple[int, int]
     spacing: Vector
@@ -54,7 +58,7 @@ class Lattice:
         """The vector from the first pixel to the middle of the image."""
         return np.asarray((np.array(self.shape) - 1) / 2 @ self.steps)
 
-    def matches(self, other: "Lattice") -> bool:
+    def matches(self, other: "FieldOfView") -> bool:
         """Tell whether the two differ by no more than the rounding of header values."""
         return self == other or (
             self.shape == other.shape and np.abs(self.steps - other.steps).max() < 1e-3 * min(self.spacing)
@@ -90,20 +94,20 @@ class Encoding:
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Plane:
+class Image:
     """One slice at one time: a classic file, a frame of an enhanced file, or a mosaic's tile."""
 
     file: File
     frame: int
     corner: tuple[int, int] = (0, 0)
     stored_shape: tuple[int, int]
-    lattice: Lattice
+    fov: FieldOfView
     origin: Vector
     thickness: float
     contrast: Contrast
     encoding: Encoding | None
     acquisition: int
-    clock_s: float
+    time_of_day_s: float
     trigger_ms: float | None
     phases: int
     rr_ms: float | None
@@ -118,4 +122,12 @@ class Plane:
 
     @property
     def centre(self) -> Array:
-        return np.asarray(self.origin + self.lattice.to_centre)
+        return np.asarray(self.origin + self.fov.to_centre)
+
+
+def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Things with equal keys, in their order."""
+    groups = defaultdict(list)
+    for thing in things:
+        groups[key(thing)].append(thing)
+    return list(groups.values())

@@ -4,36 +4,35 @@ from collections.abc import Iterator
 
 import attrs
 
-from regcore import InputError, check_size
+from regcore import Array, InputError, check_size
 
 from .choice import Choice
 from .diffusion import PulseSequence, arrange_encodings, gradient_table
 from .folder import Folder
 from .phases import arrange_phases, frame_times_ms
 from .pixels import philips_gains
-from .plane import Array
 from .scans import Scan
-from .slices import Placement, Slice, ordered_slices, place
+from .slices import ScanSlice, StackGeometry, ordered_slices, place
 from .wording import listed
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Layout:
-    slices: list[Slice]
-    """Each with one plane for every frame."""
-    placement: Placement
+class Arrangement:
+    slices: list[ScanSlice]
+    """Each with one image for every frame."""
+    stack: StackGeometry
     times_ms: Array | None
     facts: dict[str, Array]
     notes: list[str]
 
     @property
     def frames(self) -> int:
-        return len(self.slices[0].planes)
+        return len(self.slices[0].images)
 
 
-def lay_out(
+def arrange(
     folder: Folder, choice: Choice, sequence: PulseSequence = "auto", spoiler_s_mm2: float | None = None
-) -> Layout:
+) -> Arrangement:
     scan = choice.scan
     slices = ordered_slices(scan, choice.slices)
     _require_undamaged(folder, scan, slices, whole=choice.slices is None)
@@ -48,13 +47,13 @@ def lay_out(
         facts, times_ms = {}, frame_times_ms(scan, slices)
         if scan.kind == "cine" and times_ms is not None and len(slices) > 1:
             notes.append("Frame times are the slices' mean trigger times.")
-    placement = place(slices, scan.key)
-    if moved := [one.index for one in slices if not all(map(placement.fits, one.planes))]:
+    stack = place(slices, scan.key)
+    if moved := [one.index for one in slices if not all(map(stack.fits, one.images))]:
         notes.append(f"Resampled in plane, because the field of view differs from the stack's: slice {listed(moved)}.")
-    if philips_gains([plane for one in slices for plane in one.planes]):
+    if philips_gains([image for one in slices for image in one.images]):
         notes.append("Philips' private scale slope varies between images, and has been divided out.")
     notes += _numbering_gaps(folder, scan)
-    return Layout(slices=slices, placement=placement, times_ms=times_ms, facts=facts, notes=notes)
+    return Arrangement(slices=slices, stack=stack, times_ms=times_ms, facts=facts, notes=notes)
 
 
 def _numbering_gaps(folder: Folder, scan: Scan) -> Iterator[str]:
@@ -67,15 +66,15 @@ def _numbering_gaps(folder: Folder, scan: Scan) -> Iterator[str]:
             yield f"Series {series} is missing instance {missing}; unless that is meant, export it again."
 
 
-def _check_size(scan: Scan, slices: list[Slice]) -> None:
-    frames = max(len(one.planes) for one in slices)
-    for lattice, stored in {(p.lattice, p.stored_shape) for one in slices for p in one.planes}:
-        check_size(f"scan {scan.key}", (*lattice.shape, len(slices)), frames)
+def _check_size(scan: Scan, slices: list[ScanSlice]) -> None:
+    frames = max(len(one.images) for one in slices)
+    for fov, stored in {(p.fov, p.stored_shape) for one in slices for p in one.images}:
+        check_size(f"scan {scan.key}", (*fov.shape, len(slices)), frames)
         check_size(f"scan {scan.key}", stored, 1)
 
 
-def _require_undamaged(folder: Folder, scan: Scan, slices: list[Slice], *, whole: bool) -> None:
-    used = {plane.file for one in slices for plane in one.planes}
+def _require_undamaged(folder: Folder, scan: Scan, slices: list[ScanSlice], *, whole: bool) -> None:
+    used = {image.file for one in slices for image in one.images}
     damaged = [file for file in folder.files if file.damage and file in used]
     damaged += [file for file in folder.unplaced if whole and file.series in scan.numbers]
     if damaged:
