@@ -8,4 +8,6 @@ ENTRIES = [
     Entry("reader", "dicom", f"{_HERE}.reader:DicomReader", "Cine, diffusion or a volume from DICOM files"),
     Entry("command", "inspect", f"{_HERE}.commands:inspect_command", "List the scans in a DICOM folder."),
     Entry("command", "convert", f"{_HERE}.commands:convert_command", "Write a DICOM scan as NIfTI."),
+    Entry("shortcut", "series", "readers.dicom.series", "The DICOM series to read, as `regcore inspect` lists it."),
+    Entry("shortcut", "sequence", "readers.dicom.sequence", "steam or spin-echo, where DICOM does not show it."),
 ]
