@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 import torch
-from scipy.ndimage import find_objects
 
 from regcore import Array, component, resample
 from regcore_bench.protocols import Outcome, Scores
@@ -13,6 +12,7 @@ from regcore_dtcmr.analysis.gradients import gradients_of
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
 from regcore_dtcmr.analysis.tensor import eigensystem, fit_tensors
 from regcore_dtcmr.analysis.wall import walls_of
+from regcore_standard.numerics.boxes import bounding_box
 
 
 @component
@@ -58,4 +58,4 @@ class DiffusionMetric:
 def _cropped_map(values: Array, mask: Array) -> Array:
     image = np.full(mask.shape, np.nan)
     image[mask] = values
-    return np.asarray(image[find_objects(mask.astype(int))[0]].squeeze())
+    return np.asarray(image[bounding_box(mask)].squeeze())
