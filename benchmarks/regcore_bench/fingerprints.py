@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -33,12 +35,13 @@ def software_digest() -> str:
 
     TOML files are left out: a preset counts through the spec that it resolves to.
     """
-    targets = (entry.target for entry in registry().entries() if not entry.target.endswith(".toml"))
+    targets = [entry.target for entry in registry().entries() if not entry.target.endswith(".toml")]
     files: list[Path] = []
-    for name in sorted({"regcore", *(target.split(":")[0].split(".")[0] for target in targets)}):
-        module = import_module(name)
-        inside = [path for folder in getattr(module, "__path__", ()) for path in sorted(Path(folder).rglob("*"))]
-        files += inside or [Path(getattr(module, "__file__", ""))]
+    for name in sorted({"regcore", *(re.split("[.:]", target)[0] for target in targets if ":" in target)}):
+        with suppress(ImportError):  # what cannot be imported has made no run
+            module = import_module(name)
+            inside = [path for folder in getattr(module, "__path__", ()) for path in sorted(Path(folder).rglob("*"))]
+            files += inside or [Path(getattr(module, "__file__", ""))]
     libraries = sorted({f"{library.name} {library.version}" for library in metadata.distributions()})
     code = [path for path in files if path.is_file() and path.suffix not in (".toml", ".pyc")]
     return digest([sys.version, libraries, [hashlib.sha256(path.read_bytes()).hexdigest() for path in code]])
