@@ -66,12 +66,10 @@ def bench(
         trials = []
         while plan:  # a case's frames are let go with its last trial
             trial, case = plan.pop(0)
-            chosen = (
-                _matches(pipelines, trial.pipeline)
-                and _matches(cases, trial.case, trial.dataset)
-                and (not seeds or trial.seed in seeds)
-            )
-            done = worker.complete(trial, case, chosen)
+            wanted = _matches(cases, trial.case, trial.dataset)
+            chosen = wanted and _matches(pipelines, trial.pipeline) and (not seeds or trial.seed in seeds)
+            untouched = not wanted and not (worker.folder / trial.dataset / trial.case).exists()
+            done = attrs.evolve(trial, failure=NOT_RUN) if untouched else worker.complete(trial, case, chosen)
             if done.pipeline != TRUE_MOTION or done.scores or done.failure:
                 trials.append(attrs.evolve(done, failure=_without_paths(done.failure, {"DATA": data, "OUT": out})))
     options = {"data": data and "DATA", "threads": worker.threads, "device": device != "cpu" and device}

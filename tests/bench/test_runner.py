@@ -162,6 +162,14 @@ def test_a_sweep_runs_in_one_process_and_old_runs_are_kept_only_when_asked_and_m
     assert started == 1 and not results.rows[1]["older_code"] and results.rows[2]["failure"] == "not run"
 
 
+def test_rows_are_added_case_by_case(room):
+    write_case(room / "data" / "other")
+    assert [row["failure"] for row in go(one_process=True, cases=["tube"])[0].rows] == ["not run"] * 2 + [""] * 2
+    assert "| mine (1 of 2 cases) |" in (room / "out" / "mine.md").read_text()
+    results, started = go(one_process=True, cases=["other"])
+    assert (started, {row["failure"] for row in results.rows}) == (1, {""})
+
+
 def test_labels_can_be_withheld_and_failed_checks_are_counted(room):
     edit(room / "mine.toml", ", labelled = false", "")
     with (room / "mine.toml").open("a") as suite:

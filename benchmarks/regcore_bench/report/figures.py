@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from regcore import Array, Picture, Section
-from regcore_bench.results import Results, Trial
+from regcore_bench.results import NOT_RUN, Results, Trial
 from regcore_bench.suite import NO_REGISTRATION
 
 _WIDTH_INCHES = 10.6
@@ -27,7 +27,8 @@ def figure_sections(results: Results) -> Iterator[Section]:
     """A section for each data set. A pipeline is drawn with its first seed."""
     for dataset in results.suite.datasets:
         rows = results.of([dataset])
-        cases = {trial.case: _details(results, rows, trial.case) for trial in rows.get(NO_REGISTRATION, ())}
+        scored = [trial.case for trial in rows.get(NO_REGISTRATION, ()) if trial.failure != NOT_RUN]
+        cases = {case: _details(results, rows, case) for case in scored}
         with rc_context(_STYLE):
             pictures = list(_landmark_boxes(list(cases.values())))
             for case, details in list(cases.items())[:_CASES_DRAWN]:

@@ -69,7 +69,7 @@ def _troubles(results: Results, datasets: Sequence[str]) -> dict[str, str]:
 
 
 def _cases(results: Results, layout: TableLayout, rows: Rows) -> Sheet:
-    cases = [(trial.dataset, trial.case) for trial in rows[NO_REGISTRATION]]
+    cases = [(trial.dataset, trial.case) for trial in rows[NO_REGISTRATION] if was_run([trial])]
     seeded = any(len({trial.seed for trial in trials if not trial.failure}) > 1 for trials in rows.values())
     notes = ["Each figure is the mean over the seeds."] if seeded else []
     lines = []
