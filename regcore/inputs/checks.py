@@ -5,6 +5,9 @@ import numpy as np
 from regcore.data.series import Series
 from regcore.errors import InputError
 
+_VOXEL_MM = 0.01, 100.0  # wider than MR microscopy and PET need, and narrower than a slip between m, mm and µm
+_FURTHEST_MM = 1e5  # beyond this, float32 positions are coarser than 0.01 mm
+
 
 def check_voxels(series: Series, name: str) -> None:
     for index, frame in enumerate(series.frames):
@@ -13,6 +16,19 @@ def check_voxels(series: Series, name: str) -> None:
                 f"{name} is NaN or infinite in {np.count_nonzero(~np.isfinite(frame)):,} of frame {index}'s voxels; "
                 "replace them, with 0 for instance"
             )
+
+
+def check_spacing(series: Series, name: str) -> None:
+    for grid in series.grids:
+        sizes = grid.spacing[list(grid.axes)]
+        if ((sizes < _VOXEL_MM[0]) | (sizes > _VOXEL_MM[1])).any():
+            unit = "metres" if sizes.min() < _VOXEL_MM[0] else "micrometres"
+            raise InputError(
+                f"{name} has a voxel size of {' × '.join(f'{size:.3g}' for size in sizes)} mm, and regcore takes "
+                f"{_VOXEL_MM[0]:g} to {_VOXEL_MM[1]:g} mm. If its header is in {unit}, state that unit there."
+            )
+        if (distance := np.abs(grid.centre).max()) > _FURTHEST_MM:
+            raise InputError(f"{name} lies {distance / 1000:.3g} m from the origin; correct the position in its header")
 
 
 def check_geometry(series: Series, name: str) -> None:

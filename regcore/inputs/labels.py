@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
 
 from regcore.data.grid import Array, Grid
-from regcore.data.series import Series
+from regcore.data.series import Labels, Series
 from regcore.errors import InputError
-from regcore.transforms.resampling import resample
 
 _SHARE_OUTSIDE_ALLOWED = 0.5
 _TILT_ALLOWED_DEG = 5.0
+_LARGEST = 2**24  # float32 holds no more whole numbers
 
 
 def match_labels(drawn: Series, series: Series, name: str) -> Array:
     """Integer labels on `series.grid`, matched in the world. Of a 4D file, the reference frame's are taken."""
     values = _reference_frame(drawn, series, name)
-    if not np.isfinite(values).all() or np.abs(values - np.rint(values)).max() > 1e-2:
+    if not np.isfinite(values).all() or np.abs(values - np.rint(values).clip(-_LARGEST, _LARGEST)).max() > 1e-2:
         raise InputError(f"{name} holds values that are not whole numbers; labels must be integers")
     labels = np.rint(values).astype(np.int32)
     if not labels.any():
@@ -40,13 +39,16 @@ def match_labels(drawn: Series, series: Series, name: str) -> Array:
     return matched
 
 
-def match_other_frames(drawn: Series, series: Series, name: str) -> dict[int, Array]:
-    """Of a 4D file, the labels of each frame that has any, apart from the reference."""
-    return {
-        frame: match_labels(Series.on_grid([values], drawn.grid), series, f"frame {frame} of {name}").astype(np.int16)
-        for frame, values in enumerate(drawn.frames)
-        if len(drawn) > 1 and frame != series.reference and values.any()
-    }
+def labels_from(drawn: Series, series: Series, name: str) -> Labels:
+    """The reference frame's labels and, of a 4D file, those of every other frame that has any."""
+    values, others = match_labels(drawn, series, name), {}
+    for frame, voxels in enumerate(drawn.frames if len(drawn) > 1 else ()):
+        if frame != series.reference and voxels.any():
+            matched = match_labels(Series.on_grid([voxels], drawn.grids[frame]), series, f"frame {frame} of {name}")
+            others[frame] = matched.astype(np.int16)
+            if not np.array_equal(others[frame], matched):
+                raise InputError(f"{name} has labels past 32,767, the limit in a 4D file; number them from 1")
+    return Labels(values, other_frames=others)
 
 
 def shares_voxels(drawn: Grid, grid: Grid) -> bool:
@@ -81,6 +83,10 @@ def _reference_frame(drawn: Series, series: Series, name: str) -> Array:
 
 
 def _resampled(labels: Array, source: Grid, target: Grid) -> Array:
+    import torch
+
+    from regcore.transforms.resampling import resample
+
     box = target.box_around(source.to_world(np.argwhere(labels)), float(source.spacing.max()))
     matched = np.zeros(target.shape, labels.dtype)
     matched[box] = resample(labels, source, torch.from_numpy(target.crop(box).points()), "nearest")

@@ -12,8 +12,8 @@ import numpy as np
 from regcore.data.grid import Array, Grid
 from regcore.data.series import Labels, Series, check_size
 from regcore.errors import InputError
-from regcore.inputs.checks import check_contrast, check_geometry, check_voxels
-from regcore.inputs.labels import match_labels, match_other_frames, shares_voxels
+from regcore.inputs.checks import check_contrast, check_geometry, check_spacing, check_voxels
+from regcore.inputs.labels import labels_from, shares_voxels
 from regcore.inputs.ordering import in_frame_order, joined, with_reference
 from regcore.inputs.sources import Source as Source
 from regcore.inputs.sources import existing, name_of, reader_of, willing
@@ -71,14 +71,26 @@ def read_frames(
         names = [name_of(source, f"input {index}") for index, source in enumerate(inputs)]
     for part, name in zip(parts, names, strict=True):
         check_voxels(part, name)
+        check_spacing(part, name)
     series = parts[0] if len(parts) == 1 else joined(parts)
     check_geometry(series, names[0])
+    series = with_times(series, spec)
     any_array = any(isinstance(source, np.ndarray) for source in inputs)
     if affine is not None and not any_array and not series.grid.matches(Grid(series.grid.shape, affine)):
         raise InputError(f"affine= is for arrays, and {names[0]} has another of its own; leave it out")
     if reference is not None and not isinstance(reference, int | np.integer):
         raise InputError(f"the reference must be a frame's number, not {reference!r}")
     return check_contrast(with_reference(series, spec.reference if reference is None else int(reference)), names)
+
+
+def with_times(series: Series, spec: Spec) -> Series:
+    """The series with its frames spread evenly over the spec's `duration_ms`, if that is set."""
+    if spec.duration_ms is None:
+        return series
+    interval_ms = spec.duration_ms / len(series)
+    notes = [note for note in series.notes if "time from frame to frame" not in note]  # no longer true
+    notes.append(f"The time from frame to frame is {interval_ms:.4g} ms, as duration_ms is {spec.duration_ms:g}.")
+    return attrs.evolve(series, times_s=np.arange(len(series)) * interval_ms / 1000, notes=tuple(notes))
 
 
 def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
@@ -119,6 +131,8 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
         return source, series.grid
     if isinstance(source, np.ndarray):
         values = np.atleast_3d(source)
+        if values.shape == (*series.grid.shape[:2], len(series)) and series.grid.shape[2] == 1:
+            values = values[:, :, None]
         if values.shape[:3] != series.grid.shape:
             raise InputError(f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}")
         source = Series.on_grid(np.moveaxis(values.reshape(*series.grid.shape, -1), -1, 0), series.grid)
@@ -127,4 +141,5 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
         for reader in willing("label-reader", path, {}):
             return reader.read(path, series), series.grid
     drawn, name = read_image(source, spec.readers), name_of(source, otherwise)
-    return Labels(match_labels(drawn, series, name), other_frames=match_other_frames(drawn, series, name)), drawn.grid
+    check_spacing(drawn, name)
+    return labels_from(drawn, series, name), drawn.grid

@@ -8,10 +8,9 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 
-import numpy as np
-
 from regcore import InputError, Series, check_size, component, read_image
-from regcore_standard.formats.paths import NIFTI_ENDINGS, NRRD_ENDINGS, ends_with
+from regcore.inputs.ordering import joined
+from regcore_standard.formats.paths import METAIMAGE_ENDINGS, NIFTI_ENDINGS, NRRD_ENDINGS, PAIR_ENDINGS, ends_with
 
 _NUMBER = re.compile(r"[0-9]+")
 _GAP = 1.5
@@ -20,7 +19,7 @@ _REMEDY = "Give the frames' files as arguments, in order, in place of the folder
 
 @component
 class FrameFolder:
-    """NIfTI or NRRD files whose names differ in one number, which orders them: frame2 comes before frame10."""
+    """Image files whose names differ in one number, which orders them: frame2 comes before frame10."""
 
     def accepts(self, path: Path) -> bool:
         return path.is_dir() and bool(_images(path))
@@ -33,20 +32,19 @@ class FrameFolder:
             if len(parts[-1]) > 1:
                 raise InputError(f"{file} is a series of {len(parts[-1])} frames; give that file, not its folder")
             check_size(str(path), parts[-1].grid.shape, len(files))
-        if len({tuple(part.facts) for part in parts}) > 1:
-            bare = next(file for file, part in zip(files, parts, strict=True) if not part.facts)
+        if len({"bvalue" in part.facts for part in parts}) > 1:
+            bare = next(file for file, part in zip(files, parts, strict=True) if "bvalue" not in part.facts)
             raise InputError(f"{bare} has no gradient table and other frames do; add its .bval and .bvec")
-        return Series(
-            frames=[part.frames[0] for part in parts],
-            grids=tuple(part.grid for part in parts),
-            facts={name: np.concatenate([part.facts[name] for part in parts]) for name in parts[0].facts},
-            notes=(f"The folder's {len(files)} files are the frames, in the order of the number in their names.",),
+        return joined(parts).with_notes(
+            f"The folder's {len(files)} files are the frames, in the order of the number in their names."
         )
 
 
 def _images(folder: Path) -> list[Path]:
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return sorted(path for path in visible if ends_with(path, NIFTI_ENDINGS + NRRD_ENDINGS))
+    return sorted(
+        path for path in visible if ends_with(path, NIFTI_ENDINGS + PAIR_ENDINGS + NRRD_ENDINGS + METAIMAGE_ENDINGS)
+    )
 
 
 def _in_order(files: list[Path], folder: Path) -> list[Path]:

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import re
+from itertools import compress
 from pathlib import Path
 
+import attrs
 import numpy as np
 
-from regcore import Array, Grid, InputError, read_text, staged_file
+from regcore import Array, Grid, InputError, Series, read_table, read_text, staged_file
+from regcore.data.numbers import parse_numbers
 from regcore_standard.formats.paths import beside
 
 _UNIT_LENGTH_TOLERANCE = 0.02
 _HIGHEST_BVALUE = 100_000
 _LOWEST_TOP_BVALUE = 4  # a table that stays below this is in ms/µm²
 _OTHER_AXES = re.compile(r"(?!\W*x\W+y\W+z)\W*[a-z]\W+[a-z]\W+[a-z]\W*", re.IGNORECASE)
-_GROUPED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d?,\d{3}(?![\d.,])")
+_DECIMAL_COMMA = re.compile(r"[^.,]+,[0-9][^.,]*")
+_PLAUSIBLE_BVALUE = 10_000
+_SLICES_AGREE = 0.02
+_TABLE_COLUMNS = ("b_value", "frame_dim_idx")
 
 
 def fsl_axes(grid: Grid) -> Array:
@@ -39,6 +45,19 @@ def read_gradients(image: Path, grid: Grid, frames: int) -> dict[str, Array]:
     return {"bvalue": bvalues, "direction": _unit_vectors(bvec, image, bvalues) @ fsl_axes(grid).T}
 
 
+def with_gradients(series: Series, image: Path) -> Series:
+    """The series with the gradients that lie beside its file, if any do."""
+    facts = read_gradients(image, series.grid, len(series))
+    table = beside(image, ".csv")
+    if facts and table.is_file() and all(name in read_text(table).lower() for name in _TABLE_COLUMNS):
+        nominal, facts["bvalue"] = facts["bvalue"], _corrected_bvalues(table, image, len(series))
+        series = series.with_notes(
+            f"The b-values are the corrected ones in the .csv file beside the image, up to {facts['bvalue'].max():.0f} "
+            f"s/mm², and not the nominal ones in the .bval file, up to {nominal.max():.0f}."
+        )
+    return attrs.evolve(series, facts={**series.facts, **facts})
+
+
 def write_gradients(image: Path, grid: Grid, bvalues: Array, directions: Array) -> None:
     """Write (F,) b-values and (F, 3) RAS directions beside an image, at full precision."""
     for ending, rows in {".bval": [bvalues], ".bvec": (directions @ fsl_axes(grid)).T}.items():
@@ -54,12 +73,29 @@ def _find(image: Path, kind: str) -> Path | None:
 
 
 def _bvalues(path: Path, image: Path, frames: int) -> Array:
-    text = read_text(path)
-    if grouped := _GROUPED_THOUSANDS.search(text):
-        raise InputError(f"{path}: the comma in {grouped[0]!r} may mark decimals or thousands; write it without one")
-    bvalues = np.array([value for row in _rows(text, path) for value in row])
+    bvalues = np.concatenate([[], *_rows(path, _PLAUSIBLE_BVALUE)])
     if len(bvalues) != frames:
         raise _mismatch(path, f"{len(bvalues)} b-values", image, frames)
+    return _checked(bvalues, path)
+
+
+def _corrected_bvalues(path: Path, image: Path, frames: int) -> Array:
+    """From the table of `cdti_data_export`, which has a row for each slice of each frame."""
+    table = read_table(path, set(_TABLE_COLUMNS).issubset, f"the columns {' and '.join(_TABLE_COLUMNS)}")
+    bvalues, owners = table.numbers(_TABLE_COLUMNS, _PLAUSIBLE_BVALUE).T
+    if set(owners) != set(range(frames)):
+        raise _mismatch(path, f"rows for {len(set(owners))} frames, which must count from 0,", image, frames)
+    owners = owners.astype(int)
+    means = _checked(np.bincount(owners, bvalues) / np.bincount(owners), path)
+    if (apart := np.abs(bvalues - means[owners]) > _SLICES_AGREE * means[owners]).any():
+        raise InputError(
+            f"{path}: the slices of frame {owners[np.argmax(apart)]} have b-values that differ by over "
+            f"{_SLICES_AGREE:.0%} from their mean. Give each slice as an image of its own, or the DICOM files."
+        )
+    return means
+
+
+def _checked(bvalues: Array, path: Path) -> Array:
     if not (bvalues >= 0).all():
         raise InputError(f"{path} has a b-value that is negative or not a number, for frame {np.argmin(bvalues >= 0)}")
     if bvalues.max() > _HIGHEST_BVALUE or 0 < bvalues.max() < _LOWEST_TOP_BVALUE:
@@ -68,14 +104,14 @@ def _bvalues(path: Path, image: Path, frames: int) -> Array:
 
 
 def _unit_vectors(path: Path, image: Path, bvalues: Array) -> Array:
-    rows = _rows(read_text(path), path)
+    rows = _rows(path, 1)
     if len({len(row) for row in rows}) != 1 or 3 not in (len(rows), len(rows[0])):
         raise InputError(f"{path} must hold three rows of equal length, or three columns: x, y and z of each frame")
     vectors = np.array(rows).T if len(rows) == 3 else np.array(rows)
     if len(vectors) != len(bvalues):
         raise _mismatch(path, f"{len(vectors)} directions", image, len(bvalues))
     vectors[(bvalues == 0) & np.isnan(vectors).any(axis=1)] = 0
-    lengths = np.linalg.norm(vectors, axis=1)
+    lengths = np.hypot.reduce(vectors, axis=1)
     if not np.isfinite(lengths).all():
         raise InputError(f"{path}: the direction of frame {np.argmin(np.isfinite(lengths))} is not a number")
     scaled = (bvalues > 0) & (lengths > 0) & (np.abs(lengths - 1) > _UNIT_LENGTH_TOLERANCE)
@@ -88,24 +124,31 @@ def _unit_vectors(path: Path, image: Path, bvalues: Array) -> Array:
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1)[:, None])
 
 
-def _rows(text: str, path: Path) -> list[list[float]]:
-    rows: list[list[float]] = []
-    for number, line in enumerate(text.replace("−", "-").splitlines(), 1):
-        line = line.partition("#")[0].strip()
-        cells = re.split(r"[\s;]+", line)
-        if any("." in cell or cell.count(",") > 1 or cell.endswith(",") for cell in cells):  # no decimal commas
-            cells = re.split(r"[\s;,]+", line)
-        try:
-            row = [float(cell.strip('"').replace(",", ".")) for cell in cells if cell]
-        except ValueError as error:
-            if _OTHER_AXES.fullmatch(line):
-                raise InputError(f"{path} is headed {line!r}, but FSL's vectors are x, y, z in image axes") from error
-            if not rows:  # a title
-                continue
-            raise InputError(f"{path}, line {number} holds something other than numbers; remove it") from error
-        if row:
+def _rows(path: Path, plausible: float) -> list[Array]:
+    """The numbers of each line that has any, after a title."""
+    lines = {number: line.partition("#")[0].strip() for number, line in enumerate(read_text(path).splitlines(), 1)}
+    cells = {number: found for number, line in lines.items() if (found := _cells(line))}
+    numbers = [number for number, row in cells.items() for _ in row]
+    flat = [cell for row in cells.values() for cell in row]
+    values = iter(parse_numbers(flat, lambda index: f"{path}, line {numbers[index]}", plausible=plausible))
+    rows: list[Array] = []
+    for number, texts in cells.items():
+        row = np.fromiter(values, float, len(texts))
+        if all(text.lower().lstrip("-") == "nan" for text in compress(texts, np.isnan(row))):
             rows.append(row)
+        elif _OTHER_AXES.fullmatch(lines[number]):
+            raise InputError(f"{path} is headed {lines[number]!r}, but FSL's vectors are x, y, z in image axes")
+        elif rows:
+            raise InputError(f"{path}, line {number} holds something other than numbers; remove it")
     return rows
+
+
+def _cells(line: str) -> list[str]:
+    """Commas separate the cells too, unless each could be a decimal one."""
+    cells = re.findall(r'"[^"]*"|[^\s;"]+', line)
+    if any("," in cell and not _DECIMAL_COMMA.fullmatch(cell) for cell in cells if cell[0] != '"'):
+        cells = re.findall(r'"[^"]*"|[^\s;,"]+', line)
+    return [bare for cell in cells if (bare := cell.strip('" '))]
 
 
 def _mismatch(path: Path, found: str, image: Path, frames: int) -> InputError:

@@ -13,13 +13,15 @@ import nrrd
 import numpy as np
 
 from regcore import Array, Grid, InputError, check_size, staged_file
-from regcore_standard.formats.space import LPS, MILLIMETRES, SIGNS_TO_RAS
+from regcore_standard.formats.space import LPS, MILLIMETRES, SIGNS_TO_RAS, affine_of
 from regcore_standard.formats.text import checked_times
 
 Header = dict[str, Any]
 
 _SPACES = {"right-anterior-superior": "RAS", "left-anterior-superior": "LAS", "left-posterior-superior": "LPS"}
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}
+_MOST_SKIPPED_LINES = 100_000
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, OverflowError, StopIteration)
 _FRAME_KINDS = ("list", "time", "domain", "space", "none", "???", "vector", "stub", "scalar")
 
 
@@ -27,8 +29,9 @@ _FRAME_KINDS = ("list", "time", "domain", "space", "none", "???", "vector", "stu
 def reading(path: Path) -> Iterator[None]:
     """Turns what a faulty file raises into one message."""
     try:
-        yield
-    except (nrrd.NRRDError, OSError, EOFError, ValueError, LookupError, StopIteration, zlib.error) as error:
+        with np.errstate(all="ignore"):  # what is not finite is refused by name
+            yield
+    except (nrrd.NRRDError, zlib.error, *_DAMAGE) as error:
         cause = [*str(error).splitlines(), "it ends early"][0][:200]
         raise InputError(f"{path} is truncated, damaged or not an NRRD image: {cause}") from error
 
@@ -49,6 +52,8 @@ def read_nrrd(path: Path) -> tuple[Array, Grid, Header]:
         count = math.prod(sizes[axis] for axis in others)
         grid = Grid([sizes[axis] for axis in spatial], _affine(header, steps, path))
         check_size(str(path), grid.shape, count)
+        if max(header.get(key, 0) for key in ("line skip", "lineskip")) > _MOST_SKIPPED_LINES:
+            raise ValueError("its line skip is past any header's end")
         voxels = nrrd.read(str(path))[0]
     return voxels.transpose(*others, *spatial).reshape(count, *grid.shape), grid, header
 
@@ -71,7 +76,7 @@ def signs_to_ras(header: Header, path: Path) -> Array:
 
 
 def _spatial_axes(header: Header, path: Path) -> tuple[Array, list[int]]:
-    """The (2 or 3, 3) step of each spatial axis, in the file's space and unit, and which axes those are."""
+    """The step of each spatial axis, in the file's space and unit, and which axes those are."""
     if "space directions" in header:
         steps = np.array(header["space directions"], dtype=np.float64)[:, :3]
         spatial = [axis for axis, step in enumerate(steps) if np.isfinite(step).all() and step.any()]
@@ -83,28 +88,20 @@ def _spatial_axes(header: Header, path: Path) -> tuple[Array, list[int]]:
         raise InputError(f"{path} gives no voxel size; save it with 'space directions' in its header")
     if len(spatial) not in (2, 3):
         raise InputError(f"{path} has {len(spatial)} spatial axes, and an image needs two or three")
-    return np.pad(steps, ((0, 0), (0, 3 - steps.shape[1]))), spatial
+    return steps, spatial
 
 
 def _affine(header: Header, steps: Array, path: Path) -> Array:
-    units = set(header.get("space units", [""])[:3])
+    units = {unit.lower() or "mm" for unit in header.get("space units", ["mm"])[:3]}
     if len(units) > 1 or not units <= MILLIMETRES.keys():
         raise InputError(f"{path} has the space units {', '.join(sorted(units))}; save it in mm")
-    to_ras = signs_to_ras(header, path) * MILLIMETRES[units.pop()]
-    steps = steps * to_ras
-    if len(steps) == 2:
-        normal = np.cross(*steps)
-        steps = np.vstack([steps, normal / (np.linalg.norm(normal) or 1)])
-    affine = np.eye(4)
-    affine[:3, :3] = steps.T
-    affine[:3, 3] = np.array([*header.get("space origin", ()), 0, 0, 0][:3]) * to_ras
-    return affine
+    return affine_of(steps, header.get("space origin", ()), signs_to_ras(header, path) * MILLIMETRES[units.pop()])
 
 
 def _require_scalars(header: Header, others: list[int], path: Path) -> None:
     kinds = header.get("kinds", ["none"] * len(header["sizes"]))
     long = [(kinds[axis].lower(), header["sizes"][axis]) for axis in others if header["sizes"][axis] > 1]
-    is_field = long == [("vector", 3)] and "DWMRI_b-value" not in header
+    is_field = long in ([("vector", 2)], [("vector", 3)]) and "DWMRI_b-value" not in header
     if len(long) > 1 or is_field or any(kind not in _FRAME_KINDS for kind, _ in long):
         raise InputError(f"{path} holds vectors, colours or complex numbers; give one real value a voxel")
 

@@ -5,13 +5,18 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+import attrs
 import numpy as np
 
-from regcore import Array, InputError, Labels, Series, component, match_labels
-from regcore_standard.formats.gradients import read_gradients
+from regcore import Array, InputError, Labels, Series, component
+from regcore.inputs.labels import labels_from
+from regcore_standard.formats.gradients import with_gradients
 from regcore_standard.formats.nrrd_file import Header, frame_times, read_header, read_nrrd, reading, signs_to_ras
 from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with
 from regcore_standard.formats.structure_names import structures_named
+
+_ROUNDING = 1e-3
+_RIGHT_ANGLES_WITHIN = 0.01  # as a cosine: about half a degree
 
 
 @component
@@ -24,9 +29,10 @@ class NrrdReader:
     def read(self, path: Path) -> Series:
         voxels, grid, header = read_nrrd(path)
         if _segment_keys(header):
-            return Series.on_grid([_flattened(voxels, header, path)[0]], grid)
-        facts = _gradients(header, len(voxels), path) or read_gradients(path, grid, len(voxels))
-        return Series.on_grid(voxels, grid, facts=facts, times_s=frame_times(header, len(voxels), path))
+            return Series.on_grid(_flattened(voxels, header, path)[0], grid)
+        facts = _gradients(header, len(voxels), path)
+        series = Series.on_grid(voxels, grid, facts=facts, times_s=frame_times(header, len(voxels), path))
+        return series if facts else with_gradients(series, path)
 
 
 @component
@@ -38,8 +44,10 @@ class SegmentationReader:
 
     def read(self, path: Path, series: Series) -> Labels:
         layers, grid, header = read_nrrd(path)
-        values, titles = _flattened(layers, header, path)
-        return Labels(match_labels(Series.on_grid([values], grid), series, str(path)), structures_named(titles))
+        frames, titles = _flattened(layers, header, path)
+        return attrs.evolve(
+            labels_from(Series.on_grid(frames, grid), series, str(path)), names=structures_named(titles)
+        )
 
 
 def _segment_keys(header: Header) -> list[str]:
@@ -48,17 +56,21 @@ def _segment_keys(header: Header) -> list[str]:
 
 
 def _flattened(layers: Array, header: Header, path: Path) -> tuple[Array, dict[int, str]]:
-    """One label image, and each value's name. Values that layers share give way to the segments' order, from 1."""
+    """(F, X, Y, Z) labels, and each value's name. Values that layers share give way to the segments' order, from 1.
+
+    Where all segments lie in layer 0, the file's further axis holds frames.
+    """
     keys = _segment_keys(header)
     with reading(path):
         # Before Slicer 4.11 each segment had a layer to itself, and no stated value.
         stored = [int(header.get(f"{key}LabelValue", 1)) for key in keys]
         where = [int(header.get(f"{key}Layer", index)) for index, key in enumerate(keys)]
+        layers = layers[:, None] if any(where) else layers[None]
         sizes = [np.count_nonzero(layers[layer] == value) for layer, value in zip(where, stored, strict=True)]
-    numbers = stored if len(set(stored)) == len(stored) else list(range(1, len(keys) + 1))
-    values = np.zeros(layers.shape[1:], np.int32)
-    for index in np.argsort(sizes)[::-1]:
-        values[layers[where[index]] == stored[index]] = numbers[index]
+        numbers = stored if len(set(stored)) == len(stored) else list(range(1, len(keys) + 1))
+        values = np.zeros(layers.shape[1:], np.int32)
+        for index in np.argsort(sizes)[::-1]:
+            values[layers[where[index]] == stored[index]] = numbers[index]
     drawn = zip(numbers, keys, sizes, strict=True)
     return values, {number: header.get(f"{key}Name", "") for number, key, size in drawn if size}
 
@@ -74,6 +86,24 @@ def _gradients(header: Header, frames: int, path: Path) -> dict[str, Array]:
         vectors = np.array([header[key].split() for key in keys], dtype=np.float64)
         lengths = np.linalg.norm(vectors, axis=1)
         bvalues = float(header["DWMRI_b-value"]) * (lengths / (lengths.max() or 1)) ** 2
-        directions = vectors @ header.get("measurement frame", np.eye(3)) * signs_to_ras(header, path)
-    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-    return {"bvalue": bvalues, "direction": directions / np.where(lengths > 0, lengths, 1)}
+        directions = vectors @ _measurement_frame(header, path) * signs_to_ras(header, path)
+        if not (np.isfinite(directions).all() and np.isfinite(bvalues).all() and bvalues.min() >= 0):
+            raise ValueError("a b-value or a gradient is not a number, or b is negative")
+        lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+        return {"bvalue": bvalues, "direction": directions / np.where(lengths > 0, lengths, 1)}
+
+
+def _measurement_frame(header: Header, path: Path) -> Array:
+    """(3, 3): its rows are the axes of the gradients, in the file's space."""
+    frame = np.array(header.get("measurement frame", np.eye(3)), dtype=np.float64)
+    steps = np.array([step for step in header.get("space directions", ()) if np.isfinite(step).all()])
+    # dcm2niix means the image's axes, but divides by the voxel sizes along the columns, and not along the rows.
+    if steps.shape == (3, 3) and np.allclose(frame, steps / np.linalg.norm(steps, axis=1), rtol=0, atol=_ROUNDING):
+        frame = steps
+    frame = frame / np.linalg.norm(frame, axis=1, keepdims=True)
+    if not np.allclose(frame @ frame.T, np.eye(3), rtol=0, atol=_RIGHT_ANGLES_WITHIN):
+        raise InputError(
+            f"{path}: the axes of its measurement frame are not at right angles, so its gradients' directions are "
+            "unknown. Give the DICOM files, or NIfTI with .bval and .bvec."
+        )
+    return np.asarray(frame)

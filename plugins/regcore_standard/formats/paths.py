@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 NIFTI_ENDINGS = (".nii", ".nii.gz")
+PAIR_ENDINGS = (".hdr", ".hdr.gz")
 NRRD_ENDINGS = (".nrrd", ".nhdr")
+METAIMAGE_ENDINGS = (".mha", ".mhd")
 
 
 def ends_with(path: Path, endings: str | tuple[str, ...]) -> bool:
@@ -13,4 +15,6 @@ def ends_with(path: Path, endings: str | tuple[str, ...]) -> bool:
 
 def beside(image: Path, ending: str) -> Path:
     """`dwi.bval` for `dwi.nii.gz` and `.bval`."""
-    return image.with_name(re.sub(r"\.(nii(\.gz)?|nrrd|nhdr)$", "", image.name, flags=re.IGNORECASE) + ending)
+    return image.with_name(
+        re.sub(r"\.((nii|hdr|img)(\.gz)?|nrrd|nhdr|mh[ad])$", "", image.name, flags=re.IGNORECASE) + ending
+    )

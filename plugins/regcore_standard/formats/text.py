@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,16 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}") from error
 
 
+def for_each_frame(listed: Any, frames: int, where: str, what: str = "numbers") -> Array:
+    with suppress(TypeError, ValueError, OverflowError):
+        values = np.array(listed, dtype=np.float64)
+        if values.shape == (frames,) and np.isfinite(values).all():
+            return values
+    raise InputError(f"{where} must list {frames} {what}, one for each frame")
+
+
 def checked_times(listed: Any, frames: int, where: str) -> Array:
-    try:
-        times = np.array(listed, dtype=np.float64)
-    except (TypeError, ValueError):
-        times = np.empty(0)
-    if times.shape != (frames,) or not np.isfinite(times).all() or (np.diff(times) < 0).any():
-        raise InputError(f"{where} must list {frames} rising times, one for each frame")
+    times = for_each_frame(listed, frames, where, "rising times")
+    if (times[1:] < times[:-1]).any():
+        raise InputError(f"{where} must list rising times, and frame {np.argmax(times[1:] < times[:-1]) + 1}'s falls")
     return times

@@ -47,6 +47,8 @@ def test_dipy_reads_what_is_written(tmp_path):
     [
         ("0\n150.5\n600\n1e3", "0 0 0\n1 0 0\n0 0.8 -0.6\n0.6 0 0.8"),
         ("\ufeff0,150.5,600,1000\r\n\r\n", "0,1,0,0.6\r\n0,0,0.8,0\r\n0,0,-0.6,0.8\r\n"),
+        ('"0","150,5","600","1.000,0"', '"0","1","0","0,6"\n0,0,"0,8",0\n0,0,"-0,6","0,8"'),
+        ("0.000 150.500 600.000 1000.000", BVEC),
         ("0;150,5;600;1000", "0\t1\t0\t0,6\n0\t0\t0,8\t0\n0\t0\t−0,6\t0,8"),
         ("# b\n0, 150.5, 600, 1000", "nan,nan,nan\n1,0,0\n0,0.8,-0.6\n0.6,0,0.8"),
         ("Patient 1\nbval\n0\n150.5\n600\n1000", "x,y,z\n0,0,0\n1,0,0\n0,0.8,-0.6\n0.6,0,0.8"),
@@ -66,6 +68,8 @@ def test_every_form_gives_the_same_table(tmp_path, bval, bvec):
         ({"bval": "0 600 -600 600"}, "negative or not a number, for frame 2"),
         ({"bval": "0 0.15 0.6 1"}, "s/mm²"),
         ({"bval": "0 150 600 1,000"}, "decimals or thousands"),
+        ({"bval": "0 600 1.000 1.200"}, "point in '1.000' may mark decimals or thousands"),
+        ({"bval": '0,150.5,600,"1,000"'}, "comma in '1,000'"),
         ({"bval": "0\n150\nsix\n600\n600"}, "line 3"),
         ({"bvec": "0 1 0 0 0\n0 0 1 0 0\n0 0 0 1 1"}, "5 directions but"),
         ({"bvec": "0 1 0 0\n0 0 1 0"}, "three rows"),
@@ -94,3 +98,24 @@ def test_frames_on_the_third_axis_get_their_own_remedy(tmp_path):
     read(tmp_path)
     with pytest.raises(InputError, match="If its third axis holds the frames"):
         read_gradients(tmp_path / "dwi.nii.gz", RADIOLOGICAL, 1)
+
+
+def test_corrected_bvalues_in_a_table_beside_the_image_win(tmp_path):
+    write_nifti(tmp_path / "dwi.nii.gz", np.ones((2, 2, 2, 4)), RADIOLOGICAL)
+    read(tmp_path)
+
+    def with_table(rows, header="b_value,frame_dim_idx,slice_dim_idx"):
+        (tmp_path / "dwi.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+        return read_image(tmp_path / "dwi.nii.gz")
+
+    corrected = [22.5, 112.875, 450, 750]
+    rows = [(corrected[frame], frame, index) for index in (0, 1) for frame in (3, 1, 0, 2)]
+    series = with_table(rows)
+    assert series.facts["bvalue"].tolist() == corrected
+    assert "corrected ones" in series.notes[0]
+    assert "dwi" not in series.notes[0]
+    assert with_table(rows, "age,sex,weight").facts["bvalue"].tolist() == BVALUES
+    with pytest.raises(InputError, match="rows for 3 frames"):
+        with_table(rows[:3])
+    with pytest.raises(InputError, match="slices of frame 2 have b-values that differ"):
+        with_table([*rows[:-1], (500, 2, 1)])

@@ -1,5 +1,7 @@
 import json
+import sys
 
+import nibabel
 import nrrd
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import regcore
 from regcore import InputError, read_image, write_nifti
 from regcore.testing import check_reader
 from regcore_standard.formats.frames import FrameFolder
+from regcore_standard.formats.metaimage import MetaImageReader
 from regcore_standard.formats.nifti import NiftiReader
 from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.nrrd_image import NrrdReader
@@ -34,24 +37,25 @@ def sequence(path, **header):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr"])
+@pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr", "a.mha", "a.mhd"])
 @pytest.mark.parametrize("shape", [(5, 6, 4), (5, 6, 1), (5, 6, 4, 4), (5, 6, 1, 4)])
-def test_nrrd_from_itk_is_the_same_image_as_its_nifti(tmp_path, name, shape):
+def test_a_file_from_itk_is_the_same_image_as_its_nifti(tmp_path, name, shape):
     voxels = VOXELS[tuple(map(slice, shape))].reshape(*shape[:3], -1)[..., : (*shape, 1)[3]]
     grid = oblique_grid(shape[:3], left_handed=True)
     write_nifti(tmp_path / "a.nii", voxels.reshape(shape), grid)
     sitk.WriteImage(sitk.ReadImage(tmp_path / "a.nii"), tmp_path / name, useCompression=True)
     require_same(read_image(tmp_path / name), voxels, grid)
-    check_reader(NrrdReader(), tmp_path / name)
+    check_reader(MetaImageReader() if "mh" in name else NrrdReader(), tmp_path / name)
     check_reader(NiftiReader(), tmp_path / "a.nii")
 
 
-def test_a_2d_nrrd_is_a_slice_where_itk_puts_it(tmp_path):
+@pytest.mark.parametrize("name", ["a.nrrd", "a.mha"])
+def test_a_2d_image_is_a_slice_where_itk_puts_it(tmp_path, name):
     image = sitk.GetImageFromArray(VOXELS[..., 0, 0].T)
     image.SetSpacing((1.5, 2.0))
     image.SetOrigin((7, 9))
-    sitk.WriteImage(image, tmp_path / "a.nrrd")
-    assert read_image(tmp_path / "a.nrrd").grid.to_world([2, 3, 0]).tolist() == [-10, -15, 0]
+    sitk.WriteImage(image, tmp_path / name)
+    assert read_image(tmp_path / name).grid.to_world([2, 3, 0]).tolist() == [-10, -15, 0]
 
 
 def test_itk_reads_the_nrrd_that_is_written(tmp_path):
@@ -69,9 +73,10 @@ def test_a_slicer_sequence_has_times_only_in_a_unit_of_time(tmp_path, unit, time
     assert series.times_s is None if times is None else np.allclose(series.times_s, times)
 
 
-def test_nrrd_space_units_are_honoured(tmp_path):
-    header = {key: SLICER_SEQUENCE[key] / 10 for key in ("space directions", "space origin")}
-    require_same(read_image(sequence(tmp_path / "a.nrrd", **header, **{"space units": ["cm"] * 3})))
+@pytest.mark.parametrize(("unit", "size"), [("cm", 10), ("microns", 1e-3), ("Millimeters", 1)])
+def test_nrrd_space_units_are_honoured(tmp_path, unit, size):
+    header = {key: SLICER_SEQUENCE[key] / size for key in ("space directions", "space origin")}
+    require_same(read_image(sequence(tmp_path / "a.nrrd", **header, **{"space units": [unit] * 3})))
 
 
 def test_nrrd_gradients_follow_the_measurement_frame(tmp_path):
@@ -118,6 +123,56 @@ def test_a_sidecar_gives_times_and_notes(tmp_path):
     (tmp_path / "a.json").write_text('{"VolumeTiming": [0, 1]}')
     with pytest.raises(InputError, match="4 rising times"):
         read_image(tmp_path / "a.nii.gz")
+
+
+def test_a_sidecar_gives_facts_of_each_frame(tmp_path):
+    write_nifti(tmp_path / "a.nii", VOXELS, GRID)
+    (tmp_path / "a.json").write_text('{"RegcoreFacts": {"rr_interval_ms": [900, 910, 920, 930]}}')
+    assert read_image(tmp_path / "a.nii").facts["rr_interval_ms"].tolist() == [900, 910, 920, 930]
+    (tmp_path / "a.json").write_text('{"RegcoreFacts": {"rr_interval_ms": [900, 910, null, 930]}}')
+    with pytest.raises(InputError, match="rr_interval_ms must list 4 numbers"):
+        read_image(tmp_path / "a.nii")
+
+
+def test_the_skewed_measurement_frame_of_dcm2niix_means_the_images_axes(tmp_path):
+    steps = GRID.affine[:3, :3].T
+    header = {f"DWMRI_gradient_{n:04}": text for n, text in enumerate(["0 0 0", "1 0 0", "0 1 0", "0 0.6 0.8"])}
+    header |= {"DWMRI_b-value": "600", "measurement frame": (steps / GRID.spacing).round(6)}
+    x, y, z = steps / GRID.spacing[:, None]
+    found = read_image(sequence(tmp_path / "a.nrrd", **header)).facts["direction"]
+    np.testing.assert_allclose(found, [0 * x, x, y, 0.6 * y + 0.8 * z], atol=1e-6)
+    header["measurement frame"] = np.array([[1, 0, 0], [0.2, 1, 0], [0, 0, 1]])
+    with pytest.raises(InputError, match="not at right angles"):
+        read_image(sequence(tmp_path / "a.nrrd", **header))
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_faulty_metaimage_is_refused(tmp_path, compressed):
+    sitk.WriteImage(sitk.GetImageFromArray(VOXELS.T, isVector=False), tmp_path / "a.mha", compressed)
+    whole = (tmp_path / "a.mha").read_bytes()
+    for content, cause in [
+        (whole[:-200], "truncated"),
+        (whole[:60], "truncated"),
+        (whole.replace(b"DimSize = 5 6 4 4", b"DimSize = 5 6 4 5"), "truncated"),
+        (whole.replace(b"DimSize = 5 6 4 4", b"DimSize = 5000 6000 400 4"), "too large"),
+    ]:
+        (tmp_path / "a.mha").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            read_image(tmp_path / "a.mha")
+
+
+def test_a_metaimage_without_its_library_names_the_extra(tmp_path, monkeypatch):
+    (tmp_path / "a.mha").touch()
+    monkeypatch.setitem(sys.modules, "SimpleITK", None)
+    with pytest.raises(InputError, match=r"\[metaimage\]"):
+        read_image(tmp_path / "a.mha")
+
+
+def test_a_folder_of_pairs_has_one_frame_for_each(tmp_path):
+    for index in range(4):
+        nibabel.save(nibabel.Nifti1Pair(VOXELS[..., index], GRID.affine), tmp_path / f"f{index}.img")
+    require_same(read_image(tmp_path))
+    require_same(read_image(tmp_path / "f0.img"), VOXELS[..., :1])
 
 
 def write_frames(folder, names):

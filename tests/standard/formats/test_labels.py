@@ -69,6 +69,23 @@ def test_of_a_4d_file_the_reference_frame_is_taken(tmp_path):
         labelled(tmp_path / "a.nrrd")
 
 
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.seg.nrrd", "array"])
+def test_the_labels_of_further_frames_are_kept(tmp_path, name):
+    frames = [LABELS, 0 * LABELS, LABELS * (LABELS == 2)]
+    source = np.stack(frames, -1)
+    if "seg" in name:
+        segments = [{"Name": title, "LabelValue": value, "Layer": 0} for value, title in [(2, "myo"), (3, "lumen")]]
+        source = write_segmentation(tmp_path / name, frames, segments)
+    elif name != "array":
+        (write_nrrd if "nrrd" in name else write_nifti)(tmp_path / name, *restored(source, GRID, (1, 0, 2), {0}))
+        source = tmp_path / name
+    result = regcore.run(SPEC | {"stages": {"toy-waves": {}}}, SERIES, labels=source, out=tmp_path / "result")
+    require_ring(result.series)
+    assert list(result.series.labels.other_frames) == [2]
+    assert np.array_equal(result.series.labels.other_frames[2], frames[2])
+    assert result.series.mask("wall", frame=1) is None
+
+
 def test_a_segmentations_names_count(tmp_path):
     segments = [{"Name": "LV Myocardium", "LabelValue": 2, "Layer": 0}, {"Name": "Blood", "LabelValue": 3, "Layer": 0}]
     path = write_segmentation(tmp_path / "a.seg.nrrd", [LABELS], segments)

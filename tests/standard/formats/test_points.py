@@ -35,6 +35,10 @@ SAME_POINTS = {
     "quoted.csv": '"S (mm)","A (mm)","R (mm)","Name"\n"30","-2,25","1,5","A"\n"-6","5,125","−4","B"',
     "typed.txt": "# by hand\nMarker, r, a, s\nA, +1.5, -2.25, 3e1\n# a comment\nB, -4., 5.125, -6\n",
     "units.csv": "label,r,a,s\n,(mm),(mm),(mm)\nA,1.5,-2.25,30\nB,-4,5.125,-6\n",
+    "unit-column.csv": "Unit,label,r,a,s\ncm,A,0.15,-0.225,3\nMillimetres,B,-4,5.125,-6\n",
+    "unit-row.csv": "label,r,a,s\n,[cm],[cm],[mm]\nA,0.15,-0.225,30\nB,-0.4,0.5125,-6\n",
+    "unit-names.csv": "label;r_cm;A (m);s [µm]\nA;0,15;-0,00225;30 000\nB;-0,4;0,005125;-6000\n",
+    "total.csv": "label,r,a,s\nA,1.5,-2.25,30\nB,-4,5.125,-6\nTotal,-2.5,2.875,24\n",
     "capitals.mrk.json": markups(*RAS, coordinateSystem="ras").replace('"defined"', '"Defined "'),
     "pandas.csv": ",label,r,a,s\n0,A,1.5,-2.25,30.0\n1,B,-4.0,5.125,-6.0\n",
     "lps.fcsv": FCSV.format("LPS", "-1.5,2.25", "4,-5.125"),
@@ -46,9 +50,10 @@ SAME_POINTS = {
 }
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("name", SAME_POINTS)
-def test_every_form_gives_the_same_points(tmp_path, name):
-    (tmp_path / name).write_bytes(SAME_POINTS[name].encode())
+def test_every_form_gives_the_same_points(tmp_path, name, encoding):
+    (tmp_path / name).write_bytes(SAME_POINTS[name].encode(encoding))
     points = read_points(tmp_path / name)
     assert points.labels == ("A", "B")
     assert np.allclose(points.positions, RAS)
@@ -71,6 +76,14 @@ def test_points_without_labels_are_numbered(tmp_path):
         ("a.csv", "label,r,a,s\nA,1,1e300,3\n", "line 2: a is '1e300'"),
         ("a.csv", "label,r,a,s\nA,1,5,2,5,3,5\n", "more cells than the header"),
         ("a.csv", "label,frame,r,a,s\nA,1.5,1,2,3\n", "give a whole number"),
+        ("a.csv", "label,r,a,s,units\nA,1,2,3,px\n", "line 2 has the unit 'px'"),
+        ("a.csv", "label,r (mm),a (mm),s (mm),unit\nA,1,2,3,cm\n", "the unit 'cm and mm'"),
+        ("a.csv", "label,r,a,s,unit\nA,1,2,3,cm\nB,1,2,3,\n", "only some of its coordinates"),
+        ("a.csv", "label,r,a,s (cm)\nA,1,2,3\n", "only some of its coordinates"),
+        ("a.csv", "label,r (px),a (px),s (px)\nA,1,2,3\n", "seem to be 'label, r .px."),
+        ("a.csv", "label,Frame no,r,a,s\nA,4,1,2,3\n", "a column 'Frame no'"),
+        ("a.csv", 'label,r,a,s\nA,"1,200",2.5,3\n', "decimals or thousands"),
+        ("a.csv", 'label,r,a,s,note\nA,1,2,3,"x\nB,1,2,3,y\n', "line 2 opens a quote"),
         ("a.xlsx", "", "save the sheet as"),
         ("a.fcsv", "1,1,2,3\n", "CoordinateSystem"),
         ("a.fcsv", FCSV.format("2", "1,2", "3,4"), "CoordinateSystem"),
