@@ -1,7 +1,7 @@
 """Declaring a component: a frozen attrs class whose fields are its TOML options."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, dataclass_transform, runtime_checkable
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar, dataclass_transform, runtime_checkable
 
 import attrs
 
@@ -31,10 +31,17 @@ def component(cls: type[T]) -> type[T]:
     """Make a class a component.
 
     A field may be a bool, int, float, str, Path, Literal, union, `tuple[T, ...]`, `dict[str, T]`, a nested
-    component, or a protocol, which makes it a slot for any plugin of that kind. An optional method
-    `problems()` returns a sentence for each combination of options that cannot work.
+    component, or a protocol, which makes it a slot for any plugin of that kind.
     """
     return attrs.frozen(kw_only=True)(cls)
+
+
+@runtime_checkable
+class HasProblems(Protocol):
+    """Optional for any component."""
+
+    def problems(self) -> Iterable[str]:
+        """A sentence for each combination of options that cannot work."""
 
 
 def slot(kind: str) -> Callable[[P], P]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from regcore.cli import batch, run, specs
+from regcore.cli.options import with_shortcuts
 from regcore.errors import RegcoreError
 from regcore.specs.registry import registry
 
@@ -28,7 +28,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
 
 def _application(chosen: str | None) -> typer.Typer:
     app = typer.Typer(
-        help="Image registration for cardiac MRI. For research, not diagnosis. Start with: regcore demo",
+        help="Image registration and its analysis. For research, not diagnosis. Start with: regcore demo",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -37,7 +37,7 @@ def _application(chosen: str | None) -> typer.Typer:
     )
     app.callback()(specs.version_option)
     for name, function in _BUILT_IN.items():
-        app.command(name)(function)
+        app.command(name)(with_shortcuts(function) if name in ("run", "batch") else function)
     for entry in registry().entries("command"):
         if entry.name not in _BUILT_IN:
             loaded = registry().load("command", entry.name) if entry.name == chosen else lambda: None
@@ -65,7 +65,4 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
-    gc.set_threshold(200_000)  # collecting while torch is imported finds nothing and takes a fifth of the time
-    status = execute(sys.argv[1:])
-    gc.freeze()  # likewise at exit
-    sys.exit(status)
+    sys.exit(execute(sys.argv[1:]))

@@ -9,80 +9,77 @@ import typer
 
 import regcore
 from regcore.cli import options
+from regcore.errors import InputError
 from regcore.results.folder import check_destination
-from regcore.specs.registry import registry
+from regcore.specs.registry import DISTRIBUTION, registry
 
 
 def demo(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="cine or dtcmr.")] = "cine",
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="One of `regcore list demo`.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default regcore-demo-NAME.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
+    discard_edits: options.DiscardEdits = False,
 ) -> None:
-    """Run a pipeline on a simulated heart, with no download."""
+    """Run a pipeline on simulated images, with no download."""
+    name = name or next((entry.name for entry in registry().entries("demo") if entry.package == DISTRIBUTION), "")
     out = out or Path(f"regcore-demo-{name}")
     check_destination(out, overwrite)
     example = registry().load("demo", name)().example()
-    result = regcore.run(
-        example.spec,
-        example.series,
-        out=out,
-        reference=example.series.reference,
-        seed=seed,
-        device=device,
-        threads=threads,
-        overwrite=overwrite,
-        progress=sys.stderr.isatty(),
-    )
-    _print_summary(result.summary, out)
+    given = {"reference": example.series.reference, "overwrite": overwrite, "discard_edits": discard_edits}
+    _run(example.spec, [example.series], out, seed, device, threads, given)
 
 
 def run(
     spec: options.SpecName,
     inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT", help="A series, a DICOM folder, or one file for each frame.")
+        list[Path], typer.Argument(metavar="INPUT", help="A series, a scanner's folder, or one file for each frame.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder.")],
     labels: options.LabelsFile = None,
     segments: options.SegmentsFile = None,
     reference: options.Reference = None,
     settings: options.Settings = None,
-    series: options.DicomSeries = None,
-    sequence: options.DicomSequence = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
+    discard_edits: options.DiscardEdits = False,
 ) -> None:
     """Register and analyse a series."""
-    _import_nibabel_alone()
+    _require(*inputs, labels, segments)
+    check_destination(out.expanduser(), overwrite)
+    given = {"labels": labels, "segments": segments, "reference": reference, "overrides": options.overrides(settings)}
+    _run(spec, inputs, out, seed, device, threads, given | {"overwrite": overwrite, "discard_edits": discard_edits})
+
+
+def _run(
+    spec: str, inputs: list[Any], out: Path, seed: int, device: str, threads: int | None, given: dict[str, Any]
+) -> None:
     result = regcore.run(
-        spec,
-        *inputs,
-        out=out,
-        labels=labels,
-        segments=segments,
-        reference=reference,
-        overrides=options.overrides(settings, series, sequence),
-        seed=seed,
-        device=device,
-        threads=threads,
-        overwrite=overwrite,
-        progress=sys.stderr.isatty(),
+        spec, *inputs, out=out, seed=seed, device=device, threads=threads, progress=sys.stderr.isatty(), **given
     )
     _print_summary(result.summary, out)
 
 
+def _require(*paths: Path | None) -> None:
+    """A slip in a path is told before the seconds that torch takes to load."""
+    for path in filter(None, paths):
+        if not path.expanduser().exists():
+            raise InputError(f"{path} does not exist")
+
+
 def analyze(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result folder.")],
+    folder: options.ResultFolder,
     labels: options.LabelsFile = None,
     segments: options.SegmentsFile = None,
     settings: options.Settings = None,
     threads: options.Threads = None,
 ) -> None:
     """Measure a result again without registering again."""
+    _require(folder, labels, segments)
     result = regcore.analyze(
         folder,
         labels=labels,
@@ -92,16 +89,6 @@ def analyze(
         progress=sys.stderr.isatty(),
     )
     _print_summary(result.summary, folder)
-
-
-def _import_nibabel_alone() -> None:
-    """nibabel imports pydicom, a tenth of a short run, for a header extension that regcore never reads."""
-    if "pydicom" not in sys.modules:
-        sys.modules["pydicom"] = None  # type: ignore[assignment]
-        try:
-            import nibabel  # noqa: F401
-        finally:
-            del sys.modules["pydicom"]
 
 
 def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:

@@ -8,12 +8,12 @@ import typer
 
 from regcore.cli.options import Settings, SpecName, overrides
 from regcore.errors import InputError, suggest
-from regcore.specs.registry import registry
+from regcore.specs.registry import DISTRIBUTION, registry
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"regcore {installed_version('regcore-imaging')}")
+        typer.echo(f"regcore {installed_version(DISTRIBUTION)}")
         raise typer.Exit
 
 
@@ -35,7 +35,7 @@ def list_entries(
     for shown in kinds if kind is None else [kind]:
         typer.secho(shown, bold=True)
         for entry in registry().entries(shown):
-            owner = "" if entry.package == "regcore-imaging" else f" ({entry.package})"
+            owner = "" if entry.package == DISTRIBUTION else f" ({entry.package})"
             typer.echo(f"  {entry.name:<22} {entry.summary}{owner}")
 
 

@@ -33,6 +33,10 @@ class Picture:
     data: bytes = attrs.field(repr=False)
     media_type: str
     caption: str = ""
+    name: str = attrs.field(default="", kw_only=True)
+    """For its files, when figures are saved. Without one, it is named after its section."""
+    figure: Figure | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    """What it was drawn from, which gives the vector formats."""
 
     @classmethod
     def from_array(cls, pixels: Array, caption: str = "", *, lossy: bool = False) -> Picture:
@@ -44,11 +48,11 @@ class Picture:
         return cls(buffer.getvalue(), "image/jpeg" if lossy else "image/png", caption)
 
     @classmethod
-    def from_figure(cls, figure: Figure, caption: str = "") -> Picture:
+    def from_figure(cls, figure: Figure, caption: str = "", name: str = "") -> Picture:
         """From a matplotlib figure, at its own resolution."""
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 1})
-        return cls(buffer.getvalue(), "image/png", caption)
+        return cls(buffer.getvalue(), "image/png", caption, name=name, figure=figure)
 
     @classmethod
     def from_svg(cls, svg: str, caption: str = "") -> Picture:

@@ -14,8 +14,9 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get
 import attrs
 
 from regcore.errors import InputError, SpecError, suggest
-from regcore.options import SLOT_KINDS
+from regcore.options import SLOT_KINDS, HasProblems
 from regcore.specs.registry import registry
+from regcore.specs.toml import as_path
 
 T = TypeVar("T")
 
@@ -65,6 +66,7 @@ def describe(hint: Any) -> str:
 
 class _Parser:
     def __init__(self, removable: Container[str] | None) -> None:
+        self.taken = () if removable is None else ("extends",)  # layered tables had this key, which is gone by now
         self.removable = removable
         self.problems: list[str] = []
 
@@ -97,7 +99,7 @@ class _Parser:
         if attrs.has(hint):
             return self.fields(hint, raw, place)
         if hint is Path:
-            path = (getattr(raw, "folder", Path()) / Path(raw).expanduser()).absolute()
+            path = as_path(raw).absolute()
             if not path.exists():
                 self.fault(place, f"{path} does not exist")
             return path
@@ -147,7 +149,7 @@ class _Parser:
         values = {}
         for key, item in raw.items():
             if key not in fields:
-                self.fault(prefix + key, f"unknown key; {suggest(key, fields)}")
+                self.fault(prefix + key, f"unknown key; {suggest(key, [*fields, *(() if place else self.taken)])}")
                 continue
             values[key] = self.value(hints[key], item, prefix + key)
             self.bounds(values[key], fields[key].metadata.get("bounds", {}), prefix + key)
@@ -160,7 +162,7 @@ class _Parser:
             built = cls(**values)
         except (ValueError, TypeError, InputError) as error:
             return self.fault(place, str(error))
-        for problem in getattr(built, "problems", tuple)():
+        for problem in built.problems() if isinstance(built, HasProblems) else ():
             self.fault(place, problem)
         return built
 

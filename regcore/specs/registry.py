@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pkgutil
-import tomllib
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,8 +12,10 @@ import attrs
 import pluggy
 
 from regcore.errors import InputError, RegcoreError, suggest
+from regcore.specs.toml import read_toml
 
 API_VERSION = 1
+DISTRIBUTION = "regcore-imaging"
 GROUP = "regcore"
 
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -27,7 +28,8 @@ class Entry:
     kind: str
     name: str
     target: str
-    """`module:Class` for a component, `module:function` for a command, a file's path for a preset."""
+    """`module:Class` for a component, `module:function` for a command, a file's path for a preset, and a spec's
+    dotted key for a shortcut, which is an option of `run` and `batch` that sets that key."""
     summary: str
     package: str = attrs.field(default="", kw_only=True)
     """The distribution that owns it, which the registry fills in."""
@@ -43,7 +45,7 @@ class _Hooks:
 def presets_in(folder: Path, kind: str = "preset") -> list[Entry]:
     """An entry for each TOML file in a folder, summarised by its `description`."""
     return [
-        Entry(kind, path.stem, str(path), tomllib.loads(path.read_text("utf-8-sig")).get("description", ""))
+        Entry(kind, path.stem, str(path), read_toml(path).get("description", ""))
         for path in sorted(folder.glob("*.toml"))
     ]
 

@@ -15,7 +15,7 @@ from regcore.options import SLOT_KINDS, option
 from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Segmenter, Solver
 from regcore.specs.parsing import parse, unparse
 from regcore.specs.registry import registry
-from regcore.specs.toml import merge, nest, read_toml
+from regcore.specs.toml import as_path, merge, nest, read_toml
 
 
 @attrs.frozen(kw_only=True)
@@ -105,7 +105,7 @@ def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
 
 def _locate(name: str | Path) -> Path:
     is_preset = any(entry.name == name for entry in registry().entries("preset"))
-    path = getattr(name, "folder", Path()) / Path(name).expanduser()
+    path = as_path(name)
     if not is_preset and (path.is_file() or path.suffix.lower() == ".toml" or len(Path(name).parts) > 1):
         return path
     return Path(registry().find("preset", str(name)).target)

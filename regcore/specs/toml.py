@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from regcore.data.text import read_text
 from regcore.errors import InputError
 
 
@@ -16,23 +17,25 @@ class FileText(str):
     folder = Path()
 
 
+def as_path(text: str | Path) -> Path:
+    """A path as typed in a spec or on the command line."""
+    return (text.folder if isinstance(text, FileText) else Path()) / Path(text).expanduser()
+
+
 def read_toml(path: Path) -> dict[str, Any]:
+    """A file's table. Its relative paths start at its folder, when they are parsed."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+        return dict(anchored(tomllib.loads(read_text(path)), path.absolute().parent))
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    return dict(_anchored(table, path.absolute().parent))
 
 
-def _anchored(value: Any, folder: Path) -> Any:
+def anchored(value: Any, folder: Path) -> Any:
+    """A TOML value whose relative paths start at `folder`."""
     if isinstance(value, dict):
-        return {key: _anchored(item, folder) for key, item in value.items()}
+        return {key: anchored(item, folder) for key, item in value.items()}
     if isinstance(value, list):
-        return [_anchored(item, folder) for item in value]
+        return [anchored(item, folder) for item in value]
     if isinstance(value, str):
         value = FileText(value)
         value.folder = folder
@@ -70,6 +73,6 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, such as stages.fit.steps=200, not {setting!r}")
         try:
             values[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             values[key.strip()] = text.strip()
     return values

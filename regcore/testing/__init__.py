@@ -7,8 +7,10 @@ from regcore.testing.steps import (
     check_demo,
     check_label_reader,
     check_labeller,
+    check_minimiser,
     check_preprocessor,
     check_reader,
+    check_segmenter,
     check_solver,
 )
 
@@ -18,11 +20,13 @@ __all__ = [
     "check_label_reader",
     "check_labeller",
     "check_loss",
+    "check_minimiser",
     "check_model",
     "check_preprocessor",
     "check_reader",
     "check_regularizer",
     "check_sampler",
+    "check_segmenter",
     "check_solver",
     "example_series",
 ]

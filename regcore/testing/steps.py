@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import tempfile
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
 
+import attrs
 import numpy as np
 import torch
 
 from regcore.data.series import Series
 from regcore.inputs.reading import read_series
-from regcore.protocols import Analysis, Demo, Labeller, LabelReader, Preprocessor, Reader, Registration, Solver
+from regcore.protocols import (
+    Analysis,
+    Demo,
+    Labeller,
+    LabelReader,
+    Minimiser,
+    Preprocessor,
+    Reader,
+    Registration,
+    Segmenter,
+    Solver,
+)
 from regcore.results.result import write_findings
 from regcore.results.trace import Trace
 from regcore.runtime import running
@@ -46,6 +60,44 @@ def check_preprocessor(preprocessor: Preprocessor, series: Series | None = None)
             require(same and result.reference == case.reference, "it changes the geometry")
             require(all(np.isfinite(frame).all() for frame in result.frames), "its frames are not finite")
         _require_untouched(case, before)
+
+
+def check_segmenter(segmenter: Segmenter, series: Series | None = None) -> None:
+    """Named uint8 labels and probabilities for every frame, or a note that says why there are none."""
+    check_options(segmenter, Segmenter)
+    for case, device in product(_cases(series), devices()):
+        before = [frame.copy() for frame in case.frames]
+        with running(device=device) as context:
+            found = segmenter.segment(attrs.evolve(case, labels=None), context)
+        _require_untouched(case, before)
+        if found is None:
+            require(context.notes, "it declines a series with no note that says why")
+            continue
+        require(found.values.shape == (len(case), *case.grid.shape), "its labels are not (F, X, Y, Z) on the grid")
+        require(found.values.dtype == np.uint8, "its labels are not uint8")
+        require(set(np.unique(found.values)) <= {0, *found.names.values()}, "a label has no name")
+        if found.probabilities is not None:
+            shape = (len(case), len(found.names), *case.grid.crop(found.box).shape)
+            require(found.probabilities.shape == shape, "its probabilities are not (F, S, ...) within its box")
+            require(found.probabilities.min() >= 0 and found.probabilities.max() <= 1, "a probability is not 0 to 1")
+
+
+def check_minimiser(minimiser: Minimiser, steps: int = 200) -> None:
+    """It lowers a quadratic of two tensors to a tenth, in place, with a finite float for each of at most `steps`."""
+    check_options(minimiser, Minimiser)
+    for device in devices():
+        parameters = [torch.zeros(shape, device=device, requires_grad=True) for shape in ((3, 4), (5,))]
+        objective = partial(_bowl, parameters)
+        first = objective().item()
+        with running(device=device):
+            values = list(islice(minimiser.steps(objective, parameters, steps, 0.1), steps + 1))
+        require(0 < len(values) <= steps, f"it yields {len(values)} values for {steps} steps")
+        require(all(isinstance(value, float) and np.isfinite(value) for value in values), "it yields no finite floats")
+        require(objective() < 0.1 * first, "it does not bring the parameters towards the minimum")
+
+
+def _bowl(parameters: list[torch.Tensor]) -> torch.Tensor:
+    return (parameters[0] - 1).square().mean() + 3 * (parameters[1] + 0.5).square().mean()
 
 
 def check_solver(solver: Solver, series: Series | None = None) -> None:
