@@ -44,6 +44,14 @@ class HasProblems(Protocol):
         """A sentence for each combination of options that cannot work."""
 
 
+@runtime_checkable
+class Publishes(Protocol):
+    """Optional for a component whose options may identify a patient."""
+
+    def published(self) -> Any:
+        """The component as a result may store it."""
+
+
 def slot(kind: str) -> Callable[[P], P]:
     """Tie a protocol to a kind of registry entry, so that a field of that type takes `{ use = "name" }`."""
 

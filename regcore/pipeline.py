@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,29 +17,28 @@ import torch
 
 from regcore.context import Context
 from regcore.data.grid import Array
-from regcore.data.nifti import write_nifti
 from regcore.data.series import Series
-from regcore.data.staging import recover, staged_folder
-from regcore.errors import InputError, RegcoreError
+from regcore.data.staging import recover
+from regcore.errors import InputError, RegcoreError, SpecError
 from regcore.inputs.reading import Source, listed, read_frames, with_labels
 from regcore.inputs.segmenting import on_labelled_frame, segmented
 from regcore.protocols import Checks, Registration
-from regcore.results.findings import Findings
-from regcore.results.folder import carry_over, check_destination, keep_users_files
-from regcore.results.result import Result, write_findings
-from regcore.results.storage import require_plugin, save_frames, save_transform
+from regcore.results.edits import Edits, Resumed, resume
+from regcore.results.folder import as_folder, check_destination, is_vacant, replacing
+from regcore.results.publishing import FILES, published, without_paths
+from regcore.results.result import ANALYSIS_KEYS, Result, analyse
+from regcore.results.storage import round_like_input, save_images, save_transform
 from regcore.results.trace import Trace, preview
+from regcore.results.writing import write_findings
 from regcore.runtime import running
-from regcore.specs.parsing import unparse
-from regcore.specs.registry import registry
-from regcore.specs.spec import Spec, SpecSource, components_of, load_pipeline, load_spec
+from regcore.specs.registry import DISTRIBUTION, registry
+from regcore.specs.spec import Spec, SpecSource, components_of, load_pipeline, overridden_keys
 from regcore.specs.toml import read_toml
 from regcore.transforms.resampling import warp
 from regcore.transforms.transform import Transform, compose
 
 _LEAST_SIDE = 4
-_REANALYSED_KEYS = ("labels", "analyses")
-_REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.nii.gz", "input/frame")
+_REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.nii.gz", "input/frame", FILES)
 
 
 def run(
@@ -54,45 +54,58 @@ def run(
     device: str = "auto",
     threads: int | None = None,
     overwrite: bool = False,
+    discard_edits: bool = False,
     progress: bool = False,
     tag: str | None = None,
 ) -> Result:
     """Register and analyse a series, and write the result folder `out`.
 
     Inputs, labels and segments are paths, nibabel images or numpy arrays; arrays need `affine`.
+    A result that `overwrite` replaces hands on what was given to `analyze`, unless `discard_edits`.
     `tag` is kept in the summary, for a caller that has to recognise the result later.
     """
-    out, inputs = Path(out).expanduser(), listed(inputs)
+    out, inputs, overridden = as_folder(out), listed(inputs), overridden_keys(overrides)
     recover(out)
     check_destination(out, overwrite, inputs)
     spec = load_pipeline(spec, overrides)
-    about: dict[str, Any] = _provenance(spec) | {"tag": tag}
     with running(seed=seed, device=device, threads=threads, progress=progress) as context:
-        series = read_frames(spec, inputs, reference, affine, overrides or ())
-        about["registration_notes"] = list(series.notes)
-        series = with_labels(series, spec, labels, segments)
-        series = segmented(series, spec, context)
-        if labels is not None and reference is None:
-            series = on_labelled_frame(series, spec, context)
+        series = read_frames(spec, inputs, reference, affine, overridden)
+        reading_notes = series.notes
+        series = with_labels(series, attrs.evolve(spec, labels=None), labels, segments)
+        if discard_edits or is_vacant(out):
+            start = Resumed(spec=spec, series=series, edits=Edits.none(series))
+        else:
+            stated = reference is not None or isinstance(spec.reference, int)
+            start = resume(Result(out), spec, series, overridden, stated)
+        spec, series = start.spec, _labelled(start, context, find_frame=labels is not None and reference is None)
         _check(spec, series)
         started = time.perf_counter()
         transform, trace = _solve(spec, series, context)
-        about["registration_seconds"] = round(time.perf_counter() - started, 3)
-        about["registration_notes"] += context.notes
-        about |= {"seed": context.seed, "threads": torch.get_num_threads(), "device": context.device.type}
+        sources = (*inputs, labels, segments)
+        about = _provenance(spec) | {
+            "tag": tag,
+            "edits": attrs.asdict(start.edits),
+            "registration_notes": without_paths([*reading_notes, *context.notes], sources),
+            "registration_seconds": round(time.perf_counter() - started, 3),
+            "seed": context.seed,
+            "threads": torch.get_num_threads(),
+            "device": context.device.type,
+        }
+        series = attrs.evolve(series, notes=tuple(without_paths(series.notes, sources)))
         registration = _resampled(spec, series, transform)
-        with staged_folder(out) as folder:
+        round_like_input(registration.registered, series)
+        with replacing(out, precious=start.superseded) as replacement:
+            folder = replacement.new
             with ThreadPoolExecutor(1) as writer:  # compression runs beside the analysis
-                written = writer.submit(_write_images, registration, folder)
-                findings = _analyse(spec, registration, context)
+                written = writer.submit(save_images, registration, folder)
+                findings = analyse(spec, registration, context)
                 written.result()
             save_transform(registration.transform, folder / "transform.safetensors")
             trace.save(folder / "trace.safetensors")
-            (folder / "spec.toml").write_text(spec.to_toml(), encoding="utf-8")
-            about["notes"] = list(dict.fromkeys([*series.notes, *context.notes]))
-            write_findings(folder, series, findings, trace, about)
+            (folder / "spec.toml").write_text(tomli_w.dumps(published(spec, into=folder)), encoding="utf-8")
+            about["notes"] = without_paths([*series.notes, *context.notes, *start.notes], sources)
             check_destination(out, overwrite)  # it may have been filled meanwhile
-            keep_users_files(out, folder)
+            write_findings(replacement, series, findings, trace, about)
     return Result(out)
 
 
@@ -119,33 +132,46 @@ def analyze(
     progress: bool = False,
 ) -> Result:
     """Measure a result again, in place, with other labels or analysis options. The transform stays as it is."""
-    folder = Path(folder).expanduser()
-    recover(folder)
+    recover(as_folder(folder))
     result = Result(folder)
-    stored = read_toml(folder / "spec.toml")
-    spec = _analysis_spec(result, stored, overrides or {})
+    spec, edits = result.analysis_spec(overrides), Edits.of(result)
+    edits = edits.with_parts(
+        [part for part, file in {"labels": labels, "segments": segments}.items() if file is not None]
+    )
+    with suppress(SpecError):  # the overrides mend a stored spec that no longer loads
+        edits = edits.with_settings(result.analysis_spec(), spec)
     with running(seed=result.summary["seed"], device="cpu", threads=threads, progress=progress) as context:
         series = result.series
+        if series.labels and "labels" in edits.parts:
+            series = attrs.evolve(series, labels=attrs.evolve(series.labels, automatic=False))
         if labels is not None:
             series = attrs.evolve(series, notes=tuple(result.summary["registration_notes"]))
-        if labels is not None or segments is not None or any(key.startswith("labels") for key in overrides or ()):
+        renamed = any(key.startswith("labels") for key in overridden_keys(overrides))
+        if labels is not None or segments is not None or renamed:
             series = with_labels(series, spec, labels, segments)
+        series = attrs.evolve(series, notes=tuple(without_paths(series.notes, (labels, segments))))
         _check(spec, series)
         registration = Registration(series=series, transform=result.transform, registered=result.registered)
-        findings = _analyse(spec, registration, context)
-        trace = Trace.load(folder / "trace.safetensors")
-        with staged_folder(folder) as new:
-            carry_over(
-                [name for name in result.summary["files"] if name.startswith(_REGISTRATION_FILES)],
-                folder,
-                new,
-            )
-            stored = {key: value for key, value in stored.items() if key not in _REANALYSED_KEYS}
-            stored |= {key: value for key, value in unparse(spec).items() if key in _REANALYSED_KEYS}
-            (new / "spec.toml").write_text(tomli_w.dumps(stored), encoding="utf-8")
-            write_findings(new, series, findings, trace, _reanalysed(result.summary, spec, series, context))
-            keep_users_files(folder, new)
+        findings = analyse(spec, registration, context)
+        trace = Trace.load(result.folder / "trace.safetensors")
+        with replacing(result.folder, retained=_REGISTRATION_FILES) as replacement:
+            stored = {k: v for k, v in read_toml(result.folder / "spec.toml").items() if k not in ANALYSIS_KEYS}
+            stored |= {k: v for k, v in published(spec, into=replacement.new).items() if k in ANALYSIS_KEYS}
+            (replacement.new / "spec.toml").write_text(tomli_w.dumps(stored), encoding="utf-8")
+            about = _reanalysed(result.summary, spec, series, context) | {"edits": attrs.asdict(edits)}
+            write_findings(replacement, series, findings, trace, about)
     return Result(folder)
+
+
+def _labelled(start: Resumed, context: Context, find_frame: bool) -> Series:
+    """The series with its structures named or found, on the frame that its labels belong to."""
+    spec = start.spec
+    series = segmented(with_labels(start.series, spec), spec, context)
+    if find_frame and not start.edits.parts:
+        series = on_labelled_frame(series, spec, context)
+    if start.segments or any(key.startswith("labels") for key in start.edits.settings):
+        series = with_labels(series, spec, segments=start.segments)
+    return series
 
 
 def _check(spec: Spec, series: Series) -> None:
@@ -181,22 +207,9 @@ def _resampled(spec: Spec, series: Series, transform: Transform) -> Registration
     return Registration(series=series, transform=transform.cpu(), registered=registered)
 
 
-def _analyse(spec: Spec, registration: Registration, context: Context) -> dict[str, Findings]:
-    findings = {}
-    for context.stage, analysis in spec.analyses.items():
-        findings[context.stage] = analysis.analyse(registration, context)
-    return findings
-
-
-def _write_images(registration: Registration, folder: Path) -> None:
-    series = registration.series
-    write_nifti(folder / "registered.nii.gz", np.moveaxis(registration.registered, 0, -1), series.grid, series.times_s)
-    save_frames(series, folder / "input")
-
-
 def _provenance(spec: Spec) -> dict[str, Any]:
     entries = [registry().entry_of(type(part)) for part in components_of(spec)]
-    packages = dict.fromkeys(["regcore-imaging", *(entry.package for entry in entries if entry.package)])
+    packages = dict.fromkeys([DISTRIBUTION, *(entry.package for entry in entries if entry.package)])
     return {
         "description": spec.description,
         "registration_methods": spec.methods,
@@ -204,17 +217,6 @@ def _provenance(spec: Spec) -> dict[str, Any]:
         | {"torch": str(torch.__version__), "numpy": np.__version__},
         "components": {f"{entry.kind}:{entry.name}": entry.package for entry in entries},
     }
-
-
-def _analysis_spec(result: Result, stored: Mapping[str, Any], overrides: Mapping[str, Any]) -> Spec:
-    for key in overrides:
-        if key.split(".")[0] not in _REANALYSED_KEYS:
-            raise InputError(f"{key} cannot change without registering again; analyze takes labels.* and analyses.*")
-    for name, package in result.summary["components"].items():
-        kind, _, use = name.partition(":")
-        if kind in ("labeller", "analysis"):
-            require_plugin(kind, use, package, result.folder)
-    return load_spec({key: stored[key] for key in _REANALYSED_KEYS if key in stored}, overrides)
 
 
 def _reanalysed(summary: Mapping[str, Any], spec: Spec, series: Series, context: Context) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -18,6 +19,7 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
     "demo": run.demo,
     "run": run.run,
     "analyze": run.analyze,
+    "figures": run.figures,
     "batch": batch.batch,
     "list": specs.list_entries,
     "show": specs.show,
@@ -65,4 +67,6 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows-1252 console has no φ; in TOML, \u03c6 means the same
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(execute(sys.argv[1:]))

@@ -91,6 +91,17 @@ def analyze(
     _print_summary(result.summary, folder)
 
 
+def figures(
+    folder: options.ResultFolder,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default `figures` in the result.")] = None,
+    formats: Annotated[str, typer.Option("--format", metavar="LIST", help="Any of these.")] = "svg,pdf,png",
+) -> None:
+    """Save a report's figures for a paper, and its films as GIF."""
+    _require(folder)
+    for path in regcore.Result(folder).save_figures(out, [formats]):
+        typer.echo(path)
+
+
 def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:
     from regcore.results.report import headline_of
 

@@ -1,8 +1,19 @@
-"""Telling whether input has changed."""
+"""Telling whether files have changed."""
 
 import glob
 import hashlib
+import os
+import zlib
 from pathlib import Path
+
+
+def checksum(file: Path) -> str:
+    """A quick check of one file's contents, against accidents only."""
+    total = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**22):
+            total = zlib.crc32(block, total)
+    return f"{total:08x}"
 
 
 def digest_files(path: Path) -> str:
@@ -16,5 +27,7 @@ def digest_files(path: Path) -> str:
     for file in sorted({path, *files}):
         if file.is_file():
             with file.open("rb") as stream:
-                total.update(bytes(file.relative_to(root)) + hashlib.file_digest(stream, "sha256").digest())
+                total.update(
+                    os.fsencode(file.relative_to(root).as_posix()) + hashlib.file_digest(stream, "sha256").digest()
+                )
     return total.hexdigest()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from regcore.data.tables import Columns as Columns
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from regcore.data.grid import Array
-
-Columns = Mapping[str, "Sequence[Any] | Array"]
 
 CYCLE_PERCENT = tuple(range(0, 100, 2))
 """Where in a cycle every subject's curves are given, whatever their frames."""

@@ -5,14 +5,22 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import attrs
+
+from regcore.data.digest import checksum
+from regcore.data.staging import files_in, finish, staged_folder
 from regcore.errors import InputError
 
 FORMAT = "regcore-result"
 FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+_INCIDENTAL = ("lost+found", ".DS_Store", "Thumbs.db", "desktop.ini")
+_CLOCK_SLACK_SECONDS = 5
 _SUMMARY_KEYS = (
     *("format_version", "frames", "measures", "files", "components", "versions", "description"),
     *("registration_notes", "registration_seconds", "seed", "threads", "device", "tag"),
@@ -20,13 +28,14 @@ _SUMMARY_KEYS = (
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
+    finish(folder)
     try:
-        summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+        summary = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
     except (OSError, ValueError):
         summary = None
     if not isinstance(summary, dict) or summary.get("format") != FORMAT:
         if (folder / "transform.safetensors").exists():
-            raise InputError(f"{folder / 'summary.json'} is missing or damaged")
+            raise InputError(f"{folder / SUMMARY} is missing or damaged")
         raise InputError(f"{folder} is not a regcore result" if folder.exists() else f"{folder} does not exist")
     if summary.get("format_version", 0) > FORMAT_VERSION:
         raise InputError(
@@ -34,16 +43,30 @@ def read_summary(folder: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}; upgrade regcore-imaging"
         )
     if lacking := [key for key in _SUMMARY_KEYS if key not in summary]:
-        raise InputError(f"{folder / 'summary.json'} is damaged: it lacks {', '.join(lacking)}")
+        raise InputError(f"{folder / SUMMARY} is damaged: it lacks {', '.join(lacking)}")
     return summary
+
+
+def as_folder(folder: Any) -> Path:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"a result folder is given by its path, not as {type(folder).__name__}")
+    return Path(folder).expanduser()
+
+
+def is_vacant(out: Path) -> bool:
+    """Whether there is nothing at `out`, or a folder with no more than a new file system or a file manager makes."""
+    finish(out)
+    if not out.is_dir():
+        return not out.exists()
+    return all(path.name in _INCIDENTAL or path.name.startswith(".partial-") for path in out.iterdir())
 
 
 def check_destination(out: Path, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
     """Refuse, before any work, a destination that cannot or must not be written."""
-    parent = next(parent for parent in out.resolve().parents or [out] if parent.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
+    parent = next(parent for parent in (out.resolve(), *out.resolve().parents) if parent.exists())
+    if (parent != out.resolve() and not parent.is_dir()) or not os.access(parent, os.W_OK):
         raise InputError(f"{out} cannot be written: {parent} is not a folder that you may write to")
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if is_vacant(out):
         return
     try:
         own = {(out / name).resolve() for name in read_summary(out)["files"]}
@@ -56,22 +79,63 @@ def check_destination(out: Path, overwrite: bool, inputs: Iterable[Any] = ()) ->
             raise InputError(f"{source} is part of the result that would be replaced; choose another --out")
 
 
-def files_in(folder: Path) -> list[str]:
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return sorted(path.relative_to(folder).as_posix() for path in paths)
+def changed_files(folder: Path, summary: Mapping[str, Any], among: Iterable[str]) -> list[str]:
+    """Those of a result's own files that have been saved over since it wrote them."""
+    names = [name for name in among if name in summary["files"] and name != SUMMARY and (folder / name).is_file()]
+    if "checksums" in summary:
+        return [name for name in names if checksum(folder / name) != summary["checksums"].get(name)]
+    written = (folder / SUMMARY).stat().st_mtime + _CLOCK_SLACK_SECONDS  # release 0.1 kept no checksums
+    return [name for name in names if (folder / name).stat().st_mtime > written]
 
 
-def carry_over(names: Iterable[str], old: Path, new: Path) -> None:
-    """Put files of an old folder into a new one, beside any that have taken their names."""
-    for name in names:
-        target = new / name
-        while target.exists():
-            target = target.with_name(f"kept-{target.name}")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(old / name, target, follow_symlinks=False)
+@attrs.define
+class Replacement:
+    """A result that is being written in `new`, to take the place of any at `old`."""
+
+    old: Path
+    new: Path
+    outdated: list[str]
+    retained: tuple[str, ...] = ()
+    """How the names begin of the old result's files that stay as they are."""
+    precious: tuple[str, ...] = ()
+    """Likewise of those to set aside as the user's work, although they are unchanged."""
+    _staying: dict[str, str] = attrs.field(factory=dict)
+    _set_aside: set[str] = attrs.field(factory=set)
+
+    def make_room(self, *still_to_come: str) -> list[str]:
+        """Copy the user's work out of the way of the new files, and return a note for each such file."""
+        if is_vacant(self.old):
+            return []
+        summary, present = read_summary(self.old), files_in(self.old)
+        coming = {*files_in(self.new), *still_to_come}
+        taken = coming | {parent.as_posix() for name in coming for parent in Path(name).parents}
+        changed, notes = changed_files(self.old, summary, present), []
+        for name in present:
+            own = name in summary["files"]
+            if own and name.startswith(self.retained) and name not in coming:
+                self._staying[name] = "changed" if name in changed else checksum(self.old / name)
+            elif name in changed or name.startswith(self.precious) if own else name in taken:
+                kept = Path(name)
+                while (self.old / kept).exists() or (self.new / kept).exists() or kept == Path(name):
+                    kept = kept.with_name(f"kept-{kept.name}")
+                (self.new / kept).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self.old / name, self.new / kept, follow_symlinks=False)
+                self._set_aside.add(kept.as_posix())
+                notes.append(f"Your version of {name} is now {kept.as_posix()}.")
+                self.outdated.append(name)
+            elif own:
+                self.outdated.append(name)
+        return notes
+
+    def checksums(self) -> dict[str, str]:
+        """Of each file of the new result, by name."""
+        written = {name: checksum(self.new / name) for name in files_in(self.new) if name not in self._set_aside}
+        return dict(sorted((self._staying | written).items()))
 
 
-def keep_users_files(old: Path, new: Path) -> None:
-    """What a user added to a result, such as labels they drew, outlives its replacement."""
-    if old.exists() and (present := set(files_in(old))):
-        carry_over(sorted(present - set(read_summary(old)["files"])), old, new)
+@contextmanager
+def replacing(out: Path, *, retained: tuple[str, ...] = (), precious: tuple[str, ...] = ()) -> Iterator[Replacement]:
+    """Write a result at `out`, whole or not at all. Files that the user added to it, or saved over, are never lost."""
+    outdated: list[str] = []
+    with staged_folder(out, outdated) as new:
+        yield Replacement(out, new, outdated, retained, precious)

@@ -14,6 +14,7 @@ import numpy as np
 
 from regcore.results.findings import Check, Picture, Section, Table
 
+THUMBNAILS = {"image/png": "thumbnail.png", "image/jpeg": "thumbnail.jpg", "image/svg+xml": "thumbnail.svg"}
 _UNITS = {
     "_mm2_s": "mm²/s",
     "_deg_per_percent": "°/%",
@@ -37,6 +38,17 @@ _SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD",
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:
     """One HTML page that needs no other file and no network."""
+    return _template("page.html").render(title=title, subtitle=subtitle, checks=checks, sections=sections)
+
+
+def render_overview(summary: Mapping[str, Any], folder: Path) -> str:
+    """A result in a few lines of HTML, for a notebook."""
+    files = {kind: folder / name for kind, name in THUMBNAILS.items()}
+    pictures = [Picture(file.read_bytes(), kind) for kind, file in files.items() if file.is_file()]
+    return _template("overview.html").render(summary=summary, headline=headline_of(summary), pictures=pictures)
+
+
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -45,8 +57,7 @@ def render_page(title: str, sections: Sequence[Section], subtitle: str = "", che
     )
     environment.filters.update(inline=_inline, readable=readable, link=quote, kind=lambda item: type(item).__name__)
     environment.globals.update(zip=zip)
-    page = environment.get_template("page.html")
-    return page.render(title=title, subtitle=subtitle, checks=checks, sections=sections)
+    return environment.get_template(name)
 
 
 def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:

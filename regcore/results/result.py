@@ -1,43 +1,61 @@
-"""The result folder: writing it, and reading it back."""
+"""A result folder, read back."""
 
 from __future__ import annotations
 
-import json
+import csv
 import math
-import mimetypes
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regcore.context import Context
 from regcore.data.grid import Array
-from regcore.data.nifti import write_nifti
 from regcore.data.series import Series
-from regcore.data.tables import write_table
-from regcore.errors import InputError, RegcoreError
-from regcore.results.findings import CYCLE_PERCENT, Columns, Findings
-from regcore.results.folder import FORMAT, FORMAT_VERSION, files_in, read_summary
-from regcore.results.report import methods_paragraph, render_result
-from regcore.results.storage import load_frames, load_series, load_transform, save_series
+from regcore.errors import InputError
+from regcore.protocols import Registration
+from regcore.results.figures import FORMATS, checked_formats, figures_of, save_figures
+from regcore.results.findings import Findings, Section
+from regcore.results.folder import as_folder, read_summary
+from regcore.results.report import render_overview
+from regcore.results.storage import load_frames, load_series, load_transform, require_plugin
 from regcore.results.trace import Trace
+from regcore.runtime import running
+from regcore.specs.spec import Spec, load_spec, overridden_keys
+from regcore.specs.toml import read_toml
 from regcore.transforms.points import move_points
 from regcore.transforms.transform import Transform
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ANALYSIS_KEYS = ("labels", "analyses")
+"""The keys of a spec that can change without registering again."""
 
 
 class Result:
     """A result folder. Each part is read when it is first used."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = as_folder(folder)
         self.summary = read_summary(self.folder)
 
     def __repr__(self) -> str:
         return f"Result({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str:
+        return render_overview(self.summary, self.folder)
+
+    @property
+    def tables(self) -> dict[str, dict[str, list[Any]]]:
+        """Each table by name, as the columns that `pandas.DataFrame` takes. An unknown number is NaN."""
+        paths = [self.folder / name for name in self.summary["files"] if name.startswith("tables/")]
+        return {path.stem: _read_columns(path) for path in paths}
 
     @property
     def measures(self) -> dict[str, Any]:
@@ -69,82 +87,57 @@ class Result:
                 raise InputError(f"frame {frame} is out of range: the frames are 0 to {self.frame_count - 1}")
         return move_points(self.transform, points, frames)
 
+    def figures(self) -> dict[str, Figure]:
+        """The report's pictures by name, as matplotlib figures. The analyses run again in memory to draw them."""
+        return figures_of(self._sections())
 
-def write_findings(
-    folder: Path, series: Series, findings: Mapping[str, Findings], trace: Trace, about: Mapping[str, Any]
-) -> None:
-    """Write all that depends on the labels and the analyses, and last the summary."""
-    save_series(series, folder / "input")
-    for name, columns in _tables(findings).items():
-        write_table(folder / "tables" / f"{_file_name(name)}.csv", columns)
-    for name, voxels in _pooled(findings, "maps").items():
-        write_nifti(folder / "maps" / f"{_file_name(name)}.nii.gz", voxels, series.grid)
-    summary = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "frames": len(series),
-        "reference": series.reference,
-        "measures": _plain(_pooled(findings, "measures")),
-        "headline": [name for found in findings.values() for name in found.headline],
-        "checks": [attrs.asdict(check) for found in findings.values() for check in found.checks],
-        "meanings": _pooled(findings, "meanings"),
-        "methods": methods_paragraph(about, [found.methods for found in findings.values()]),
-        **about,
-    }
-    if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):
-        (folder / f"thumbnail{mimetypes.guess_extension(thumbnail.media_type)}").write_bytes(thumbnail.data)
-    sections = [section for found in findings.values() for section in found.sections]
-    (folder / "report.html").write_text(render_result(summary, [*sections, *trace.sections()]), encoding="utf-8")
-    summary["files"] = sorted([*files_in(folder), "summary.json"])
-    (folder / "summary.json").write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    def save_figures(self, folder: str | Path | None = None, formats: Sequence[str] = FORMATS) -> list[Path]:
+        """Write the report's pictures in each format, and its films as GIF, by default into its `figures` folder."""
+        formats = checked_formats(formats)
+        return save_figures(self._sections(), self.folder / "figures" if folder is None else folder, formats)
 
+    def analysis_spec(self, overrides: Mapping[str, Any] | None = None) -> Spec:
+        """The stored labeller and analyses, which load without the plugins that registered."""
+        for key in overridden_keys(overrides):
+            if (top := key.split(".")[0]) not in ANALYSIS_KEYS and top in attrs.fields_dict(Spec):
+                raise InputError(
+                    f"{key} cannot change without registering again; analyze takes {', '.join(ANALYSIS_KEYS)}"
+                )
+        for name, package in self.summary["components"].items():
+            kind, _, use = name.partition(":")
+            if kind in ("labeller", "analysis"):
+                require_plugin(kind, use, package, self.folder)
+        stored = read_toml(self.folder / "spec.toml")
+        return load_spec({key: stored[key] for key in ANALYSIS_KEYS if key in stored}, overrides)
 
-def _tables(findings: Mapping[str, Findings]) -> dict[str, Columns]:
-    """The analyses' own tables, and the two long ones that a cohort pools."""
-    regional = [
-        (region, measure, value)
-        for measure, regions in _pooled(findings, "regional").items()
-        for region, value in regions.items()
-    ]
-    curves = [
-        (region, measure, percent, value)
-        for measure, regions in _pooled(findings, "curves").items()
-        for region, values in regions.items()
-        for percent, value in zip(CYCLE_PERCENT, values, strict=True)
-    ]
-    tables = _pooled(findings, "tables")
-    for name, header, rows in (
-        ("regional", ("region", "measure", "value"), regional),
-        ("curves", ("region", "measure", "cycle_percent", "value"), curves),
-    ):
-        if rows and name in tables:
-            raise RegcoreError(f"an analysis named a table {name!r}, which is the name for `Findings.{name}`")
-        if rows:
-            tables[name] = dict(zip(header, zip(*rows, strict=True), strict=True))
-    return tables
+    def _sections(self) -> list[Section]:
+        registration = Registration(series=self.series, transform=self.transform, registered=self.registered)
+        with running(seed=self.summary["seed"], device="cpu") as context:
+            findings = analyse(self.analysis_spec(), registration, context)
+        own = [section for found in findings.values() for section in found.sections]
+        return [*own, *Trace.load(self.folder / "trace.safetensors").sections()]
 
 
-def _pooled(findings: Mapping[str, Findings], part: str) -> dict[str, Any]:
-    """All analyses' tables, maps or measures. A name that is taken gets its analysis in front."""
-    pooled: dict[str, Any] = {}
-    for analysis, found in findings.items():
-        for name, value in getattr(found, part).items():
-            pooled[f"{analysis}_{name}" if name in pooled else name] = value
-    return pooled
+def analyse(spec: Spec, registration: Registration, context: Context) -> dict[str, Findings]:
+    findings = {}
+    for context.stage, analysis in spec.analyses.items():
+        findings[context.stage] = analysis.analyse(registration, context)
+    return findings
 
 
-def _file_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*", name):
-        raise RegcoreError(f"an analysis named a table or map {name!r}, which is not a plain file name")
-    return name
+def _read_columns(path: Path) -> dict[str, list[Any]]:
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            return {name: _typed(cells) for name, *cells in zip(*filter(None, csv.reader(file)), strict=True)}
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(f"{path} is missing or damaged; `regcore analyze` writes it again") from error
 
 
-def _plain(value: Any) -> Any:
-    """As strict JSON holds it: no numpy types, and null for NaN."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _typed(cells: list[str]) -> list[Any]:
+    if cells and set(cells) <= {"True", "False"}:
+        return [cell == "True" for cell in cells]
+    with suppress(ValueError):
+        return [int(cell) for cell in cells]
+    with suppress(ValueError):
+        return [float(cell) if cell else math.nan for cell in cells]
+    return [cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell for cell in cells]

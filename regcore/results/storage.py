@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,15 +19,20 @@ from regcore.data.nifti import read_nifti, write_nifti
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.errors import InputError
 from regcore.inputs.labels import match_labels
-from regcore.protocols import Model
-from regcore.specs.parsing import parse, unparse
+from regcore.protocols import Model, Registration
+from regcore.results.publishing import published
+from regcore.specs.parsing import parse
 from regcore.specs.registry import registry
+from regcore.specs.toml import anchored
 from regcore.transforms.transform import Composed, Domain, Field, Slicewise, Transform
+
+_LEAST_ROUNDED_VOXELS = 2**23  # below it, float32 takes under 30 MB
+_LEAST_ROUNDED_LEVELS = 255  # as in an 8-bit image
 
 
 def save_transform(transform: Transform, path: Path) -> None:
     tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in transform.state_dict().items()}
-    path.write_bytes(save(tensors, metadata={"transform": json.dumps(_describe(transform))}))
+    path.write_bytes(save(tensors, metadata={"transform": json.dumps(_describe(transform, path.parent))}))
 
 
 def load_transform(path: Path) -> Transform:
@@ -38,16 +45,16 @@ def load_transform(path: Path) -> Transform:
     return transform.requires_grad_(False).eval()
 
 
-def _describe(transform: Transform) -> dict[str, Any]:
+def _describe(transform: Transform, folder: Path) -> dict[str, Any]:
     if isinstance(transform, Composed):
-        return {"inner": _describe(transform.inner), "outer": _describe(transform.outer)}
+        return {"inner": _describe(transform.inner, folder), "outer": _describe(transform.outer, folder)}
     if isinstance(transform, Slicewise):
-        slices = [_describe(cast(Transform, part)) for part in transform.slices]
+        slices = [_describe(cast(Transform, part), folder) for part in transform.slices]
         return {"grid": transform.grid.to_json(), "slices": slices}
     if not isinstance(transform, Field):
         raise InputError(f"{type(transform).__name__} cannot be stored; a solver must return a model's Field")
     return {
-        "model": unparse(transform.model, Model),
+        "model": published(transform.model, Model, into=folder, most_bytes=math.inf),
         "package": registry().entry_of(type(transform.model)).package,
         "grid": transform.domain.grid.to_json(),
         "frames": int(transform.domain.frame_count),
@@ -62,7 +69,7 @@ def _build(node: dict[str, Any], path: Path) -> Transform:
     if "slices" in node:
         return Slicewise(grid, [_build(part, path) for part in node["slices"]])
     require_plugin("model", node["model"]["use"], node["package"], path.parent)
-    model = parse(Model, node["model"], str(path))  # type: ignore[type-abstract]
+    model = parse(Model, anchored(node["model"], path.parent), str(path))  # type: ignore[type-abstract]
     return model.build(Domain(grid, node["frames"], node["reference"]))
 
 
@@ -72,7 +79,22 @@ def require_plugin(kind: str, name: str, package: str, result: Path) -> None:
         raise InputError(f"{result} was made with the {kind} {name!r}, which is not installed; {remedy}")
 
 
-def save_frames(series: Series, folder: Path) -> None:
+def round_like_input(registered: Array, series: Series) -> None:
+    """Round a large series in place, where the input is whole numbers of fine steps. That halves its file."""
+    fine = registered.size >= _LEAST_ROUNDED_VOXELS and np.ptp(series.frames[series.reference]) >= _LEAST_ROUNDED_LEVELS
+    if fine and all(np.array_equal(frame, np.rint(frame)) for frame in series.frames):
+        np.rint(registered, out=registered)
+
+
+def save_images(registration: Registration, folder: Path) -> None:
+    series, registered = registration.series, registration.registered
+    large = registered.size >= _LEAST_ROUNDED_VOXELS
+    voxels = _compact(tuple(registered)) if large else np.moveaxis(registered, 0, -1)
+    write_nifti(folder / "registered.nii.gz", voxels, series.grid, series.times_s)
+    _save_frames(series, folder / "input")
+
+
+def _save_frames(series: Series, folder: Path) -> None:
     if series.shares_grid:
         write_nifti(folder / "frames.nii.gz", _compact(series.frames), series.grid, series.times_s)
         return
@@ -100,9 +122,9 @@ def save_series(series: Series, folder: Path) -> None:
         "reference": series.reference,
         "times_s": None if series.times_s is None else np.asarray(series.times_s).tolist(),
         "facts": {name: np.asarray(values).tolist() for name, values in series.facts.items()},
-        "label_names": {name: int(value) for name, value in labels.names.items()} if labels else {},
+        "label_names": _numbers(labels.names) if labels else {},
         "automatic_labels": bool(labels and labels.automatic),
-        "segmentation_names": dict(series.segmentation.names) if series.segmentation else {},
+        "segmentation_names": _numbers(series.segmentation.names) if series.segmentation else {},
         "notes": series.notes,
     }
     folder.mkdir(exist_ok=True)
@@ -114,6 +136,10 @@ def save_series(series: Series, folder: Path) -> None:
         write_nifti(folder / f"labels-{frame:04}.nii.gz", values, series.grid)
     if series.segmentation:
         write_nifti(folder / "segmentation.nii.gz", np.moveaxis(series.segmentation.values, 0, -1), series.grid)
+
+
+def _numbers(names: Mapping[str, int]) -> dict[str, int]:
+    return {name: int(value) for name, value in names.items()}
 
 
 def load_series(folder: Path) -> Series:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 NAME = re.compile(r"[A-Za-z0-9][\w-]*")
 _SCALARS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
+_LARGEST = {int: 2**32, float: 1e30}  # what seeds and float32 arithmetic hold
 _BOUNDS = {
     "minimum": (operator.ge, "at least"),
     "exclusiveMinimum": (operator.gt, "above"),
@@ -100,9 +102,11 @@ class _Parser:
             return self.fields(hint, raw, place)
         if hint is Path:
             path = as_path(raw).absolute()
-            if not path.exists():
+            if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
                 self.fault(place, f"{path} does not exist")
             return path
+        if hint in (int, float) and abs(raw) > _LARGEST[hint]:
+            return self.fault(place, f"is too large: no option takes more than {_LARGEST[hint]:.1e}")
         return float(raw) if hint is float else str(raw) if isinstance(raw, str) else raw
 
     def named(self, hint: Any, raw: Mapping[str, Any], place: str) -> dict[str, Any]:
@@ -128,7 +132,7 @@ class _Parser:
     def slot(self, protocol: type, raw: Any, place: str, name: str | None) -> Any:
         kind = SLOT_KINDS[protocol]
         if not isinstance(raw, str | Mapping):
-            return raw
+            return self.fault(place, f"give a {kind}, not the class {raw.__name__}") if isinstance(raw, type) else raw
         options = {"use": raw} if isinstance(raw, str) else dict(raw)
         use = options.pop("use", name)
         if not isinstance(use, str):
@@ -187,12 +191,16 @@ def _fits(hint: Any, raw: Any) -> bool:
     if isinstance(raw, bool):
         return hint is bool
     if hint is float:
-        return isinstance(raw, int | float) and math.isfinite(raw)
+        return isinstance(raw, int) or (isinstance(raw, float) and math.isfinite(raw))
     return isinstance(raw, str | Path) if hint is Path else isinstance(raw, origin or hint)
 
 
-def unparse(value: Any, hint: Any = None) -> Any:
-    """The TOML value, with every default spelt out, that `parse` turns into `value`, a `hint`."""
+def unparse(value: Any, hint: Any = None, each: Callable[[Any], Any] = lambda item: item) -> Any:
+    """The TOML value, with every default spelt out, that `parse` turns into `value`, a `hint`.
+
+    Every value, however deep, goes through `each` first.
+    """
+    value = each(value)
     members = [] if hint is None else alternatives(hint)
     if attrs.has(type(value)):
         hints = get_type_hints(type(value))
@@ -200,14 +208,14 @@ def unparse(value: Any, hint: Any = None) -> Any:
         table: dict[str, Any] = {"use": registry().entry_of(type(value)).name} if in_slot else {}
         for field in attrs.fields(type(value)):
             if (item := getattr(value, field.name)) is not None:
-                table[field.name] = unparse(item, hints[field.name])
+                table[field.name] = unparse(item, hints[field.name], each)
             elif field.default is not None:
                 table[field.name] = False
         return table
     if isinstance(value, tuple):
         inner = next((get_args(member)[0] for member in members if get_origin(member) is tuple), None)
-        return [unparse(item, inner) for item in value]
+        return [unparse(item, inner, each) for item in value]
     if isinstance(value, Mapping):
         inner = next((get_args(member)[1] for member in members if get_origin(member) is dict), None)
-        return {key: unparse(item, inner) for key, item in value.items()}
+        return {key: unparse(item, inner, each) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value

@@ -15,7 +15,9 @@ from regcore.options import SLOT_KINDS, option
 from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Segmenter, Solver
 from regcore.specs.parsing import parse, unparse
 from regcore.specs.registry import registry
-from regcore.specs.toml import as_path, merge, nest, read_toml
+from regcore.specs.toml import as_path, merge, nested, read_toml
+
+_REGISTRATION_KEYS = ("segmenter", "preprocess", "stages", "interpolation")
 
 
 @attrs.frozen(kw_only=True)
@@ -50,15 +52,35 @@ SpecSource = str | Path | Mapping[str, Any] | Spec
 
 def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
     """Resolve `extends`, apply dotted `overrides` such as `{"stages.fit.steps": 50}`, and validate."""
-    if isinstance(source, Spec):
-        if not overrides:
-            return source
-        source = unparse(source)
-    layers = _layers(source, ())
-    for key, value in (overrides or {}).items():
-        layers.append(nest(key, value.tolist() if hasattr(value, "tolist") else value))  # numpy's numbers are fine
-    name = "the spec" if isinstance(source, Mapping) else str(source)
-    return parse(Spec, reduce(merge, layers), name, removable={key for layer in layers for key in _set_keys(layer)})
+    if not isinstance(source, str | Path | Mapping | Spec):
+        raise InputError(f"a spec is a preset's name, a TOML file or a dictionary, not {type(source).__name__}")
+    changes = _override_layers(overrides)
+    if isinstance(source, Spec) and not changes:
+        return source
+    layers = _layers(unparse(source) if isinstance(source, Spec) else source, ()) + changes
+    name = str(source) if isinstance(source, str | Path) else "the spec"
+    removable = {key for layer in layers for key, value in _entries(layer) if value is not False}
+    return _with_departures(parse(Spec, reduce(merge, layers), name, removable=removable), layers)
+
+
+def overridden_keys(overrides: Mapping[str, Any] | None) -> list[str]:
+    """The dotted key of each value in `overrides`, whether they are dotted or nested."""
+    return _leaves(_override_layers(overrides))
+
+
+def _override_layers(overrides: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    if overrides is not None and not isinstance(overrides, Mapping):
+        raise InputError(f'overrides is a dictionary, such as {{"stages.fit.steps": 50}}, not {overrides!r}')
+    return [nested({key: value}) for key, value in (overrides or {}).items()]
+
+
+def _with_departures(spec: Spec, layers: list[dict[str, Any]]) -> Spec:
+    """`methods` describes the layer that states it, so later changes to the registration are named after it."""
+    stated = max((index for index, layer in enumerate(layers) if "methods" in layer), default=0)
+    changed = [key for key in _leaves(layers[stated + 1 :]) if key.split(".")[0] in _REGISTRATION_KEYS]
+    if not spec.methods or not changed:
+        return spec
+    return attrs.evolve(spec, methods=f"{spec.methods} This run departs from that method in {', '.join(changed)}.")
 
 
 def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -69,19 +91,23 @@ def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None
     return spec
 
 
-def _set_keys(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """The dotted keys that hold anything but false."""
+def _entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every table and value, however deep, with its dotted key."""
     for key, value in table.items():
-        if value is not False:
-            yield prefix + key
+        yield prefix + key, value
         if isinstance(value, Mapping):
-            yield from _set_keys(value, f"{prefix}{key}.")
+            yield from _entries(value, f"{prefix}{key}.")
+
+
+def _leaves(layers: list[dict[str, Any]]) -> list[str]:
+    entries = (entry for layer in layers for entry in _entries(layer))
+    return list(dict.fromkeys(key for key, value in entries if not (isinstance(value, Mapping) and value)))
 
 
 def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
     """The tables that a spec extends, and last its own."""
     if isinstance(source, Mapping):
-        table = dict(source)
+        table = nested(source)
     else:
         path = _locate(source).resolve()
         if path in visiting:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ class FileText(str):
 
 def as_path(text: str | Path) -> Path:
     """A path as typed in a spec or on the command line."""
-    return (text.folder if isinstance(text, FileText) else Path()) / Path(text).expanduser()
+    return (text.folder if isinstance(text, FileText) else Path()) / os.path.expanduser(text)  # noqa: PTH111
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -62,6 +64,21 @@ def nest(key: str, value: Any) -> dict[str, Any]:
     for part in reversed(key.split(".")):
         value = {part.strip(): value}
     return dict(value)
+
+
+def nested(table: Mapping[Any, Any]) -> dict[str, Any]:
+    """A table from Python as TOML would give it: dotted keys are tables, keys are text, and numpy's numbers plain."""
+    return reduce(merge, (nest(key, value) for key, value in _plain(table).items()), {})
+
+
+def _plain(value: Any) -> Any:
+    import numpy as np
+
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:

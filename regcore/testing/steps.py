@@ -25,8 +25,9 @@ from regcore.protocols import (
     Segmenter,
     Solver,
 )
-from regcore.results.result import write_findings
+from regcore.results.folder import replacing
 from regcore.results.trace import Trace
+from regcore.results.writing import write_findings
 from regcore.runtime import running
 from regcore.specs.spec import load_pipeline
 from regcore.testing.common import check_options, check_transform, require, require_close
@@ -129,8 +130,8 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
             require(len({len(column) for column in columns.values()}) <= 1, f"the columns of {name} differ in length")
         about = {"description": "", "notes": [], "seed": 0, "threads": 1, "device": "cpu"}
         about |= {"versions": {"regcore-imaging": ""}, "registration_methods": ""}
-        with tempfile.TemporaryDirectory() as folder:
-            write_findings(Path(folder), case, {"checked": findings}, Trace({}, {}), about)
+        with tempfile.TemporaryDirectory() as folder, replacing(Path(folder)) as replacement:
+            write_findings(replacement, case, {"checked": findings}, Trace({}, {}), about)
 
 
 def _check_accepts(reader: Reader | LabelReader, path: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import regcore
-from regcore import Check, Domain, Field, Findings, Loss, Section, Table, component, option
+from regcore import Check, Domain, Field, Film, Findings, Loss, Picture, Section, Segmentation, Table, component, option
 from regcore.testing import example_series
 
 
@@ -80,6 +80,44 @@ class Count:
         )
 
 
+@component
+class Drawn:
+    """An analysis with one of each kind of picture and of pooled table."""
+
+    text: str = "plain"
+    table: Path | None = None
+
+    def analyse(self, registration, context):
+        ramp = np.array(regcore.CYCLE_PERCENT) / 100
+        chart = regcore.line_chart({self.text: (ramp, ramp), "_b": (ramp, -ramp)}, self.text, self.text, name="ramp")
+        tiles = [Picture.from_array(np.full((20, 30), 80 * frame, np.uint8)) for frame in range(3)]
+        return Findings(
+            measures={"share_percent": 59.0432, "read": self.table.read_text() if self.table else ""},
+            headline=["share_percent"],
+            sections=[Section("../Views", [chart, *tiles[:2], Film(tiles)])],
+            regional={"size_mm": {"left": 1.5, "right": np.nan}},
+            curves={"ramp": {"left": ramp}},
+            meanings={"share_percent": "A share."},
+            methods="Ramps were drawn.",
+            thumbnail=Picture.from_array(np.zeros((4, 4), np.uint8), lossy=True),
+        )
+
+
+@component
+class Threshold:
+    """A segmenter that finds the example's bright ring."""
+
+    level: float = 70.0
+
+    def segment(self, series, context):
+        bright = series.stack() > self.level
+        if not bright.any():
+            return context.note("Nothing is bright.")
+        return Segmentation(values=bright.astype(np.uint8), names={"wall": 1}, probabilities=1.0 * bright[:, None])
+
+
+regcore.registry().add("analysis", "toy-drawn", Drawn)
+regcore.registry().add("segmenter", "toy-threshold", Threshold)
 regcore.registry().add("model", "toy-stretch", Stretch)
 regcore.registry().add("solver", "toy", Preset)
 regcore.registry().add("analysis", "toy-count", Count)

@@ -2,8 +2,9 @@ import tomllib
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regcore import InputError, load_spec, parse_settings, registry
@@ -58,7 +59,12 @@ def test_another_component_starts_afresh_and_false_removes_one():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('extends = "a.toml"', "extends itself"), ("x = ", "not valid TOML"), ('extends = "cnie"', "mean 'cine'")],
+    [
+        ('extnds = "cine"', "did you mean 'extends'"),
+        ('extends = "a.toml"', "extends itself"),
+        ("x = ", "not valid TOML"),
+        ('extends = "cnie"', "mean 'cine'"),
+    ],
 )
 def test_a_faulty_file_is_explained(tmp_path, text, message):
     (tmp_path / "a.toml").write_text(text)
@@ -69,6 +75,37 @@ def test_a_faulty_file_is_explained(tmp_path, text, message):
 @given(st.floats(-1, 1), st.lists(st.integers(1, 99)), st.text(st.characters(codec="utf-8")))
 def test_a_resolved_spec_reads_back(rate, levels, text):
     spec = load_spec(SPEC, {"stages.toy.rate": rate, "stages.toy.levels": levels, "description": text})
+    assert load_spec(tomllib.loads(spec.to_toml())) == spec
+
+
+def test_overrides_may_be_dotted_or_nested():
+    expected = load_spec(SPEC, {"stages.toy.steps": 9})
+    assert expected.stages["toy"].steps == 9
+    for overrides in ({"stages": {"toy": {"steps": np.int64(9)}}}, {"stages.toy": {"steps": 9}}):
+        assert load_spec(SPEC, overrides) == expected
+    assert load_spec(SPEC | {"stages.toy.steps": 9}) == expected
+
+
+_WORDS = st.sampled_from(
+    "stages toy toy steps rate loss use weights levels labels analyses extends reference readers nmi ~x é".split()  # noqa: SIM905
+)
+_KEYS = st.lists(_WORDS, min_size=1, max_size=4).map(".".join) | st.integers() | st.none()
+_ODD = st.sampled_from([10**400, 1e300, "x" * 5000, "\0", {1}, object(), int, np.ones((2, 2)), Path("absent"), b"x"])
+_VALUES = st.recursive(
+    _WORDS | _ODD | st.none() | st.booleans() | st.floats() | st.integers(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=2),
+    max_leaves=3,
+)
+_PLACES = st.sampled_from([f"stages.toy.{name}" for name in ("steps", "rate", "loss", "weights", "levels", "mode")])
+
+
+@settings(max_examples=300)
+@given(st.dictionaries(_KEYS | _PLACES, _VALUES, max_size=2) | _VALUES)
+def test_any_override_gives_a_spec_that_can_be_stored_or_a_message(overrides):
+    try:
+        spec = load_spec(SPEC, overrides)
+    except InputError:
+        return
     assert load_spec(tomllib.loads(spec.to_toml())) == spec
 
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from regcore import component, registry
-from regcore.testing import check_loss, check_model, check_preprocessor, check_sampler
-from tests.core.toys import Stretching
+from regcore.testing import check_loss, check_minimiser, check_model, check_preprocessor, check_sampler, check_segmenter
+from tests.core.toys import Stretching, Threshold
 
 
 class StartsOff(Stretching):
@@ -44,12 +44,24 @@ class Faulty:
     def prepare(self, series, context):
         return lambda: torch.tensor(series.grid.centre).float() + torch.rand(9, 3)
 
+    def segment(self, series, context):
+        return None
+
+    def steps(self, objective, parameters, count, step_size):
+        yield objective().item()
+
     def process(self, series, context):
         series.frames[0][:] *= 2
         return series
 
 
 registry().add("model", "toy-faulty", Faulty)
+
+
+def test_sound_components_pass():
+    check_segmenter(Threshold())
+    check_segmenter(Threshold(level=1000))
+    check_minimiser(registry().load("minimiser", "lbfgs")())
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -60,7 +72,13 @@ def test_a_faulty_model_is_caught(fault):
 
 @pytest.mark.parametrize(
     ("check", "message"),
-    [(check_loss, "not finite"), (check_sampler, "same seed"), (check_preprocessor, "changes the frames")],
+    [
+        (check_loss, "not finite"),
+        (check_sampler, "same seed"),
+        (check_preprocessor, "changes the frames"),
+        (check_segmenter, "no note"),
+        (check_minimiser, "towards the minimum"),
+    ],
 )
 def test_other_faults_are_caught(check, message):
     with pytest.raises(AssertionError, match=message):

@@ -1,0 +1,104 @@
+"""A report's pictures as files for a paper, and as figures for a notebook."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regcore.data.staging import staged_file
+from regcore.errors import InputError, suggest
+from regcore.results.findings import Film, Picture, Section
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "pdf", "png")
+_PRINT_DPI, _SCREEN_DPI = 300, 100
+_LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
+_SVG = "image/svg+xml"
+
+
+def save_figures(sections: Sequence[Section], folder: str | Path, formats: Sequence[str] = FORMATS) -> list[Path]:
+    """Write each picture as `folder/NAME.FORMAT`, and each film as `NAME.gif`. Returns the files."""
+    import matplotlib
+
+    formats = checked_formats(formats)
+    files = {}
+    for name, item in _named(sections).items():
+        if isinstance(item, Film):
+            files[f"{name}.gif"] = _gif(item)
+        elif item.media_type == _SVG:
+            files[f"{name}.svg"] = item.data
+        else:
+            figure = _figure_of(item)
+            # Text stays text that an editor can change, in the TrueType form that journals ask for.
+            with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
+                files |= {f"{name}.{ending}": _drawn(figure, ending, _PRINT_DPI) for ending in formats}
+    for name, content in files.items():
+        with staged_file(Path(folder, name).expanduser()) as staged:
+            staged.write_bytes(content)
+    return [Path(folder, name).expanduser() for name in files]
+
+
+def checked_formats(formats: Sequence[str]) -> list[str]:
+    """Formats as people type them, such as `["PDF,.svg"]`, as plain endings."""
+    endings = re.findall(r"\w+", (formats if isinstance(formats, str) else " ".join(map(str, formats))).lower())
+    for ending in endings:
+        if ending not in (*FORMATS, "gif"):
+            raise InputError(f"there is no figure format {ending!r}; {suggest(ending, FORMATS)}")
+    return [ending for ending in FORMATS if ending in endings]
+
+
+def figures_of(sections: Sequence[Section]) -> dict[str, Figure]:
+    """By name, the matplotlib figure of each picture that is neither a film nor SVG text."""
+    pictures = {name: item for name, item in _named(sections).items() if isinstance(item, Picture)}
+    figures = {name: _figure_of(picture) for name, picture in pictures.items() if picture.media_type != _SVG}
+    for figure in figures.values():  # Jupyter shows a bare Figure only once pyplot has been used
+        vars(figure)["_repr_png_"] = partial(_drawn, figure, "png", _SCREEN_DPI)
+    return figures
+
+
+def _named(sections: Sequence[Section]) -> dict[str, Picture | Film]:
+    named: dict[str, Picture | Film] = {}
+    for section in sections:
+        for item in section.items:
+            if isinstance(item, Picture) or (isinstance(item, Film) and item.pictures):
+                words = (item.name or section.title) if isinstance(item, Picture) else f"{section.title} film"
+                stem = "-".join(re.findall(r"\w+", words.lower()))[:60] or "figure"
+                names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+                named[next(name for name in names if name not in named)] = item
+    return named
+
+
+def _figure_of(picture: Picture) -> Figure:
+    from matplotlib.figure import Figure
+    from PIL import Image
+
+    if picture.figure is not None:
+        return picture.figure
+    image = Image.open(io.BytesIO(picture.data)).convert("RGBA")
+    figure = Figure((image.width / _SCREEN_DPI, image.height / _SCREEN_DPI), dpi=_SCREEN_DPI)
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(image, interpolation="none")
+    axes.set_axis_off()
+    return figure
+
+
+def _drawn(figure: Figure, ending: str, dpi: int) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=ending, dpi=dpi)
+    return buffer.getvalue()
+
+
+def _gif(film: Film) -> bytes:
+    from PIL import Image
+
+    first, *rest = (Image.open(io.BytesIO(picture.data)).convert("RGB") for picture in film.pictures)
+    buffer, frame_ms = io.BytesIO(), max(_LEAST_FRAME_MS, _LOOP_MS // len(film.pictures))
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
+    return buffer.getvalue()

@@ -1,0 +1,105 @@
+"""Writing what the analyses found into a result folder."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regcore.data.nifti import write_nifti
+from regcore.data.series import Series
+from regcore.data.tables import Columns, write_table
+from regcore.errors import RegcoreError
+from regcore.results.findings import CYCLE_PERCENT, Findings
+from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement
+from regcore.results.report import THUMBNAILS, methods_paragraph, render_result
+from regcore.results.storage import save_series
+from regcore.results.trace import Trace
+
+
+def write_findings(
+    replacement: Replacement, series: Series, findings: Mapping[str, Findings], trace: Trace, about: Mapping[str, Any]
+) -> None:
+    """Write all that depends on the labels and the analyses, and last the summary."""
+    folder = replacement.new
+    save_series(series, folder / "input")
+    for name, columns in _tables(findings).items():
+        write_table(folder / "tables" / f"{_file_name(name)}.csv", columns)
+    for name, voxels in _pooled(findings, "maps").items():
+        write_nifti(folder / "maps" / f"{_file_name(name)}.nii.gz", voxels, series.grid)
+    summary = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "frames": len(series),
+        "reference": series.reference,
+        "measures": _plain(_pooled(findings, "measures")),
+        "headline": [name for found in findings.values() for name in found.headline],
+        "checks": [attrs.asdict(check) for found in findings.values() for check in found.checks],
+        "meanings": _pooled(findings, "meanings"),
+        "methods": methods_paragraph(about, [found.methods for found in findings.values()]),
+        **about,
+    }
+    if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):
+        (folder / THUMBNAILS[thumbnail.media_type]).write_bytes(thumbnail.data)
+    summary["notes"] = [*about["notes"], *replacement.make_room("report.html", SUMMARY)]
+    sections = [section for found in findings.values() for section in found.sections]
+    (folder / "report.html").write_text(render_result(summary, [*sections, *trace.sections()]), encoding="utf-8")
+    checksums = replacement.checksums()
+    summary |= {"files": sorted([*checksums, SUMMARY]), "checksums": checksums}
+    (folder / SUMMARY).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _tables(findings: Mapping[str, Findings]) -> dict[str, Columns]:
+    """The analyses' own tables, and the two long ones that a cohort pools."""
+    regional = [
+        (region, measure, value)
+        for measure, regions in _pooled(findings, "regional").items()
+        for region, value in regions.items()
+    ]
+    curves = [
+        (region, measure, percent, value)
+        for measure, regions in _pooled(findings, "curves").items()
+        for region, values in regions.items()
+        for percent, value in zip(CYCLE_PERCENT, values, strict=True)
+    ]
+    tables = _pooled(findings, "tables")
+    for name, header, rows in (
+        ("regional", ("region", "measure", "value"), regional),
+        ("curves", ("region", "measure", "cycle_percent", "value"), curves),
+    ):
+        if rows and name in tables:
+            raise RegcoreError(f"an analysis named a table {name!r}, which is the name for `Findings.{name}`")
+        if rows:
+            tables[name] = dict(zip(header, zip(*rows, strict=True), strict=True))
+    return tables
+
+
+def _pooled(findings: Mapping[str, Findings], part: str) -> dict[str, Any]:
+    """All analyses' tables, maps or measures. A name that is taken gets its analysis in front."""
+    pooled: dict[str, Any] = {}
+    for analysis, found in findings.items():
+        for name, value in getattr(found, part).items():
+            pooled[f"{analysis}_{name}" if name in pooled else name] = value
+    return pooled
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise RegcoreError(f"an analysis named a table or map {name!r}, which is not a plain file name")
+    return name
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON holds it: no numpy types, and null for NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
