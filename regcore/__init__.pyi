@@ -1,0 +1,72 @@
+from .batch import run_batch as run_batch
+from .context import Context as Context
+from .data.digest import digest_files as digest_files
+from .data.grid import Array as Array, Box as Box, Grid as Grid
+from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
+from .data.numbers import NUMBER as NUMBER, parse_numbers as parse_numbers
+from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
+from .data.staging import staged_file as staged_file
+from .data.tables import TextTable as TextTable, read_table as read_table, write_table as write_table
+from .data.text import read_text as read_text
+from .errors import InputError as InputError, RegcoreError as RegcoreError, suggest as suggest
+from .inputs.labels import labels_from as labels_from, match_labels as match_labels
+from .inputs.ordering import joined as joined
+from .inputs.reading import read_image as read_image, read_series as read_series
+from .options import component as component, option as option, slot as slot
+from .pipeline import analyze as analyze, register as register, run as run
+from .protocols import (
+    Analysis as Analysis,
+    Checks as Checks,
+    Demo as Demo,
+    Example as Example,
+    FindsFrame as FindsFrame,
+    HasStepSize as HasStepSize,
+    HasVelocity as HasVelocity,
+    Initialises as Initialises,
+    Labeller as Labeller,
+    LabelReader as LabelReader,
+    Loss as Loss,
+    Minimiser as Minimiser,
+    Model as Model,
+    NeedsFixedSamples as NeedsFixedSamples,
+    NeedsVelocity as NeedsVelocity,
+    Penalty as Penalty,
+    Preprocessor as Preprocessor,
+    Reader as Reader,
+    ReadsMany as ReadsMany,
+    Registration as Registration,
+    Regularizer as Regularizer,
+    Sampler as Sampler,
+    Segmenter as Segmenter,
+    Solver as Solver,
+    Step as Step,
+    TakesWeights as TakesWeights,
+    Trainable as Trainable,
+    Windowed as Windowed,
+)
+from .results.charts import line_chart as line_chart
+from .results.findings import (
+    CYCLE_PERCENT as CYCLE_PERCENT,
+    Check as Check,
+    Film as Film,
+    Findings as Findings,
+    Picture as Picture,
+    Section as Section,
+    Table as Table,
+)
+from .results.report import render_page as render_page, title_of as title_of
+from .results.result import Result as Result
+from .runtime import running as running
+from .specs.parsing import parse as parse, unparse as unparse
+from .specs.registry import Entry as Entry, hookimpl as hookimpl, presets_in as presets_in, registry as registry
+from .specs.spec import Spec as Spec, components_of as components_of, load_spec as load_spec
+from .specs.toml import merge as merge, parse_settings as parse_settings, read_toml as read_toml
+from .transforms.points import invert_points as invert_points, jacobians as jacobians, move_points as move_points
+from .transforms.resampling import resample as resample, sample as sample, warp as warp, warped as warped
+from .transforms.transform import (
+    Domain as Domain,
+    Field as Field,
+    Slicewise as Slicewise,
+    Transform as Transform,
+    compose as compose,
+)
