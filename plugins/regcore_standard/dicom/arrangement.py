@@ -6,8 +6,9 @@ import attrs
 
 from regcore import Array, InputError, check_size
 
+from .bvalues import SequenceOptions, gradient_table
 from .choice import Choice
-from .diffusion import PulseSequence, arrange_encodings, gradient_table
+from .diffusion import arrange_encodings
 from .folder import Folder
 from .phases import arrange_phases, frame_times_ms
 from .pixels import philips_gains
@@ -30,20 +31,21 @@ class Arrangement:
         return len(self.slices[0].images)
 
 
-def arrange(
-    folder: Folder, choice: Choice, sequence: PulseSequence = "auto", spoiler_s_mm2: float | None = None
-) -> Arrangement:
+def arrange(folder: Folder, choice: Choice, options: SequenceOptions) -> Arrangement:
     scan = choice.scan
     slices = ordered_slices(scan, choice.slices)
+    _check_size(scan, slices, 1)
     _require_undamaged(folder, scan, slices, whole=choice.slices is None)
     if scan.kind == "diffusion":
-        _check_size(scan, slices)  # Matching encodings is quadratic in the frames.
+        _check_size(
+            scan, slices, max(len(one.images) for one in slices)
+        )  # Matching encodings is quadratic in the frames.
         slices, notes = arrange_encodings(scan, slices)
-        facts, corrections = gradient_table(scan, slices, sequence, spoiler_s_mm2)
+        facts, corrections = gradient_table(scan, slices, options, folder.images)
         times_ms, notes = None, notes + corrections
     else:
         slices, notes = arrange_phases(scan, slices)
-        _check_size(scan, slices)
+        _check_size(scan, slices, len(slices[0].images))
         facts, times_ms = {}, frame_times_ms(scan, slices)
         if scan.kind == "cine" and times_ms is not None and len(slices) > 1:
             notes.append("Frame times are the slices' mean trigger times.")
@@ -52,6 +54,10 @@ def arrange(
         notes.append(f"Resampled in plane, because the field of view differs from the stack's: slice {listed(moved)}.")
     if philips_gains([image for one in slices for image in one.images]):
         notes.append("Philips' private scale slope varies between images, and has been divided out.")
+    if slices[0].images[0].monochrome1:
+        notes.append("The images are stored with their grey scale reversed (MONOCHROME1), which has been undone.")
+    if scan.main.coil:
+        notes.append("The images are those of a single coil.")
     notes += _numbering_gaps(folder, scan)
     return Arrangement(slices=slices, stack=stack, times_ms=times_ms, facts=facts, notes=notes)
 
@@ -66,8 +72,7 @@ def _numbering_gaps(folder: Folder, scan: Scan) -> Iterator[str]:
             yield f"Series {series} is missing instance {missing}; unless that is meant, export it again."
 
 
-def _check_size(scan: Scan, slices: list[ScanSlice]) -> None:
-    frames = max(len(one.images) for one in slices)
+def _check_size(scan: Scan, slices: list[ScanSlice], frames: int) -> None:
     for fov, stored in {(p.fov, p.stored_shape) for one in slices for p in one.images}:
         check_size(f"scan {scan.key}", (*fov.shape, len(slices)), frames)
         check_size(f"scan {scan.key}", stored, 1)

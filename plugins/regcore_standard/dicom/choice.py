@@ -11,7 +11,7 @@ from regcore import InputError
 from .scans import Scan, join
 from .stacks import FEWEST_SLICES
 from .subseries import Kind, Subseries
-from .wording import counted, listed
+from .wording import counted, listed, quoted
 
 Content = Literal["auto", "cine", "diffusion"]
 
@@ -20,7 +20,7 @@ USUAL_LONG_AXIS_LPS = np.array([0.64, -0.61, -0.47]) / np.linalg.norm([0.64, -0.
 SHORT_AXIS_DEGREES = 40.0
 
 _NAMED_SHORT_AXIS = re.compile(r"sax|(?<![a-z])sa(?![a-z])|short.?ax", re.IGNORECASE)
-_SLICES = re.compile(r"(.*):(\d+)(?:-(\d+))?")
+_SLICES = re.compile(r"(.*):(\d{1,9})(?:-(\d{1,9}))?")
 _PREFERRED: dict[Content, tuple[Kind, ...]] = {
     "auto": ("cine", "diffusion", "time series", "volume"),
     "cine": ("cine", "time series", "volume"),
@@ -43,6 +43,11 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
         wanted, slices = found[1], range(int(found[2]), int(found[3] or found[2]) + 1)
     if not wanted:
         suitable = _suitable(scans, content, "the folder")
+        if suitable[0].main.coil:
+            raise InputError(
+                f"the images of each coil were exported uncombined: {_menu(suitable)}. "
+                "Export the combined images, or name one coil's scan with --series"
+            )
         kind = suitable[0].kind
         plainest = len(suitable) < sum(scan.kind == kind for scan in scans)
         return attrs.evolve(_likeliest(suitable, f"plain {kind}" if plainest else kind), slices=slices)
@@ -69,7 +74,12 @@ def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
 def _processing(scan: Scan) -> tuple[bool, ...]:
     """Lowest for plain images, which are preferred. Some reconstructions call a cine stack derived."""
     contrast = scan.main.contrast
-    return contrast.component != "magnitude", contrast.tagged, contrast.derived and scan.kind != "cine"
+    return (
+        contrast.component != "magnitude",
+        contrast.tagged,
+        bool(contrast.coil),
+        contrast.derived and scan.kind != "cine",
+    )
 
 
 def _likeliest(scans: list[Scan], kind: str) -> Choice:
@@ -82,7 +92,7 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
         )
     among = f"among the {len(scans)} {kind} scans"
     if scans[0].kind != "cine":
-        scan = max(scans, key=lambda scan: (len(scan.images), scan.numbers[-1]))
+        scan = max(reversed(scans), key=lambda scan: (len(scan.images), scan.numbers[-1]))
         tied = sum(len(other.images) == len(scan.images) for other in scans) > 1
         return Choice(scan, f"{among} it {'is the last of those with' if tied else 'has'} the most images")
     stacks = [scan for scan in scans if len(scan.slices) >= FEWEST_SLICES]
@@ -101,7 +111,13 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
 
 def _merit(scan: Scan) -> tuple[int, ...]:
     # Balanced cine has a shorter echo time than flow or tagging at the same positions.
-    return len(scan.slices), not scan.main.contrast.derived, -round(scan.images[0].echo_ms), scan.numbers[-1]
+    return (
+        len(scan.slices),
+        not scan.main.contrast.derived,
+        -round(scan.images[0].echo_ms),
+        -scan.main.contrast.echo,
+        scan.numbers[-1],
+    )
 
 
 def _short_axis_evidence(scan: Scan) -> str:
@@ -119,7 +135,7 @@ def _named(scans: list[Scan], wanted: str) -> list[Scan]:
         for word in wanted.split(","):
             if not (found := _parts_named(scans, word.strip())):
                 raise InputError(
-                    f"there is no series {word.strip()!r}; the folder holds {_menu(scans)}. --series takes "
+                    f"there is no series {quoted(word.strip())}; the folder holds {_menu(scans)}. --series takes "
                     "one of these keys, a series number, or a subfolder's name"
                 )
             parts += [part for part in found if part not in parts]
@@ -135,7 +151,7 @@ def _key_naming(parts: list[Subseries]) -> str:
 def _parts_named(scans: list[Scan], word: str) -> list[Subseries]:
     parts = [part for scan in scans for part in scan.parts]
     found = [part for scan in scans if scan.key == word for part in scan.parts]
-    if not found and (numbers := re.fullmatch(r"(\d+)(?:-(\d+))?", word)):
+    if not found and (numbers := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word)):
         found = [part for part in parts if int(numbers[1]) <= part.file.series <= int(numbers[2] or numbers[1])]
     name = word.rstrip("/").casefold()
     return (
@@ -146,4 +162,4 @@ def _parts_named(scans: list[Scan], word: str) -> list[Subseries]:
 
 
 def _menu(scans: list[Scan]) -> str:
-    return listed(f"{scan.key} ({scan.kind}, {counted(len(scan.slices), 'slice')})" for scan in scans)
+    return listed(f"{scan.key} ({scan.content}, {counted(len(scan.slices), 'slice')})" for scan in scans)

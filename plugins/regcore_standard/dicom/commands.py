@@ -30,11 +30,14 @@ def convert_command(
     spoiler: Annotated[
         float | None, Option(metavar="B", help="STEAM's true weighting at the nominal b = 0, in s/mm².")
     ] = None,
+    assumed_rr: Annotated[
+        float | None, Option(metavar="MS", help="The R–R interval that STEAM's nominal b-values assume.")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE and its .json, .bval and .bvec.")] = False,
 ) -> None:
     """Write a DICOM scan as NIfTI, with FILE.bval and FILE.bvec for diffusion."""
     options: dict[str, str | float] = {"series": series, "content": content, "sequence": sequence}
-    if spoiler is not None:
-        options["spoiler_s_mm2"] = spoiler
+    steam = {"spoiler_s_mm2": spoiler, "assumed_rr_ms": assumed_rr}
+    options |= {name: value for name, value in steam.items() if value is not None}
     written = convert(folder, out, parse(DicomReader, options, "the command"), overwrite=overwrite)
     echo("\n".join([*written.notes, f"Wrote {out}{', with its .bval and .bvec' if written.facts else ''}."]))

@@ -2,7 +2,9 @@
 
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from regcore_standard.formats.gradients import write_gradients
 from regcore_standard.formats.paths import NIFTI_ENDINGS, beside, ends_with
 
 from .reader import DicomReader
+
+_SIDECARS = (".json", ".bval", ".bvec", ".bvals", ".bvecs", ".BVAL", ".BVEC")
 
 
 def convert(
@@ -23,28 +27,41 @@ def convert(
     """Write the scan that `reader` picks as NIfTI, and return it.
 
     Diffusion also gets NAME.bval and NAME.bvec, STEAM corrections included. NAME.json holds the
-    reader's notes and the exact frame times, as BIDS' `VolumeTiming`.
+    reader's notes, its further facts, and the exact frame times, as BIDS' `VolumeTiming`.
     """
     out = Path(out).expanduser()
     if not ends_with(out, NIFTI_ENDINGS):
         raise InputError(f"{out} must end in .nii.gz or .nii")
-    sidecar, *tables = (beside(out, ending) for ending in (".json", ".bval", ".bvec"))
+    for twin in (beside(out, ending) for ending in NIFTI_ENDINGS if not ends_with(out, ending)):
+        if twin.exists():
+            raise InputError(f"{twin} exists, and would share its .json, .bval and .bvec; choose another name")
     # A table left from another scan would be read with this one, so those count too.
-    for taken in filter(os.path.lexists, [out, sidecar, *tables]):
+    existing = list(filter(os.path.lexists, [out, *(beside(out, ending) for ending in _SIDECARS)]))
+    for taken in existing:
         if taken.is_dir():
             raise InputError(f"{taken} is a folder; choose another name")
         if not overwrite:
             raise InputError(f"{taken} exists; choose another name, or add --overwrite to replace it")
     series = (reader or DicomReader()).read(Path(path).expanduser())
     voxels = np.moveaxis(series.stack(), 0, -1) if len(series) > 1 else series.frames[0]
-    write_nifti(out, voxels, series.grid, series.times_s)
-    if series.facts:
-        write_gradients(out, series.grid, series.facts["bvalue"], series.facts["direction"])
-    else:
-        for table in tables:
-            table.unlink(missing_ok=True)
-    times = {} if series.times_s is None else {"VolumeTiming": series.times_s.tolist()}
-    with staged_file(sidecar) as partial:
-        text = json.dumps({**times, "RegcoreNotes": series.notes}, indent=2, ensure_ascii=False)
-        partial.write_text(text + "\n", "utf-8")
+    # All is written first. Then the old image goes first and the new one comes last, so that wherever
+    # this is interrupted, no image lies beside another scan's tables.
+    with ExitStack() as staged:
+        write_nifti(staged.enter_context(staged_file(out)), voxels, series.grid, series.times_s)
+        for ending, content in _sidecars(series).items():
+            staged.enter_context(staged_file(beside(out, ending))).write_bytes(content)
+        for taken in existing:
+            taken.unlink(missing_ok=True)
     return series
+
+
+def _sidecars(series: Series) -> dict[str, bytes]:
+    """By ending."""
+    known: dict[str, object] = {} if series.times_s is None else {"VolumeTiming": series.times_s.tolist()}
+    if further := sorted(series.facts.keys() - {"bvalue", "direction"}):
+        known["RegcoreFacts"] = {name: series.facts[name].tolist() for name in further}
+    text = json.dumps({**known, "RegcoreNotes": series.notes}, indent=2, ensure_ascii=False) + "\n"
+    with TemporaryDirectory() as scratch:
+        if series.facts:
+            write_gradients(Path(scratch, "scan.nii"), series.grid, series.facts["bvalue"], series.facts["direction"])
+        return {".json": text.encode(), **{table.suffix: table.read_bytes() for table in Path(scratch).iterdir()}}

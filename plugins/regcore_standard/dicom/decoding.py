@@ -11,9 +11,11 @@ def decode(path: Path, frames: list[int] | None = None) -> list[Array] | None:
     from pydicom import dcmread, uid
     from pydicom.pixels import iter_pixels
 
+    from .header import opened
+
     try:
-        with warnings.catch_warnings(action="ignore"):
-            dataset = dcmread(path, force=True)
+        with warnings.catch_warnings(action="ignore"), opened(path) as stream:
+            dataset = dcmread(stream, force=True)
             if "TransferSyntaxUID" not in dataset.file_meta:
                 implicit, little = dataset.original_encoding
                 explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian

@@ -11,11 +11,17 @@ import numpy as np
 from pydicom import uid
 
 from .header import Header, read_header
-from .images import Contrast, FieldOfView, File, Image, Vector
+from .images import PLAUSIBLE_SPACING_MM, Contrast, FieldOfView, File, Image, Vector
 from .search import begins_as_dicom
 from .vendors import read_encoding, siemens_csa, vendor_of
 
-_PLACED_BUT_NO_SCANS = {uid.MRSpectroscopyStorage, uid.SegmentationStorage}
+SEGMENTATIONS = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # The second holds a label map.
+_FARTHEST_MM = 100_000.0
+_MOST_TILES = 1024
+_HIGHEST_COMPRESSION = 500
+_BLANK_IMAGE_BYTES = 2**25
+"""Anatomy packs far less than the highest ratio. A blank image may pack more, and is believed up to this size."""
+_PLACED_BUT_NO_SCANS = {uid.MRSpectroscopyStorage, *SEGMENTATIONS}
 _SCANS = {
     uid.MRImageStorage,
     uid.EnhancedMRImageStorage,
@@ -44,30 +50,38 @@ def read_file(path: Path) -> tuple[File, list[Image]] | None:
     A scan that cannot be used comes back with its `damage` described.
     """
     try:
-        with path.open("rb") as stream:
-            if not begins_as_dicom(stream.read(132)):
-                return None
-            header, pixel_bytes = read_header(stream)
+        if not begins_as_dicom(path):
+            return None
+        header, pixel_bytes = read_header(path)
     except OSError as error:
-        return _describe(path, Header({}), f"cannot be read ({error.strerror})"), []
+        return describe(path, Header({}), f"cannot be read ({error.strerror})"), []
     kind = header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
     if header.integer("SamplesPerPixel") > 1 or kind in _PLACED_BUT_NO_SCANS:
         return None
     if pixel_bytes is None:
-        return (_describe(path, header, "is truncated or corrupt in its header"), []) if kind in {"", *_SCANS} else None
-    bits = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
-    needed = bits * (header.integer("NumberOfFrames") or 1) // 8
-    short = "in its pixels" if pixel_bytes == 0 else f"to {pixel_bytes:,} of its {needed:,} bytes of pixels"
-    compressed = header.text("TransferSyntaxUID") not in {"", *uid.UncompressedTransferSyntaxes}
-    file = _describe(path, header, f"is truncated {short}" if pixel_bytes < (1 if compressed else needed) else "")
+        return (describe(path, header, "is truncated or corrupt in its header"), []) if kind in {"", *_SCANS} else None
+    file = describe(path, header, missing_pixels(header, pixel_bytes))
     try:
         return file, read_images(header, file)
     except UnplacedError as error:
         expected = kind in _SCANS and "DERIVED" not in header.text("ImageType")
-        return (_describe(path, header, str(error)), []) if expected else None
+        return (describe(path, header, str(error)), []) if expected else None
 
 
-def _describe(path: Path, header: Header, damage: str) -> File:
+def missing_pixels(header: Header, held: int) -> str:
+    """How the header claims more pixels than `held` bytes can give; empty if it does not. No memory is taken."""
+    bits = header.integer("Rows") * header.integer("Columns") * header.integer("BitsAllocated")
+    needed = bits * (header.integer("NumberOfFrames") or 1) // 8
+    if held == 0:
+        return "is truncated in its pixels"
+    if header.text("TransferSyntaxUID") in {"", *uid.UncompressedTransferSyntaxes}:
+        return f"is truncated to {held:,} of its {needed:,} bytes of pixels" if held < needed else ""
+    if needed > max(_HIGHEST_COMPRESSION * held, _BLANK_IMAGE_BYTES):
+        return f"claims {needed:,} bytes of pixels, and holds {held:,} compressed ones"
+    return ""
+
+
+def describe(path: Path, header: Header, damage: str) -> File:
     return File(
         path=path,
         patient=(header.text("PatientName"), header.text("PatientID"), header.text("PatientBirthDate")),
@@ -77,6 +91,7 @@ def _describe(path: Path, header: Header, damage: str) -> File:
         series=header.integer("SeriesNumber"),
         instance=header.integer("InstanceNumber"),
         description=header.text("SeriesDescription"),
+        multi_frame=header.text("SOPClassUID") not in {uid.MRImageStorage, uid.CTImageStorage},
         damage=damage,
     )
 
@@ -106,6 +121,8 @@ def _enhanced(header: Header, group: Header, file: File, vendor: str, frame: int
     # Only the scale is taken from here: the position it repeats is half a voxel off.
     for private in group.items("PhilipsFrameSequence"):
         image = attrs.evolve(image, philips_scale=private.number("PhilipsScaleSlope"))
+    for private in group.items("SiemensFrameSequence"):
+        image = attrs.evolve(image, coil=_coil(private) or image.coil)
     return image
 
 
@@ -119,6 +136,17 @@ def _image(header: Header, file: File, vendor: str, frame: int = 0) -> Image:
     name = header.text("SequenceName") or header.text("PulseSequenceName")
     stamp = header.text("FrameAcquisitionDateTime") or header.text("AcquisitionDateTime")
     clock = _CLOCK.match(stamp[8:]) or _CLOCK.match(header.text("AcquisitionTime"))
+    trigger_ms = header.number("NominalCardiacTriggerDelayTime", "ActualCardiacTriggerDelayTime", "TriggerTime")
+    rr_ms = header.number("RRIntervalTimeNominal") or header.number("NominalInterval") or None
+    percent = header.number("NominalPercentageOfCardiacPhase")
+    if not trigger_ms and percent is not None and rr_ms:
+        trigger_ms = percent * rr_ms / 100
+    slope, intercept = header.number("RescaleSlope") or 1.0, header.number("RescaleIntercept") or 0.0
+    # Hounsfield units are what they are, however they are displayed.
+    if monochrome1 := header.text("PhotometricInterpretation") == "MONOCHROME1" and header.text("Modality") != "CT":
+        top = -1 if header.integer("PixelRepresentation") else 2.0 ** min(header.integer("BitsStored"), 32) - 1
+        slope, intercept = -slope, intercept + slope * top
+    counters = ["TemporalPositionIndex", "TemporalPositionIdentifier", *["PhilipsPhase"] * (vendor == "philips")]
     return Image(
         file=file,
         frame=frame,
@@ -136,21 +164,31 @@ def _image(header: Header, file: File, vendor: str, frame: int = 0) -> Image:
             tagged=bool(_TAGGED.search(file.description)) or header.text("Tagging") in {"GRID", "LINE"},
         ),
         encoding=read_encoding(header, vendor, fov, kinds),
-        acquisition=header.integer("TemporalPositionIndex", "AcquisitionNumber"),
+        coil=_coil(header),
+        acquisition=header.integer("FrameAcquisitionNumber", "AcquisitionNumber"),
+        temporal_position=tuple(map(header.integer, counters)),
+        dimension_indices=header.numbers("DimensionIndexValues", len(header.values("DimensionIndexValues"))) or (),
         time_of_day_s=3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) if clock else 0.0,
-        trigger_ms=header.number("NominalCardiacTriggerDelayTime", "ActualCardiacTriggerDelayTime", "TriggerTime"),
+        trigger_ms=trigger_ms,
+        phase_percent=percent or 0.0,
         phases=header.integer("CardiacNumberOfImages", *(["PhilipsPhases"] if vendor == "philips" else [])),
-        rr_ms=header.number("RRIntervalTimeNominal") or header.number("NominalInterval") or None,
+        rr_ms=rr_ms,
         echo_ms=header.number("EffectiveEchoTime", "EchoTime") or 0.0,
-        slope=header.number("RescaleSlope") or 1.0,
-        intercept=header.number("RescaleIntercept") or 0.0,
+        slope=slope,
+        intercept=intercept,
+        monochrome1=monochrome1,
         philips_scale=header.number("PhilipsScaleSlope") if vendor == "philips" else None,
     )
 
 
+def _coil(header: Header) -> str:
+    channel = header.text("SiemensICEDims").partition("_")[0]  # X, once the channels are combined.
+    return channel if channel.isdigit() else header.text("SiemensCoil") or header.text("ReceiveCoilName")
+
+
 def _origin(header: Header) -> Vector:
     origin = header.numbers("ImagePositionPatient", 3)
-    if origin is None:
+    if origin is None or max(map(abs, origin)) > _FARTHEST_MM:
         raise UnplacedError("states no position (0020,0032)")
     return origin
 
@@ -161,6 +199,8 @@ def _field_of_view(shape: tuple[int, int], spacing: Vector | None, cosines: Vect
         raise UnplacedError("states no image size (0028,0010)")
     if spacing is None or min(spacing) <= 0:
         raise UnplacedError("states no pixel spacing (0028,0030)")
+    if min(spacing) < PLAUSIBLE_SPACING_MM[0] or max(spacing) > PLAUSIBLE_SPACING_MM[1]:
+        raise UnplacedError(f"states a pixel spacing (0028,0030) of {spacing[0]:g} × {spacing[1]:g} mm, as no scan has")
     axes = np.reshape(cosines or np.zeros(6), (2, 3))
     if cosines is None or not np.allclose(axes @ axes.T, np.eye(2), atol=0.02):
         raise UnplacedError("states no valid orientation (0020,0037)")
@@ -173,7 +213,7 @@ def _siemens_tiles(mosaic: Image, header: Header) -> list[Image]:
     gap = header.number("SpacingBetweenSlices")
     # The tiles may run against the image's normal, and only this vector tells.
     normal = siemens_csa(header, "SliceNormalVector", 3)
-    if not count or count[0] < 1 or not gap or normal is None:
+    if not count or not 1 <= count[0] <= _MOST_TILES or not gap or not normal or abs(math.hypot(*normal) - 1) > 0.02:
         raise UnplacedError("is a mosaic whose private slice layout has been removed")
     side = math.ceil(math.sqrt(count[0]))
     # The stated position is that of an image as large as the mosaic, centred on the first tile.

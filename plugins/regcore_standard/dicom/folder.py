@@ -17,9 +17,10 @@ import numpy as np
 from regcore import InputError
 
 from .decoding import decode
-from .images import File, Image
+from .images import File, Image, grouped
+from .scans import Scan
 from .search import MAX_FILES, walk
-from .wording import counted, listed
+from .wording import counted, listed, printable, quoted
 
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 _DATE = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-./_]?[01]\d[-./_]?[0-3]\d|\d\d?[./-]\d\d?[./-]\d{2,4}(?!\d))")
@@ -37,15 +38,15 @@ class Folder:
     def name(self, file: File) -> str:
         """A file as messages show it: from the root on, and without the patient."""
         # Only the dates that the headers state are hidden here: the pieces of a UID look like others.
-        own = _printable(self._identifiers.sub("…", file.path.name))
-        return f"{parent}/{own}" if (parent := self.subfolder(file)) else own
+        own = printable(self._identifiers.sub("…", file.path.name))
+        return quoted(f"{parent}/{own}" if (parent := self.subfolder(file)) else own)
 
     def subfolder(self, file: File) -> str:
         return "/".join(map(self.redact, file.path.relative_to(self.root).parts[:-1]))
 
     def redact(self, text: str) -> str:
         """Free text without dates, or any name or identifier that the headers state."""
-        return _printable(_DATE.sub("…", self._identifiers.sub("…", text)))
+        return printable(_DATE.sub("…", self._identifiers.sub("…", text)))
 
     @cached_property
     def _identifiers(self) -> re.Pattern[str]:
@@ -67,6 +68,29 @@ class Folder:
         """The damaged files whose headers do not say where their images lie."""
         placed = {image.file for image in self.images}
         return [file for file in self.files if file not in placed]
+
+    def may_have_lost(self, scan: Scan, *, asked: bool) -> list[File]:
+        """The files, cut off in their headers, whose loss could change a scan unseen. They name no series of it."""
+        titles = {part.file.title for part in scan.parts}
+        ours = {image.file.path.parent for image in scan.images}
+        others = {image.file.path.parent for image in self.images} - ours
+        readable = {image.file.series for image in self.images}
+        lost = []
+        for files in grouped(
+            (file for file in self.unplaced if file.series not in readable - {0}), lambda file: file.series
+        ):
+            first = files[0]
+            if not first.series:
+                near = [f for f in files if f.path.parent not in others and (not f.title or f.title in titles)]
+                # Where each file is one image, a few that are lost leave the slices with unequal frames.
+                would_show = (
+                    len(near) < min(len(scan.slices), *map(len, scan.slices)) and not scan.main.file.multi_frame
+                )
+                lost += [] if would_show else near
+            elif not asked and "truncated" in first.damage and (first.multi_frame or files[1:]):
+                # A whole series is gone, which may be a slice of the stack, or the stack itself.
+                lost += files if first.title in titles or len(scan.slices) == 1 else []
+        return lost
 
     def describe_damage(self, files: list[File]) -> str:
         first, *others = files
@@ -153,7 +177,3 @@ def _spellings(name: str) -> Iterator[str]:
     yield "".join(char for char in decomposed if not unicodedata.combining(char))
     if len(masked := re.sub(r"[^\0-\x7f]", "_", name)) > 3 and masked.strip("_"):
         yield masked
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else "?" for char in text)

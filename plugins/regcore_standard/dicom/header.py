@@ -1,9 +1,12 @@
 """Named elements of a file, as pydicom parses them. Invalid values, such as anonymisers leave, count as absent."""
 
+import io
 import mmap
 import os
-from collections.abc import MutableSequence, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, reduce
+from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from pydicom import Dataset
@@ -15,24 +18,29 @@ from pydicom.fileutil import read_undefined_length_value
 from pydicom.tag import BaseTag, SequenceDelimiterTag, Tag
 from pydicom.values import convert_value
 
+from .search import PREAMBLE_BYTES
+
 _PUBLIC = """
-    SpecificCharacterSet MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID ImageType FrameType Modality
-    Manufacturer PatientName PatientID PatientBirthDate StudyDate StudyInstanceUID SeriesInstanceUID
-    SeriesNumber InstanceNumber
-    SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence ImageComments FrameComments
-    Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated RescaleSlope RescaleIntercept
-    ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness SpacingBetweenSlices
-    ComplexImageComponent AcquisitionContrast Tagging EchoNumbers EchoTime EffectiveEchoTime
-    AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime AcquisitionNumber TemporalPositionIndex
-    TriggerTime NominalCardiacTriggerDelayTime ActualCardiacTriggerDelayTime
-    CardiacNumberOfImages NominalInterval RRIntervalTimeNominal
-    DiffusionBValue DiffusionGradientOrientation DiffusionDirectionality InPlanePhaseEncodingDirection
-    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    MediaStorageSOPClassUID TransferSyntaxUID SpecificCharacterSet SOPClassUID ImageType FrameType Modality Manufacturer
+    PatientName PatientID PatientBirthDate PatientPosition StudyDate StudyInstanceUID SeriesInstanceUID SeriesNumber
+    InstanceNumber SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence ReceiveCoilName
+    ImageComments FrameComments ComplexImageComponent AcquisitionContrast Tagging EchoNumbers EchoTime EffectiveEchoTime
+    Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated BitsStored PixelRepresentation PhotometricInterpretation
+    RescaleSlope RescaleIntercept ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness
+    SpacingBetweenSlices AcquisitionTime AcquisitionDateTime FrameAcquisitionDateTime AcquisitionNumber
+    FrameAcquisitionNumber TemporalPositionIndex TemporalPositionIdentifier DimensionIndexValues TriggerTime
+    NominalCardiacTriggerDelayTime ActualCardiacTriggerDelayTime NominalPercentageOfCardiacPhase CardiacNumberOfImages
+    NominalInterval RRIntervalTimeNominal DiffusionBValue DiffusionGradientOrientation DiffusionDirectionality
+    DiffusionBValueXX DiffusionBValueXY DiffusionBValueXZ DiffusionBValueYY DiffusionBValueYZ DiffusionBValueZZ
+    InPlanePhaseEncodingDirection SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    SegmentationType MaximumFractionalValue SegmentSequence SegmentNumber SegmentLabel ReferencedSegmentNumber
+    SegmentedPropertyTypeCodeSequence CodeMeaning
 """
 _FUNCTIONAL_GROUPS = """
     PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence FrameContentSequence
     CardiacSynchronizationSequence PixelValueTransformationSequence MRImageFrameTypeSequence MREchoSequence
-    MRFOVGeometrySequence MRDiffusionSequence DiffusionGradientDirectionSequence
+    MRFOVGeometrySequence MRImagingModifierSequence MRReceiveCoilSequence MRDiffusionSequence
+    DiffusionGradientDirectionSequence DiffusionBMatrixSequence SegmentIdentificationSequence
     UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence
 """.split()  # noqa: SIM905
 _PRIVATE = {  # By creator: the usual tag, and the value representation for files that state none.
@@ -40,11 +48,18 @@ _PRIVATE = {  # By creator: the usual tag, and the value representation for file
         "SiemensMosaicCount": (0x0019100A, "US"),
         "SiemensBValue": (0x0019100C, "IS"),
         "SiemensGradient": (0x0019100E, "FD"),
+        "SiemensBMatrix": (0x00191027, "FD"),
+        "SiemensCoil": (0x0051100F, "LO"),
     },
+    "SIEMENS MR SDI 02": {"SiemensICEDims": (0x00211106, "LO"), "SiemensFrameSequence": (0x002111FE, "SQ")},
     "SIEMENS CSA HEADER": {"SiemensCSA": (0x00291010, "OB")},
     "GEMS_ACQU_01": {f"GEGradient{axis}": (0x001910BB + axis, "DS") for axis in range(3)},
     "GEMS_PARM_01": {"GEComponent": (0x0043102F, "SS"), "GEBValue": (0x00431039, "IS")},
-    "PHILIPS IMAGING DD 001": {"PhilipsBValue": (0x20011003, "FL"), "PhilipsPhases": (0x20011017, "SL")},
+    "PHILIPS IMAGING DD 001": {
+        "PhilipsBValue": (0x20011003, "FL"),
+        "PhilipsPhase": (0x20011008, "IS"),
+        "PhilipsPhases": (0x20011017, "SL"),
+    },
     "PHILIPS MR IMAGING DD 001": {
         "PhilipsScaleSlope": (0x2005100E, "FL"),
         **{f"PhilipsGradient{axis}": (0x200510B0 + axis, "FL") for axis in range(3)},
@@ -135,7 +150,15 @@ class Header:
         return int(self.number(*names) or 0)
 
 
-def read_header(file: BinaryIO) -> tuple[Header, int | None]:
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file for pydicom. A mapping gives no more bytes than the file has, whatever length an element claims."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        prefix_only = mapped.find(b"DICM\x02\0", 0, PREAMBLE_BYTES + 6) == 0
+        yield io.BytesIO(bytes(PREAMBLE_BYTES) + mapped) if prefix_only else cast(BinaryIO, mapped)
+
+
+def read_header(path: Path) -> tuple[Header, int | None]:
     """The elements before the pixels, and how many bytes of pixels follow: 0 if they are compressed and cut off.
 
     A header that breaks off or is corrupt is read as far as it goes, and the count is None.
@@ -148,12 +171,11 @@ def read_header(file: BinaryIO) -> tuple[Header, int | None]:
         last_tag, last_length = tag, length
         return tag in ends
 
-    # A mapping gives no more bytes than the file has, whatever length an element claims.
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+    with opened(path) as stream:
         for _ in range(2):
             try:
-                mapped.seek(0)
-                dataset = read_partial(cast(BinaryIO, mapped), at_end, force=True, specific_tags=cast(Any, _WANTED))
+                stream.seek(0)
+                dataset = read_partial(stream, at_end, force=True, specific_tags=cast(Any, _WANTED))
             except Exception:  # pydicom has no one exception for corrupt bytes.
                 ends.add(last_tag)
                 continue

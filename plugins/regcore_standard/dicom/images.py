@@ -1,5 +1,6 @@
 """What the headers say about one two-dimensional image. Vectors here are LPS millimetres."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
@@ -14,6 +15,8 @@ from regcore import Array
 T = TypeVar("T")
 Vector = tuple[float, ...]
 
+PLAUSIBLE_SPACING_MM = (0.001, 100.0)
+"""From micro-CT to a survey scan's slabs."""
 UNWEIGHTED_S_MM2 = 50.0
 """Up to this b-value an image may lack a direction; above it, such an image is a trace."""
 
@@ -30,7 +33,13 @@ class File:
     series: int
     instance: int
     description: str
+    multi_frame: bool
     damage: str = ""
+
+    @property
+    def title(self) -> str:
+        """Its description, less the numbers that count slices."""
+        return re.sub(r"[\W\d_]", "", self.description.casefold())
 
 
 @attrs.frozen(kw_only=True, cache_hash=True)
@@ -79,18 +88,24 @@ class Contrast:
     echo: int
     derived: bool
     tagged: bool
+    coil: str = ""
+    """Named only where each coil has images of its own."""
 
 
 @attrs.frozen(kw_only=True)
 class Encoding:
     """Diffusion weighting as the scanner states it. b-values are in s/mm²."""
 
-    bvalue: float | None
-    direction: Vector | None
-    trace: bool
-    steam: bool
-    spoiler: float | None
+    bvalue: float | None = None
+    direction: Vector | None = None
+    trace: bool = False
+    steam: bool = False
+    spin_echo: bool = False
+    spoiler: float | None = None
     assumed_rr_ms: float | None = None
+    fault: str = ""
+    """Why a gradient that is stated cannot be used; it completes 'its images ...'."""
+    caution: str = ""
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -106,19 +121,30 @@ class Image:
     thickness: float
     contrast: Contrast
     encoding: Encoding | None
+    coil: str
     acquisition: int
+    temporal_position: tuple[int, ...]
+    """Every element that counts time points, the weightiest first."""
+    dimension_indices: Vector
     time_of_day_s: float
     trigger_ms: float | None
+    phase_percent: float
     phases: int
     rr_ms: float | None
     echo_ms: float
     slope: float
     intercept: float
     philips_scale: float | None
+    monochrome1: bool
 
     @property
     def instance(self) -> int:
         return self.file.instance
+
+    @property
+    def phase(self) -> float:
+        """What orders the frames of a cine: the trigger time, or else the percentage of the beat."""
+        return self.trigger_ms or self.phase_percent
 
     @property
     def centre(self) -> Array:

@@ -8,6 +8,7 @@ import attrs
 from regcore import InputError
 
 from .arrangement import arrange
+from .bvalues import SequenceOptions
 from .choice import Choice, Content
 from .folder import Folder, read_folder
 from .reader import DicomReader
@@ -87,18 +88,15 @@ def _listing(folder: Folder, scan: Scan) -> Listing:
     fov, fault = scan.main.fov, ""
     frames, spacing = max(map(len, scan.slices)), fov.spacing
     try:
-        arranged = arrange(folder, Choice(scan, ""))
+        arranged = arrange(folder, Choice(scan, ""), SequenceOptions())
         fov, frames = arranged.stack.fov, arranged.frames
         spacing = tuple(arranged.stack.grid.spacing.tolist())
     except InputError as error:
         fault = str(error)
-    contrast = scan.main.contrast
-    traits = {"STEAM": scan.main.steam, "derived": contrast.derived, "tagged": contrast.tagged}
-    traits[contrast.component] = contrast.component != "magnitude"
     files = [part.file for part in sorted(scan.parts, key=lambda part: part.file.series)]
     return Listing(
         key=scan.key,
-        kind=", ".join([scan.kind, *(trait for trait, holds in traits.items() if holds)]),
+        kind=scan.content,
         series=tuple(scan.numbers),
         shape=(*fov.shape, len(scan.slices)),
         frames=frames,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from regcore import Array, InputError
 from .images import Image, grouped
 from .scans import Scan
 from .slices import ScanSlice, chronological
+from .subseries import LONGEST_BEAT_MS
 from .wording import counted, listed
 
 Pass = list[Image]
@@ -24,15 +25,23 @@ def arrange_phases(scan: Scan, slices: Sequence[ScanSlice]) -> tuple[list[ScanSl
     """
     when = chronological(scan.images)
     part_of = {image: part for part in scan.parts for image in part.images}
-    passes = []
+    passes, unexplained = [], []
     for one in slices:
-        if len({(part_of[p], p.trigger_ms, when(p)) for p in one.images}) < len(one.images):
+        if len({(part_of[p], p.trigger_ms, p.phase_percent, when(p)) for p in one.images}) < len(one.images):
             raise InputError(
                 f"{one} of scan {scan.key} has different images with the same times and instance number, so "
                 "their order is unknown. Export it again with those kept, into an empty folder"
             )
-        found = [p for images in grouped(one.images, part_of.get) for p in _passes(scan, sorted(images, key=when))]
-        passes.append(sorted(found, key=lambda images: max(map(when, images))))
+        by_part = [_passes(scan, sorted(images, key=when)) for images in grouped(one.images, part_of.get)]
+        unexplained += [(one, found) for found in by_part if scan.kind == "cine" and _simultaneous(found)]
+        passes.append(sorted(chain(*by_part), key=lambda images: max(map(when, images))))
+    for one, found in unexplained:
+        # Coils and echoes repeat every slice. A rescan repeats a few, and is numbered on from the first pass.
+        if len(unexplained) >= len(slices) or found[0][-1].instance >= found[1][0].instance:
+            raise InputError(
+                f"{one} of scan {scan.key} has {len(found)} images of each frame, and nothing shows that it was "
+                "scanned again: they may be of single coils, echoes or reconstructions. Export one kind alone"
+            )
     counts = Counter(max(map(len, found)) for found in passes)
     expected = max(counts, key=lambda count: (counts[count], count))
     kept, notes = [], []
@@ -41,8 +50,9 @@ def arrange_phases(scan: Scan, slices: Sequence[ScanSlice]) -> tuple[list[ScanSl
         kept.append(ScanSlice(one.index, best))
         if len(found) > 1:
             rule = "the last" if best is found[-1] else "the last complete one"
+            verb = "reconstructed" if best[0].time_of_day_s and _simultaneous(found) else "scanned"
             notes.append(
-                f"Slice {one.index} was scanned {len(found)} times (series "
+                f"Slice {one.index} was {verb} {len(found)} times (series "
                 f"{listed(images[0].file.series for images in found)}); {rule} is used, "
                 f"from series {best[0].file.series}."
             )
@@ -64,6 +74,14 @@ def frame_times_ms(scan: Scan, slices: Sequence[ScanSlice]) -> Array | None:
     return times if len(times) > 1 and (np.diff(times) > 0).all() else None
 
 
+def _simultaneous(passes: Sequence[Pass]) -> bool:
+    """Whether there are several, with nothing to show that they were acquired at different times."""
+    stamps = {
+        tuple((p.phase, p.time_of_day_s, p.acquisition, p.temporal_position, p.rr_ms) for p in one) for one in passes
+    }
+    return len(passes) > len(stamps) == 1
+
+
 def _triggers(images: Iterable[Image]) -> Array:
     return np.array([image.trigger_ms or 0.0 for image in images])
 
@@ -73,35 +91,41 @@ def _passes(scan: Scan, images: list[Image]) -> list[Pass]:
     if scan.kind == "volume":
         return [[image] for image in images]
     if scan.kind == "time series":
-        return [images]
+        # A trigger time that outlasts a beat is the time since the scan began.
+        elapsed = np.ptp(_triggers(images)) >= LONGEST_BEAT_MS and len({p.time_of_day_s for p in images}) == 1
+        return [sorted(images, key=lambda image: (image.temporal_position, image.phase if elapsed else 0))]
     for groups in _possible_passes(images):
-        passes = [_by_trigger(group) for group in groups]
+        passes = [_by_phase(group) for group in groups]
         if len(passes) > 1 and _all_start_together(passes):
             return passes
-    return [_by_trigger(images)]
+    return [_by_phase(images)]
 
 
-def _by_trigger(images: Iterable[Image]) -> Pass:
-    return sorted(images, key=lambda image: (image.trigger_ms or 0.0, image.instance, image.frame))
+def _by_phase(images: Iterable[Image]) -> Pass:
+    return sorted(
+        images,
+        key=lambda image: (image.phase, image.phase_percent, image.temporal_position, image.instance, image.frame),
+    )
 
 
 def _possible_passes(images: list[Image]) -> Iterator[list[list[Image]]]:
     """Ways to tell passes apart; vendors differ in which one works."""
+    yield grouped(images, lambda image: image.temporal_position)
     yield grouped(images, lambda image: image.acquisition)
     yield grouped(images, lambda image: image.time_of_day_s)
     for ordered in (sorted(images, key=lambda image: (image.instance, image.frame)), images):
-        restarts = np.cumsum([0, *(np.diff(_triggers(ordered)) < 0)])
+        restarts = np.cumsum([0, *(np.diff([image.phase for image in ordered]) < 0)])
         yield grouped(ordered, dict(zip(ordered, restarts, strict=True)).get)
-    ties = grouped(images, lambda image: image.trigger_ms)
+    ties = grouped(images, lambda image: image.phase)
     if len({len(tie) for tie in ties}) == 1:
         yield [list(group) for group in zip(*ties, strict=True)]
 
 
 def _all_start_together(passes: list[Pass]) -> bool:
-    longest = max(map(_triggers, passes), key=len)
+    longest = [image.phase for image in max(passes, key=len)]
     if len(longest) < 2:
         return False
-    starts = _triggers(images[0] for images in passes)
+    starts = [images[0].phase for images in passes]
     return bool(np.ptp(starts) < 0.4 * np.median(np.diff(longest)))
 
 
@@ -128,7 +152,7 @@ def _require_complete(scan: Scan, one: ScanSlice, expected: int, everything: Seq
         )
     due = max(expected, stated, count + sum(len(frames) for frames, _ in gaps))
     where = [f"{'frame' if len(frames) == 1 else 'frames'} {listed(frames)}, {times}" for frames, times in gaps]
-    if scan.kind == "cine" and not gaps and count > 1:
+    if scan.kind == "cine" and not gaps and np.ptp(_triggers(one.images)) > 0:
         triggers = _triggers(one.images)
         earliest = min(other.images[0].trigger_ms or 0.0 for other in everything) if len(everything) > 1 else 0
         late = triggers[0] - earliest > 0.75 * np.median(np.diff(triggers))
@@ -143,7 +167,12 @@ def _gaps(images: Pass) -> list[tuple[range, str]]:
     """The frames that evenly spaced trigger times leave room for, and between which times."""
     triggers = _triggers(images)
     steps = np.sort(np.diff(triggers))
-    if len(steps) < 2 or (step := steps[(len(steps) - 1) // 2]) <= 0 or steps[0] < 0.8 * step:
+    if (
+        len(steps) < 2
+        or (step := steps[(len(steps) - 1) // 2]) < 1
+        or steps[0] < 0.8 * step
+        or steps[-1] > LONGEST_BEAT_MS
+    ):
         return []
     gaps: list[tuple[range, str]] = []
     frame = 0

@@ -45,7 +45,7 @@ def philips_gains(images: Sequence[Image]) -> dict[Image, float]:
     The signal is the displayed value over (rescale slope × private scale slope). One common factor is
     put back, so that values stay as a viewer shows them whenever the scaling does not vary.
     """
-    scales = np.array([image.slope * (image.philips_scale or 0.0) for image in images])
+    scales = np.array([abs(image.slope) * (image.philips_scale or 0.0) for image in images])
     if not (scales > 0).all() or np.ptp(scales) < 1e-6 * scales.max():
         return {}
     return dict(zip(images, np.median(scales) / scales, strict=True))

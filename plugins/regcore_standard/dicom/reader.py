@@ -1,24 +1,34 @@
 """The `dicom` reader."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import attrs
+
 from regcore import InputError, Series, component, option
 
 from .arrangement import Arrangement, arrange
+from .bvalues import PLAUSIBLE_RR_MS, PulseSequence, SequenceOptions
 from .choice import Choice, Content, choose
-from .diffusion import PulseSequence
 from .folder import Folder, read_files, read_folder
 from .pixels import read_pixels
 from .scans import Scan, find_scans
 from .search import MAX_FILES, is_dicom, walk
 from .wording import counted, listed
 
+_KEY = r"\d{1,5}(-\d{1,5})?(\.\d\d?)?"
+_NUMBERS_ONLY = re.compile(rf"({_KEY}(, ?{_KEY})*)?(:\d+(-\d+)?)?")
+
 
 @component
 class DicomReader:
-    """One scan from a DICOM file, or from anywhere under a folder."""
+    """One scan from a DICOM file, or from anywhere under a folder.
+
+    Diffusion has the facts `bvalue` and `direction` and, where known, `trigger_time_ms` and `rr_interval_ms`. If the
+    headers cannot tell STEAM from spin echo, `bvalue_if_steam` has the b-values that STEAM would have.
+    """
 
     content: Content = option(default="auto", help="What to look for. `auto` prefers cine, then diffusion.")
     series: str | int = option(
@@ -30,7 +40,17 @@ class DicomReader:
         default="auto", help="Whether diffusion b-values get the STEAM corrections. `auto` goes by the headers."
     )
     spoiler_s_mm2: float | None = option(
-        default=None, at_least=0, help="STEAM's true weighting at the nominal b = 0, in place of the headers'."
+        default=None,
+        at_least=0,
+        at_most=1000,
+        help="STEAM's true weighting at the nominal b = 0, in place of the headers'.",
+    )
+
+    assumed_rr_ms: float | None = option(
+        default=None,
+        at_least=PLAUSIBLE_RR_MS[0],
+        at_most=PLAUSIBLE_RR_MS[1],
+        help="The R–R interval that STEAM's nominal b-values assume. Without it, the headers' or else 1000.",
     )
 
     def accepts(self, path: Path) -> bool:
@@ -46,7 +66,10 @@ class DicomReader:
     def _read(self, folder: Folder) -> Series:
         scans = find_scans(folder.images)
         choice = self.choose(folder, scans)
-        arranged = arrange(folder, choice, self.sequence, self.spoiler_s_mm2)
+        options = SequenceOptions(
+            sequence=self.sequence, spoiler_s_mm2=self.spoiler_s_mm2, assumed_rr_ms=self.assumed_rr_ms
+        )
+        arranged = arrange(folder, choice, options)
         return Series.on_grid(
             read_pixels(folder, arranged.slices, arranged.stack),
             arranged.stack.grid,
@@ -59,16 +82,16 @@ class DicomReader:
         """The scan that these options pick among a folder's."""
         if mixed := folder.mixed_patients():
             raise InputError(mixed)
-        # A file that was cut off in its header may be any slice, unless its series is known to be another.
-        readable = {number for scan in scans for number in scan.numbers}
-        lost = [
-            file
-            for file in folder.unplaced
-            if not file.series or (file.series not in readable and self.series == "" and "truncated" in file.damage)
-        ]
-        if lost or not scans:
-            raise InputError(folder.describe_damage(lost or folder.unplaced) + ", or remove it")
-        return choose(scans, self.content, str(self.series))
+        if not scans:
+            raise InputError(folder.describe_damage(folder.unplaced))
+        choice = choose(scans, self.content, str(self.series))
+        if lost := folder.may_have_lost(choice.scan, asked=self.series != ""):
+            raise InputError(folder.describe_damage(lost) + ", or remove it")
+        return choice
+
+    def published(self) -> "DicomReader":
+        """As a result records it. A subfolder's name or a description may be the patient's, so only numbers stay."""
+        return self if _NUMBERS_ONLY.fullmatch(str(self.series)) else attrs.evolve(self, series="(withheld)")
 
 
 def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
@@ -77,6 +100,8 @@ def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
         slices += f" ({listed(choice.slices)} of {len(choice.scan.slices)})"
     if len(arranged.slices) > 1:
         slices += f" {arranged.stack.grid.spacing[2]:.4g} mm apart"
+    if "trigger_time_ms" in arranged.facts:
+        slices += f" at {choice.scan.main.trigger_ms:.0f} ms after the R wave"
     joined = f" from {len(choice.scan.numbers)} series" if len(choice.scan.numbers) > 1 else ""
     return (
         f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {counted(arranged.frames, 'frame')}, "
@@ -89,6 +114,11 @@ def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str
     for kind in dict.fromkeys([choice.scan.kind, "cine", "diffusion"]):
         if others := [scan.key for scan in scans if scan.kind == kind and choice.scan.main not in scan.parts]:
             notes.append(f"Other {kind} scans, which --series picks: {listed(others)}.")
+    if damaged := [file for file in folder.files if file.damage]:
+        series = listed(file.series or "unknown" for file in damaged)
+        notes.append(
+            f"Left out {counted(len(damaged), 'damaged file')} of series {series}; `regcore inspect` names them."
+        )
     if folder.strays:
         notes.append(f"Left out {counted(folder.strays, 'file')} without a grey DICOM image.")
     if folder.copies:

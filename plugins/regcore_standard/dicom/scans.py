@@ -13,10 +13,10 @@ import numpy as np
 
 from .images import Image
 from .stacks import separate_stacks
-from .subseries import Kind, Subseries, by_position, find_subseries
+from .subseries import SAME_CARDIAC_PHASE_MS, Kind, Subseries, by_position, find_subseries
+from .wording import printable
 
 PARALLEL_DEGREES = 2.0
-SAME_CARDIAC_PHASE_MS = 150.0
 SAME_ECHO_MS = 0.5
 
 
@@ -34,6 +34,21 @@ class Scan:
     @property
     def kind(self) -> Kind:
         return self.main.kind
+
+    @property
+    def content(self) -> str:
+        """Its kind, and what sets it apart from plain images."""
+        contrast = self.main.contrast
+        traits = {
+            "STEAM": self.main.steam,
+            "derived": contrast.derived,
+            "tagged": contrast.tagged,
+            contrast.component: contrast.component != "magnitude",
+            f"echo {contrast.echo}": contrast.echo > 1 or self.main.echo,
+            f"coil {printable(contrast.coil)}": contrast.coil,
+            f"at {self.main.trigger_ms:.0f} ms": self.kind == "diffusion" and self.main.trigger_ms,
+        }
+        return ", ".join([self.kind, *(trait for trait, holds in traits.items() if holds)])
 
     @cached_property
     def images(self) -> list[Image]:

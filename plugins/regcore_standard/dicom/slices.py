@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
 from regcore import Array, Grid, InputError
 
-from .images import FieldOfView, Image
+from .images import PLAUSIBLE_SPACING_MM, FieldOfView, Image
 from .scans import Scan
 from .stacks import MAX_TILT_DEGREES, evenly_spaced, usual_gap
 from .wording import listed
@@ -39,12 +40,20 @@ def ordered_slices(scan: Scan, wanted: range | None) -> list[ScanSlice]:
     return [slices[n] for n in wanted]
 
 
-def chronological(images: Sequence[Image]) -> Callable[[Image], tuple[float, ...]]:
-    """A sort key for these images: time of day, then series, instance and frame numbers."""
+def chronological(images: Sequence[Image]) -> Callable[[Image], tuple[Any, ...]]:
+    """A sort key for these images: time of day and series, then the elements that count within a series."""
     clocks = [image.time_of_day_s for image in images]
     # Dates cannot be trusted, so a scan that runs past midnight is known by its times alone.
     shift = _DAY_S / 2 if max(clocks) - min(clocks) > _DAY_S / 2 else 0.0
-    return lambda p: ((p.time_of_day_s + shift) % _DAY_S, p.file.series, p.instance, p.acquisition, p.frame)
+    return lambda p: (
+        (p.time_of_day_s + shift) % _DAY_S,
+        p.file.series,
+        p.temporal_position,
+        p.acquisition,
+        p.instance,
+        p.dimension_indices,
+        p.frame,
+    )
 
 
 @attrs.frozen(eq=False)
@@ -82,6 +91,11 @@ def place(slices: Sequence[ScanSlice], key: str) -> StackGeometry:
             )
     depths = np.array([image.centre @ normal for image in firsts])
     spacing = _even_spacing(slices, depths, key) if len(slices) > 1 else firsts[0].thickness
+    if not PLAUSIBLE_SPACING_MM[0] <= abs(spacing) <= PLAUSIBLE_SPACING_MM[1]:
+        raise InputError(
+            f"the headers of scan {key} give a slice spacing of {abs(spacing):g} mm, as no stack has. "
+            f"Export it again, or read one slice with --series {key}:0"
+        )
     alike = [image.origin for image in firsts if image.fov.matches(fov)]
     in_plane = np.median(np.array(alike) @ fov.axes[:2].T, axis=0)
     # Rounding leaves the axes slightly skew, so the origin is solved for from its projections on them.

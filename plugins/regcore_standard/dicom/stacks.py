@@ -1,6 +1,5 @@
 """Tell a cine stack from the scouts, stress views and other stacks that are parallel to it."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,7 +35,7 @@ def separate_stacks(parts: list[Subseries]) -> list[list[Subseries]]:
     One that continues the stack under the same name always stays, so that uneven spacing is reported.
     """
     normal = parts[0].fov.axes[2]
-    plans = grouped(parts, lambda part: part if len(part.slices) >= FEWEST_SLICES else _name(part))
+    plans = grouped(parts, lambda part: part if len(part.slices) >= FEWEST_SLICES else part.file.title)
     core, *others = sorted(plans, key=lambda plan: -len(_depths(plan, normal)))
     depths = _depths(core, normal)
     if not others or len(depths) < FEWEST_SLICES:
@@ -45,7 +44,7 @@ def separate_stacks(parts: list[Subseries]) -> list[list[Subseries]]:
     interleaved = evenly_spaced(_depths(parts, normal))
     apart = []
     for plan in others:
-        alike = _name(plan[0]) == _name(core[0])
+        alike = plan[0].file.title == core[0].file.title
         repeated = np.abs(_depths(plan, normal)[:, None] - depths).min(axis=1) <= slack_mm(gap)
         another_stack = repeated.sum() >= FEWEST_SLICES and not (alike and plan[0].fov.matches(core[0].fov))
         for part in plan:
@@ -57,11 +56,6 @@ def separate_stacks(parts: list[Subseries]) -> list[list[Subseries]]:
             if another_stack or not (fits or (alike and beyond)):
                 apart.append(part)
     return [[part for part in parts if part not in apart], *(separate_stacks(apart) if apart else [])]
-
-
-def _name(part: Subseries) -> str:
-    """Its description, less the numbers that count slices."""
-    return re.sub(r"[\W\d_]", "", part.file.description.casefold())
 
 
 def _depths(parts: Sequence[Subseries], normal: Array) -> Array:

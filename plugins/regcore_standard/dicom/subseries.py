@@ -1,7 +1,7 @@
 """Subseries: the parts of a DICOM series that have one contrast and one field of view."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from statistics import median
 from typing import Literal
@@ -16,6 +16,9 @@ from .images import Contrast, FieldOfView, File, Image, grouped
 Kind = Literal["cine", "diffusion", "time series", "volume"]
 
 LONGEST_BEAT_MS = 2500.0
+TRIGGER_JITTER_MS = 15.0
+SAME_CARDIAC_PHASE_MS = 150.0
+TENSOR_DIRECTIONS = 6
 
 
 def by_position(images: Sequence[Image], normal: Array) -> list[list[Image]]:
@@ -30,10 +33,14 @@ def by_position(images: Sequence[Image], normal: Array) -> list[list[Image]]:
 class Subseries:
     study: str
     images: list[Image]
+    coil: str = ""
+    echo: int = 0
+    """Counted from 1, where only the echo times tell the echoes apart."""
 
     @cached_property
     def contrast(self) -> Contrast:
-        return attrs.evolve(self.images[0].contrast, derived=all(image.contrast.derived for image in self.images))
+        first, derived = self.images[0].contrast, all(image.contrast.derived for image in self.images)
+        return attrs.evolve(first, derived=derived, coil=self.coil, echo=self.echo or first.echo)
 
     @property
     def file(self) -> File:
@@ -54,12 +61,14 @@ class Subseries:
         if median(map(len, self.slices)) <= 1:
             return "volume"
         fullest = max(self.slices, key=len)
+        if len({image.phase_percent for image in fullest}) > 1:
+            return "cine"
         triggers = [image.trigger_ms for image in fullest if image.trigger_ms is not None]
         clocks = [image.time_of_day_s for image in fullest]
         span_ms = float(np.ptp(triggers)) if triggers else 0.0
         # Perfusion and mapping take one image a beat, at nearly the same delay.
         beat_by_beat = span_ms < 100 and np.ptp(clocks) > LONGEST_BEAT_MS / 1000
-        return "cine" if 0 < span_ms < LONGEST_BEAT_MS and not beat_by_beat else "time series"
+        return "cine" if TRIGGER_JITTER_MS < span_ms < LONGEST_BEAT_MS and not beat_by_beat else "time series"
 
     @cached_property
     def steam(self) -> bool:
@@ -86,7 +95,43 @@ def find_subseries(images: Sequence[Image]) -> list[Subseries]:
             part.images.append(image)
         else:
             parts.append(Subseries(study=study_of[file], images=[image]))
-    return [part for parts in found.values() for part in parts]
+    parts = [part for parts in found.values() for part in parts]
+    for split in (_by_coil, _by_echo, _by_cardiac_phase):
+        parts = [piece for part in parts for piece in split(part) or [part]]
+    return parts
+
+
+def _by_coil(part: Subseries) -> list[Subseries]:
+    coils = _repeats(part.images, lambda image: image.coil)
+    return [attrs.evolve(part, images=images, coil=images[0].coil or "unnamed") for images in coils]
+
+
+def _by_echo(part: Subseries) -> list[Subseries]:
+    if all(len({image.echo_ms for image in one}) == len(one) for one in part.slices):
+        return []  # One image for each echo time is a mapping series.
+    echoes = sorted(_repeats(part.images, lambda image: round(image.echo_ms, 1)), key=lambda images: images[0].echo_ms)
+    return [attrs.evolve(part, images=images, echo=number) for number, images in enumerate(echoes, 1)]
+
+
+def _repeats(images: list[Image], key: Callable[[Image], Hashable]) -> list[list[Image]]:
+    """The images by key, if each key has as many of every slice, to within a lost file; otherwise nothing."""
+    groups = grouped(images, key)
+    counts = Counter((image.origin, key(image)) for image in images)
+    complete = len(counts) == len(groups) * len({image.origin for image in images})
+    return groups if len(groups) > 1 and complete and np.ptp(list(counts.values())) <= 1 else []
+
+
+def _by_cardiac_phase(part: Subseries) -> list[Subseries]:
+    """Diffusion images by clusters of trigger times. A cluster that is too small for a tensor is a mis-trigger."""
+    triggers = np.sort([image.trigger_ms or 0.0 for image in part.images])
+    if part.kind != "diffusion" or triggers[-1] > LONGEST_BEAT_MS:
+        return []
+    clusters = np.split(triggers, np.flatnonzero(np.diff(triggers) >= SAME_CARDIAC_PHASE_MS) + 1)
+    centres = [median(times) for times in clusters if len(times) >= TENSOR_DIRECTIONS * len(part.slices)]
+    if len(centres) < 2:
+        return []
+    phases = grouped(part.images, lambda image: min(centres, key=lambda centre: abs(centre - image.phase)))
+    return [attrs.evolve(part, images=images) for images in phases]
 
 
 def _study_namer(images: Sequence[Image]) -> dict[File, str]:

@@ -219,7 +219,7 @@ def test_options_pick_another_scan(study, options, slices, frames):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"series": "99"}, r"no series '99'; the folder holds 10-13 \(cine, 4 slices\), 20"),
+        ({"series": "99"}, r"no series “99”; the folder holds 10-13 \(cine, 4 slices\), 20"),
         ({"series": "20,21"}, "2 separate scans"),
         ({"series": "21:6"}, "has slices 0 to 5"),
         ({"series": "20", "content": "diffusion"}, "no diffusion scan in the series asked for"),
@@ -251,3 +251,104 @@ def test_a_ct_volume_is_one_frame_in_hounsfield_units(read):
     found = read([scout, *(image(-0.625 * n, 1, InstanceNumber=n, **ct) for n in range(9))])
     assert (found.grid.shape, len(found), found.times_s) == ((12, 10, 9), 1, None)
     assert_ramp(found)
+
+
+def jumbled(stated):
+    """Three slices of six frames whose instance numbers say nothing; `stated` gives a frame's other elements."""
+    numbers = iter(np.random.default_rng(0).permutation(18) + 1)
+    return [
+        image(8 * z, frame, InstanceNumber=int(next(numbers)), AcquisitionTime="101010", **stated(frame))
+        for z in range(3)
+        for frame in range(6)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("stated", "step_s"),
+    [
+        (lambda n: {"TriggerTime": 600 * n, "TemporalPositionIdentifier": n + 1}, 0.6),
+        (lambda n: {"TriggerTime": 600 * n}, 0.6),
+        (lambda n: {"TemporalPositionIdentifier": n + 1}, None),
+        (lambda n: {"TemporalPositionIdentifier": n + 1, "TriggerTime": 305 - n}, None),
+        (lambda n: {"AcquisitionNumber": n + 1}, None),
+        (lambda n: {"NominalPercentageOfCardiacPhase": 15 * n}, None),
+        (lambda n: {"NominalPercentageOfCardiacPhase": 15 * n, "NominalInterval": 800}, 0.12),
+    ],
+)
+def test_frames_go_by_the_elements_that_state_their_order(read, stated, step_s):
+    found = read(jumbled(stated))
+    assert len(found) == 6
+    assert_ramp(found)
+    assert found.times_s is None if step_s is None else np.allclose(found.times_s, step_s * np.arange(6))
+
+
+def test_enhanced_frames_go_by_their_dimension_indices(read):
+    order = [2, 0, 3, 1]
+    one = enhanced([image(0, frame) for frame in order])
+    for groups, frame in zip(one.PerFrameFunctionalGroupsSequence, order, strict=True):
+        groups.FrameContentSequence[0].DimensionIndexValues = [1, 1, frame + 1]
+    assert_ramp(read([one]))
+
+
+def with_coil(images, name, tag=0x0051100F, creator="SIEMENS MR HEADER"):
+    for one in images:
+        one.private_block(tag >> 16, creator, create=True).add_new(tag & 0xFF, "LO", name)
+    return images
+
+
+@pytest.mark.parametrize("xa", [False, True])
+@pytest.mark.parametrize(
+    "make", [lambda n: cine_slice(0, first_instance=1 + 5 * n, offset=5 * n), lambda n: diffusion(7 * n)]
+)
+def test_uncombined_coils_are_named_and_can_be_asked_for(read, make, xa):
+    coil = (lambda n: (f"{n + 1}_1_1", 0x00211106, "SIEMENS MR SDI 02")) if xa else (lambda n: (f"B{n + 1}",))
+    with pytest.raises(InputError, match=r"each coil .* 1\.1 \(\w+, coil B?1, .* 1\.3 \(\w+, coil B?3"):
+        read([one for n in range(3) for one in with_coil(make(n), *coil(n))])
+    found = read(series="1.2")
+    assert_ramp(found, range(len(found), 2 * len(found)))
+
+
+def test_combined_images_are_preferred_whichever_elements_each_slice_used(read):
+    stack = [one for n in range(3) for one in with_coil(cine_slice(8 * n, first_instance=1 + 5 * n), f"BO{n};SP1")]
+    single = [one for name in ("B1", "B2") for one in with_coil(cine((0, 8, 16), series=2, offset=9), name)]
+    found = read(stack + single)
+    assert found.grid.shape[2] == 3
+    assert_ramp(found)
+
+
+def test_echoes_that_only_their_times_tell_apart_are_no_rescan(read):
+    found = read(cine(series=1, EchoTime=1.2) + cine(series=1, EchoTime=1.4, offset=9))
+    assert_ramp(found)
+    assert "Other cine scans, which --series picks: 1.2." in found.notes
+    assert not any("scanned" in note for note in found.notes)
+
+
+def test_one_image_for_each_echo_time_stays_one_series(read):
+    assert len(read([image(0, n, InstanceNumber=n, EchoTime=2 + n) for n in range(4)])) == 4
+
+
+def test_repeats_without_evidence_of_a_rescan_are_refused(read):
+    with pytest.raises(InputError, match="2 images of each frame, and nothing shows that it was scanned again"):
+        read(cine_slice(0) + cine_slice(0, first_instance=6, offset=9))
+
+
+def test_a_second_reconstruction_is_not_called_a_rescan(read):
+    found = read(cine_slice(0, 1, offset=9, AcquisitionTime="101010") + cine_slice(0, 2, AcquisitionTime="101010"))
+    assert any("was reconstructed 2 times" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("holder", ["SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"])
+def test_an_enhanced_file_says_that_it_is_tagged(read, holder):
+    tagged = enhanced(cine(series=2, offset=9))
+    for groups in tagged[holder].value:
+        groups.MRImagingModifierSequence = [dataset(Tagging="GRID")]
+    assert_ramp(read([enhanced(cine(series=1)), tagged]))
+
+
+def test_philips_scale_is_found_through_its_creator(read):
+    images = cine_slice(0, Manufacturer="Philips", RescaleSlope=1)
+    for n, (one, scale) in enumerate(zip(images, [0.02, 0.04, 0.02, 0.01, 0.02], strict=True)):
+        with_pixels(one, one.pixel_array * scale / 0.02)
+        one.private_block(0x2005, "AN ARCHIVE", create=True).add_new(0x0E, "FL", 1 + n)
+        one.private_block(0x2005, "Philips MR Imaging DD 001", create=True).add_new(0x0E, "FL", scale)
+    assert_ramp(read(images), atol=1.6)

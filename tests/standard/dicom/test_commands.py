@@ -1,5 +1,6 @@
 import gzip
 import json
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -146,3 +147,48 @@ def test_running_from_the_converted_file_gives_the_same_result(tmp_path):
 def test_a_name_is_hidden_however_the_export_spelt_it(tmp_path, written):
     write(tmp_path / f"{written} sax", cine_slice(0, SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Jo"))
     assert inspect(tmp_path).scans[0].folders == "… sax"
+
+
+@pytest.mark.parametrize("step", range(8))
+def test_an_interrupted_convert_never_mixes_two_scans(tmp_path, monkeypatch, step):
+    write(tmp_path / "old", diffusion())
+    write(tmp_path / "new", steam(first_frame=9))
+    out = tmp_path / "out" / "dwi.nii"
+    old = convert(tmp_path / "old", out)
+    steps = iter(range(99))
+
+    def interrupted(act):
+        def act_or_stop(path, *arguments, **options):
+            if path.parent == out.parent and path.exists() and next(steps) == step:
+                raise KeyboardInterrupt
+            return act(path, *arguments, **options)
+
+        return act_or_stop
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", interrupted(Path.replace))
+        patch.setattr(Path, "unlink", interrupted(Path.unlink))
+        with pytest.raises(KeyboardInterrupt):
+            convert(tmp_path / "new", out, overwrite=True)
+    assert out.exists() == (step < 2)
+    if out.exists():
+        left = regcore.read_image(out)
+        np.testing.assert_array_equal(left.stack(), old.stack())
+        np.testing.assert_array_equal(left.facts["bvalue"], old.facts["bvalue"])
+
+
+def test_convert_leaves_the_tables_of_a_twin_file_alone(tmp_path):
+    write(tmp_path / "in", diffusion())
+    convert(tmp_path / "in", tmp_path / "dwi.nii")
+    with pytest.raises(regcore.InputError, match="would share its"):
+        convert(tmp_path / "in", tmp_path / "dwi.nii.gz", overwrite=True)
+
+
+@pytest.mark.parametrize("typed", ["", 7, "7001-12001:0-3", "7, 9-12", "10-13.2"])
+def test_a_result_records_series_numbers(typed):
+    assert DicomReader(series=typed).published().series == typed
+
+
+@pytest.mark.parametrize("typed", ["Zebedee", "sax Quillfeather:1", "4417263", "2019-07-23"])
+def test_a_result_records_no_other_name_of_a_series(typed):
+    assert DicomReader(series=typed).published().series == "(withheld)"

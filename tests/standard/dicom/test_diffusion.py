@@ -9,6 +9,7 @@ from tests.standard.dicom.scanner import (
     SHORT_AXIS,
     TO_LPS,
     assert_ramp,
+    dataset,
     diffusion,
     enhanced,
     image,
@@ -180,3 +181,151 @@ def test_stripped_private_tags(read, tags, message):
             one.pop(0x00191000 + tag, None)
     with pytest.raises(InputError, match=message):
         read(images)
+
+
+def assert_directions(found):
+    np.testing.assert_allclose(found.facts["bvalue"], NOMINAL)
+    np.testing.assert_allclose(np.abs(np.sum(found.facts["direction"][1:] * DIRECTIONS * TO_LPS, axis=1)), 1)
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@pytest.mark.parametrize("block", [0x11, 0xE1])
+def test_a_renumbered_private_block(read, block, syntax):
+    images = diffusion()
+    for one in images:
+        one.file_meta.TransferSyntaxUID = syntax
+        one.add_new(0x00190000 | block, "LO", "SIEMENS MR HEADER")
+        one[0x00190010].value = "AN ARCHIVE"
+        for element in filter(None, (one.pop(0x0019100C), one.pop(0x0019100E, None))):
+            one.add_new(element.tag & ~0xFF00 | block << 8, element.VR, element.value)
+        one.add_new(0x0019100C, "IS", 77)
+    assert_directions(read(images))
+
+
+def b_matrices(entries=((0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2))):
+    return [[b * g[i] * g[j] for i, j in entries] for b, g in zip(NOMINAL, [(0, 0, 0), *DIRECTIONS], strict=True)]
+
+
+def with_public_b_matrices(matrices, stated=True):
+    one = enhanced(diffusion(), ImageType=["ORIGINAL", "PRIMARY", "DIFFUSION"], Manufacturer="Bruker")
+    for groups, bvalue, matrix in zip(one.PerFrameFunctionalGroupsSequence, NOMINAL, matrices, strict=True):
+        names = (f"DiffusionBValue{axes}" for axes in ("XX", "XY", "XZ", "YY", "YZ", "ZZ"))
+        item = dataset(DiffusionBMatrixSequence=[dataset(**dict(zip(names, map(float, matrix), strict=True)))])
+        item.DiffusionBValue = float(bvalue) if stated else None
+        groups.MRDiffusionSequence = [item]
+    return [one]
+
+
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_public_b_matrix(read, stated):
+    assert_directions(read(with_public_b_matrices(b_matrices(), stated)))
+
+
+def test_siemens_b_matrix(read):
+    images = diffusion()
+    for one, matrix in zip(images, b_matrices(), strict=True):
+        one.pop(0x0019100E, None)
+        one.add_new(0x00191027, "FD", list(map(float, matrix)))
+    assert_directions(read(images))
+
+
+def test_a_b_matrix_with_its_entries_misplaced_is_refused(read):
+    with pytest.raises(InputError, match=r"b-matrix \(0018,9601\) that is of no one direction"):
+        read(with_public_b_matrices(b_matrices([(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2)])))
+
+
+def ge(**elements):
+    one = image(Manufacturer="GE MEDICAL SYSTEMS", DiffusionBValue=500, **elements)
+    for axis, value in enumerate([0.48, 0.6, 0.64]):
+        one.add_new(0x001910BB + axis, "DS", value)
+    return [one]
+
+
+def test_ge_without_a_phase_axis_names_the_element(read):
+    with pytest.raises(InputError, match=r"lack the phase-encoding direction \(0018,1312\)"):
+        read(ge())
+
+
+@pytest.mark.parametrize(
+    ("plane", "phase", "position", "caution"),
+    [
+        ("axial", "COL", "HFS", None),
+        ("coronal", "COL", "HFS", "nearest to coronal."),
+        ("axial", "ROW", "FFS", "along rows and a patient not head first"),
+    ],
+)
+def test_a_vendors_frame_that_is_not_validated_is_named(read, plane, phase, position, caution):
+    found = read(ge(axes=np.array(PLANES[plane]), InPlanePhaseEncodingDirection=phase, PatientPosition=position))
+    cautions = [note for note in found.notes if "not validated" in note]
+    assert [caution in note for note in cautions] == ([True] if caution else [])
+
+
+def test_united_imagings_private_elements_outrank_the_public_ones(read):
+    one = image(Manufacturer="UIH", DiffusionBValue=1000, DiffusionGradientOrientation=[1, 0, 0])
+    block = one.private_block(0x0065, "Image Private Header", create=True)
+    block.add_new(0x09, "FD", 929.75)
+    block.add_new(0x37, "FD", [0, 1, 0])
+    found = read([one])
+    assert found.facts["bvalue"] == [929.75]
+    np.testing.assert_allclose(found.facts["direction"][0], SHORT_AXIS[1] * TO_LPS, atol=1e-5)
+
+
+def test_two_cardiac_phases_in_one_series_never_share_a_tensor(read):
+    images = diffusion(TriggerTime=300) + diffusion(7, TriggerTime=750)
+    images[3].TriggerTime = 100  # A mis-trigger is no phase of its own.
+    late = read(images)
+    assert_ramp(late, range(7, 14))
+    assert "at 750 ms" in late.notes[0]
+    assert "Other diffusion scans, which --series picks: 1.1." in late.notes
+    np.testing.assert_array_equal(read(series="1.1").facts["trigger_time_ms"], [300, 300, 300, 100, 300, 300, 300])
+
+
+def test_slices_taken_one_after_another_in_a_beat_are_one_scan(read):
+    assert read(diffusion(TriggerTime=300) + diffusion(depth=8, TriggerTime=500)).grid.shape[2] == 2
+
+
+def timed(gaps_ms, rr=(0,) * 7, **elements):
+    images = steam(rr, TriggerTime=300, **elements)
+    for one, ms in zip(images, np.cumsum([0, *gaps_ms]), strict=True):
+        one.AcquisitionTime = f"1015{ms / 1000:06.3f}"
+    return images
+
+
+def test_a_missing_interval_follows_from_the_acquisition_times(read):
+    # The first image has none before it, one trigger is missed, and the patient breathes once.
+    found = read(timed([1600, 1700, 2600, 1500, 20_000, 1600], ImageComments="bspoil = 30"))
+    np.testing.assert_allclose(found.facts["rr_interval_ms"], [800, 800, 850, 800, 750, 800, 800])
+    np.testing.assert_allclose(found.facts["bvalue"], [24, 480, 510, 480, 450, 480, 480])
+
+
+def test_stated_intervals_outrank_the_acquisition_times(read):
+    found = read(timed([1800] * 6, [950, 0, 950, 950, 950, 950, 950]), sequence="steam", assumed_rr_ms=950)
+    np.testing.assert_allclose(found.facts["bvalue"], [0, 600 * 900 / 950, *[600] * 5])
+
+
+def test_times_that_slices_share_give_no_interval(read):
+    with pytest.raises(InputError, match="nor acquisition times"):
+        read(timed([3200] * 6) + timed([3200] * 6, depth=8), sequence="steam")
+
+
+@pytest.mark.parametrize(
+    ("headers", "options", "unknown"),
+    [
+        ({}, {}, True),
+        ({"ProtocolName": "base_slice"}, {}, True),
+        ({"ProtocolName": "cdti_M2_SE"}, {}, False),
+        ({"ProtocolName": "steam"}, {}, False),
+        ({}, {"sequence": "spin-echo"}, False),
+    ],
+)
+def test_a_sequence_that_the_headers_leave_open_has_both_tables(read, headers, options, unknown):
+    facts = read(steam(**headers), **options).facts
+    np.testing.assert_array_equal(facts["rr_interval_ms"], RR_MS)
+    assert ("bvalue_if_steam" in facts) == unknown
+    if unknown:
+        np.testing.assert_allclose(facts["bvalue_if_steam"], NOMINAL * RR_MS / 1000)
+
+
+def test_steams_options_are_refused_where_they_would_do_nothing(read):
+    with pytest.raises(InputError, match="Add --sequence steam"):
+        read(steam(), assumed_rr_ms=900)

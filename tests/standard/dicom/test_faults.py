@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from pydicom import uid
 from scipy.spatial.transform import Rotation
@@ -10,6 +12,7 @@ from tests.standard.dicom.scanner import (
     assert_ramp,
     cine,
     cine_slice,
+    diffusion,
     enhanced,
     image,
     write,
@@ -72,7 +75,7 @@ def test_a_file_cut_off_anywhere_is_named(tmp_path):
     content = path.read_bytes()
     for keep in [*range(132, len(content), 7), -1]:
         path.write_bytes(content[:keep])
-        with pytest.raises(InputError, match=f"^{path.name}.* is truncated"):
+        with pytest.raises(InputError, match=f"^“{path.name}.* is truncated"):
             DicomReader().read(tmp_path)
 
 
@@ -98,7 +101,7 @@ def test_corrupt_compressed_pixels(tmp_path, read):
     images[2].compress(uid.RLELossless)
     images[2].file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
     path = write(tmp_path, images)[2]
-    with pytest.raises(InputError, match=f"pixels of {path.name} .* cannot be decoded"):
+    with pytest.raises(InputError, match=f"pixels of “{path.name}” .* cannot be decoded"):
         read()
 
 
@@ -113,13 +116,13 @@ def test_an_image_without_geometry(tmp_path, read, keyword):
     images = cine()
     delattr(images[3], keyword)
     path = write(tmp_path, images)[3]
-    with pytest.raises(InputError, match=rf"{path.name} \(series 10, instance 4\) states no"):
+    with pytest.raises(InputError, match=rf"{path.name}” \(series 10, instance 4\) states no"):
         read()
 
 
 @pytest.mark.parametrize("other", [{"PatientName": "Marrowby^Ida"}, {"PatientID": "X2"}])
 def test_two_patients_are_refused_without_their_names(read, other):
-    with pytest.raises(InputError, match=r"2 patients.*(20|5) files such as IM") as raised:
+    with pytest.raises(InputError, match=r"2 patients.*(20|5) files such as “IM") as raised:
         read(cine() + cine_slice(32, 14, **other))
     assert "marrowby" not in str(raised.value).lower()
 
@@ -149,3 +152,55 @@ def test_a_folder_without_dicom(tmp_path):
     assert not DicomReader().accepts(tmp_path)
     with pytest.raises(InputError, match="holds no grey DICOM image"):
         DicomReader().read(tmp_path)
+
+
+def test_a_csa_header_that_was_overwritten_with_text(read):
+    images = cine_slice(0) + diffusion(SeriesNumber=2)[:2]
+    del images[-1][0x0019100E]
+    for one in images:
+        one.private_block(0x0029, "SIEMENS CSA HEADER", create=True).add_new(0x10, "OB", b"REMOVED BY SITE " * 8)
+    assert_ramp(read(images))
+
+
+@pytest.mark.parametrize("keep", [140, 400, 700, 850])
+@pytest.mark.parametrize("options", [{}, {"series": "10-13"}])
+def test_a_header_of_another_series_cut_off_anywhere_blocks_nothing(tmp_path, read, keep, options):
+    (path,) = write(tmp_path, [image(SeriesNumber=30)])
+    path.write_bytes(path.read_bytes()[:keep])
+    found = read(cine(), **options)
+    assert found.grid.shape[2] == 4
+    assert any("Left out 1 damaged file" in note for note in found.notes)
+
+
+def test_a_nameless_file_in_another_scans_folder_blocks_nothing(tmp_path, read):
+    path = write(tmp_path / "4ch", cine_slice(0, 20, axes=FOUR_CHAMBER))[0]
+    path.write_bytes(path.read_bytes()[:140])
+    assert_ramp(read([enhanced(cine(series=1))]))
+
+
+@pytest.mark.parametrize("claim", ["pixels", "compressed pixels", "frames", "element"])
+def test_a_headers_claims_take_no_memory(tmp_path, read, claim):
+    one = image(SeriesDescription="abcd")
+    if claim == "compressed pixels":
+        one.compress(uid.RLELossless)
+    if claim.endswith("pixels"):
+        one.Rows = one.Columns = 20_000
+    one.NumberOfFrames = 2**31 - 1 if claim == "frames" else 1
+    (path,) = write(tmp_path, [one])
+    if claim == "element":
+        path.write_bytes(path.read_bytes().replace(b"LO\4\0abcd", b"UN\0\0\0\0\0\xf0"))
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"truncated|claims 800,000,000 bytes|frames but places 0"):
+            read()
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "elements", [{"PixelSpacing": [1e-9, 1e-9]}, {"PixelSpacing": [1400, 1400]}, {"SliceThickness": 1e9}]
+)
+def test_absurd_spacings_are_named(read, elements):
+    with pytest.raises(InputError, match=r"spacing .*of (1e-09|1400|1e\+09)"):
+        read(cine_slice(0, **elements))

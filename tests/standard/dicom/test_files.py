@@ -53,11 +53,27 @@ def test_other_encodings(read, syntax):
     assert_ramp(read([one]))
 
 
-def test_files_without_a_preamble(tmp_path, read):
-    for n, one in enumerate(cine_slice(0)):
+@pytest.mark.parametrize("start", ["implicit", "explicit", "big endian", "file meta", "prefix"])
+def test_files_without_a_preamble(tmp_path, read, start):
+    images = cine_slice(0, ImageType=["ORIGINAL", "PRIMARY", *["OTHER"] * 30])  # This puts off the first UID.
+    for one, path in zip(images, write(tmp_path, images), strict=True):
+        if start in {"file meta", "prefix"}:
+            path.write_bytes(path.read_bytes()[128 if start == "prefix" else 132 :])
+            continue
+        one.PixelData = one.pixel_array.astype(">u2" if start == "big endian" else "<u2").tobytes()
         del one.file_meta
-        one.save_as(tmp_path / str(n), implicit_vr=True)
+        one.save_as(path, implicit_vr=start == "implicit", little_endian=start != "big endian")
+    assert len(read()) == 5
     assert_ramp(read())
+
+
+@pytest.mark.parametrize(("bits", "signed"), [(15, False), (16, False), (16, True)])
+def test_a_reversed_grey_scale(read, bits, signed):
+    images = cine_slice(0, RescaleSlope=1, RescaleIntercept=100)
+    for one in images:
+        stored = (-1 if signed else 2**bits - 1) - (one.pixel_array.astype(int) - 100)
+        one.set_pixel_data(stored.astype("i2" if signed else "u2"), "MONOCHROME1", bits)
+    assert_ramp(read(images))
 
 
 def test_strays_copies_and_nesting(tmp_path, read):
