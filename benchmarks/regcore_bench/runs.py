@@ -25,7 +25,7 @@ from regcore.cli import execute
 from regcore_bench.fingerprints import digest
 from regcore_bench.protocols import Case
 
-_LIBRARIES = ("scipy", "itk-elastix", "antspyx", "SimpleITK")  # that compute, beside those in a run's summary
+_PEER_LIBRARIES = {"solver:elastix": "itk-elastix", "solver:ants": "antspyx", "solver:demons": "SimpleITK"}
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 
 
@@ -79,7 +79,7 @@ class PipelineRun:
         return record if whole and record.key == self.key else None
 
     def execute(self, timeout_s: float, one_process: bool) -> Record:
-        record = Record(key=self.key, software=self.software, versions=_library_versions(), hardware=hardware())
+        record = Record(key=self.key, software=self.software, hardware=hardware())
         if self.folder.exists():
             shutil.rmtree(self.folder)
         self.folder.mkdir(parents=True)
@@ -90,7 +90,7 @@ class PipelineRun:
         if (status := timed.pop("status")) == 0:
             summary = self.result.summary
             costs = timed | {"registration_s": summary["registration_seconds"]}
-            record = attrs.evolve(record, costs=costs, versions=record.versions | summary["versions"])
+            record = attrs.evolve(record, costs=costs, versions=_versions(summary))
         else:
             record = attrs.evolve(record, failure=_reason(status, log, timeout_s))
         with staged_file(self.folder / "run.json") as partial:
@@ -124,8 +124,10 @@ class PipelineRun:
         return ["run", "spec.toml", *inputs, *(f"--{name}={value}" for name, value in options.items())]
 
 
-def _library_versions() -> dict[str, str]:
-    return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+def _versions(summary: dict[str, Any]) -> dict[str, str]:
+    """Of the libraries that did a run's computing."""
+    names = ["scipy", *filter(None, map(_PEER_LIBRARIES.get, summary["components"]))]
+    return {name: found.version for name in names for found in metadata.distributions(name=name)} | summary["versions"]
 
 
 def _in_this_process(arguments: list[str], room: Path, log: Path) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from statistics import fmean
 from regcore_bench.report.intervals import better, leads, paired
 from regcore_bench.report.sheet import MISSING, Bold, Sheet, mean_and_interval, span
 from regcore_bench.results import FAILED, FLAGGED, NOT_RUN, Results, Trial, case_means, shared_seeds, values_by_case
-from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, TableLayout
+from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, TableLayout, changed
+
+_OF_A_PROCESS = ("wall_s", "cpu_s", "peak_mb")
 
 Rows = dict[str, list[Trial]]
 
@@ -18,6 +20,8 @@ def pooled_sheet(results: Results, layout: TableLayout) -> Sheet:
     every_row = results.of(layout.datasets)
     baseline = layout.baseline or results.suite.baseline
     baseline = baseline if baseline in every_row else NO_REGISTRATION
+    timed = any("wall_s" in trial.scores for trials in every_row.values() for trial in trials)
+    layout = changed(layout, columns={s: text for s, text in layout.columns.items() if timed or s not in _OF_A_PROCESS})
     title, columns = layout.title, layout.columns
     if layout.view == "differences":
         title += f": differences from “{results.title(baseline)}”"
