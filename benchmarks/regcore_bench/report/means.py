@@ -42,7 +42,7 @@ def pooled_sheet(results: Results, layout: TableLayout) -> Sheet:
             title += size
         lines += block
     notes = list(_notes(results, shown_rows(every_row, layout), FLAGGED in columns))
-    for mark, quotation in enumerate(layout.quoted if layout.view == "means" else (), 1):
+    for mark, quotation in enumerate(layout.quoted if layout.view == "means" and lines else (), 1):
         notes.append(f"Quoted {mark}: {quotation.source}")
         for method, figures in quotation.rows.items():
             cells = (figures.get(score, MISSING) for score in columns)
