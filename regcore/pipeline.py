@@ -20,7 +20,7 @@ from regcore.data.grid import Array
 from regcore.data.series import Series
 from regcore.data.staging import recover
 from regcore.errors import InputError, RegcoreError, SpecError
-from regcore.inputs.reading import Source, listed, read_frames, with_labels
+from regcore.inputs.reading import Source, listed, read_frames, with_labels, with_times
 from regcore.inputs.segmenting import on_labelled_frame, segmented
 from regcore.protocols import Checks, Registration
 from regcore.results.edits import Edits, Resumed, resume
@@ -139,13 +139,16 @@ def analyze(
         [part for part, file in {"labels": labels, "segments": segments}.items() if file is not None]
     )
     with suppress(SpecError):  # the overrides mend a stored spec that no longer loads
-        edits = edits.with_settings(result.analysis_spec(), spec)
+        before = result.analysis_spec()
+        if before.duration_ms and not spec.duration_ms:
+            raise InputError("duration_ms has replaced the file's times; give another, or run again to get them back")
+        edits = edits.with_settings(before, spec)
     with running(seed=result.summary["seed"], device="cpu", threads=threads, progress=progress) as context:
         series = result.series
         if series.labels and "labels" in edits.parts:
             series = attrs.evolve(series, labels=attrs.evolve(series.labels, automatic=False))
-        if labels is not None:
-            series = attrs.evolve(series, notes=tuple(result.summary["registration_notes"]))
+        notes = (*result.summary["registration_notes"], *(series.notes if labels is None else ()))
+        series = with_times(attrs.evolve(series, notes=notes), spec)
         renamed = any(key.startswith("labels") for key in overridden_keys(overrides))
         if labels is not None or segments is not None or renamed:
             series = with_labels(series, spec, labels, segments)
@@ -166,7 +169,7 @@ def analyze(
 def _labelled(start: Resumed, context: Context, find_frame: bool) -> Series:
     """The series with its structures named or found, on the frame that its labels belong to."""
     spec = start.spec
-    series = segmented(with_labels(start.series, spec), spec, context)
+    series = segmented(with_labels(with_times(start.series, spec), spec), spec, context)
     if find_frame and not start.edits.parts:
         series = on_labelled_frame(series, spec, context)
     if start.segments or any(key.startswith("labels") for key in start.edits.settings):
@@ -228,5 +231,5 @@ def _reanalysed(summary: Mapping[str, Any], spec: Spec, series: Series, context:
         "versions": now["versions"] | summary["versions"],
         "analysis_versions": now["versions"],
         "components": solvers | now["components"],
-        "notes": list(dict.fromkeys([*summary["registration_notes"], *series.notes, *context.notes])),
+        "notes": list(dict.fromkeys([*series.notes, *context.notes])),
     }

@@ -114,7 +114,7 @@ class Replacement:
             own = name in summary["files"]
             if own and name.startswith(self.retained) and name not in coming:
                 self._staying[name] = "changed" if name in changed else checksum(self.old / name)
-            elif name in changed or name.startswith(self.precious) if own else name in taken:
+            elif (name in changed or name.startswith(self.precious)) if own else (name in taken):
                 kept = Path(name)
                 while (self.old / kept).exists() or (self.new / kept).exists() or kept == Path(name):
                     kept = kept.with_name(f"kept-{kept.name}")

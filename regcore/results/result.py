@@ -34,7 +34,7 @@ from regcore.transforms.transform import Transform
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ANALYSIS_KEYS = ("labels", "analyses")
+ANALYSIS_KEYS = ("labels", "analyses", "duration_ms")
 """The keys of a spec that can change without registering again."""
 
 

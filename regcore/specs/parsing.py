@@ -153,7 +153,8 @@ class _Parser:
         values = {}
         for key, item in raw.items():
             if key not in fields:
-                self.fault(prefix + key, f"unknown key; {suggest(key, [*fields, *(() if place else self.taken)])}")
+                known = {*fields, *(() if place else self.taken)} - {key}
+                self.fault(prefix + key, f"unknown key; {suggest(key, known)}")
                 continue
             values[key] = self.value(hints[key], item, prefix + key)
             self.bounds(values[key], fields[key].metadata.get("bounds", {}), prefix + key)

@@ -82,6 +82,15 @@ def test_a_setting_gives_way_only_to_a_new_argument(again, out):
     assert f"{TEXT} = mine" in result.summary["notes"][-1]
 
 
+def test_a_duration_needs_no_new_registration_and_outlives_one(again, out):
+    again(overrides={"duration_ms": 600})
+    for result in (regcore.analyze(out, overrides={"duration_ms": 900}), again(overrides={"duration_ms": 600})):
+        np.testing.assert_allclose(result.series.times_s, [0, 0.3, 0.6])
+        assert ["300 ms" in note for note in result.summary["notes"] if "frame to frame" in note] == [True]
+    with pytest.raises(InputError, match="replaced the file's times"):
+        regcore.analyze(out, overrides={"duration_ms": False})
+
+
 def test_a_setting_that_was_put_back_is_no_edit(again, out):
     again()
     regcore.analyze(out, overrides={TEXT: "mine"})
