@@ -5,14 +5,20 @@ from .data.grid import Array as Array, Box as Box, Grid as Grid
 from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
 from .data.numbers import NUMBER as NUMBER, parse_numbers as parse_numbers
 from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
-from .data.staging import staged_file as staged_file
+from .data.staging import staged_file as staged_file, staged_folder as staged_folder
 from .data.tables import TextTable as TextTable, read_table as read_table, write_table as write_table
 from .data.text import read_text as read_text
 from .errors import InputError as InputError, RegcoreError as RegcoreError, suggest as suggest
 from .inputs.labels import labels_from as labels_from, match_labels as match_labels
 from .inputs.ordering import joined as joined
 from .inputs.reading import read_image as read_image, read_series as read_series
-from .options import component as component, option as option, slot as slot
+from .options import (
+    HasProblems as HasProblems,
+    Publishes as Publishes,
+    component as component,
+    option as option,
+    slot as slot,
+)
 from .pipeline import analyze as analyze, register as register, run as run
 from .protocols import (
     Analysis as Analysis,
@@ -45,6 +51,7 @@ from .protocols import (
     Windowed as Windowed,
 )
 from .results.charts import line_chart as line_chart
+from .results.figures import save_figures as save_figures
 from .results.findings import (
     CYCLE_PERCENT as CYCLE_PERCENT,
     Check as Check,
@@ -54,7 +61,7 @@ from .results.findings import (
     Section as Section,
     Table as Table,
 )
-from .results.report import render_page as render_page, title_of as title_of
+from .results.report import readable as readable, render_page as render_page, title_of as title_of
 from .results.result import Result as Result
 from .runtime import running as running
 from .specs.parsing import parse as parse, unparse as unparse

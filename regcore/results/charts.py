@@ -30,6 +30,7 @@ def line_chart(
     axes.set_xlabel(x_label, parse_math=False)
     axes.set_ylabel(y_label, parse_math=False)
     axes.ticklabel_format(scilimits=(-3, 5), useOffset=False)
+    axes.locator_params("x", integer=all(np.array_equal(x, np.round(np.asarray(x))) for x, _ in curves.values()))
     axes.grid(color="#e6e6e6")
     axes.spines[["top", "right"]].set_visible(False)
     if rows:
