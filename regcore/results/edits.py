@@ -5,7 +5,6 @@ from __future__ import annotations
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import reduce
 from typing import Any
 
 import attrs
@@ -105,7 +104,9 @@ def resume(earlier: Result, spec: Spec, series: Series, overridden: Collection[s
     table, settings, overruled = _table(spec), {}, []
     for key, value in edits.settings.items():
         *tables, name = key.split(".")
-        parent = reduce(lambda node, part: node.get(part) if isinstance(node, Mapping) else None, tables, table)
+        parent: Any = table
+        for part in tables:
+            parent = parent.get(part) if isinstance(parent, Mapping) else None
         if not isinstance(parent, Mapping):
             raise _misfit(earlier, edits, f"this spec has no {'.'.join(tables)}")
         now = parent.get(name, False)
@@ -170,7 +171,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "
 def _unusual_settings(spec: Spec) -> dict[str, Any]:
     """The labeller's and the analyses' options that are not at their defaults."""
     parts = {f"analyses.{name}.": analysis for name, analysis in spec.analyses.items()}
-    settings = {}
+    settings: dict[str, Any] = {}
     for prefix, part in [*parts.items(), *([("labels.", spec.labels)] if spec.labels else [])]:
         usual = {}
         with suppress(TypeError):  # it has options with no default

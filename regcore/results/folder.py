@@ -121,7 +121,8 @@ class Replacement:
                 (self.new / kept).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.old / name, self.new / kept, follow_symlinks=False)
                 self._set_aside.add(kept.as_posix())
-                notes.append(f"Your version of {name} is now {kept.as_posix()}.")
+                hint = " It is measured only if given as --labels." if name.startswith("maps/labels") else ""
+                notes.append(f"Your version of {name} is now {kept.as_posix()}.{hint}")
                 self.outdated.append(name)
             elif own:
                 self.outdated.append(name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from regcore.specs.parsing import unparse
 
 FILES = "input/files"
 MAX_COPY_BYTES = 50_000_000
+_WORD = re.compile(r"[^\W_]*|[a-z-]+|\W+")
 
 
 def published(value: Any, hint: Any = None, *, into: Path | None = None, most_bytes: float = MAX_COPY_BYTES) -> Any:
@@ -50,7 +52,7 @@ def without_paths(notes: Iterable[str], sources: Iterable[Any]) -> list[str]:
     paths = [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]
     spellings = {str(form) for path in paths for form in (path, path.resolve(), path.name)}
     # A bare word, such as a folder named for its kind of scan, cannot be told from the note's own words.
-    telling = sorted((text for text in spellings if text.strip(".") and not text.isalnum()), key=len, reverse=True)
+    telling = sorted((text for text in spellings if not _WORD.fullmatch(text)), key=len, reverse=True)
     notes = list(notes)
     for text in telling:
         notes = [note.replace(text, "[input]") for note in notes]

@@ -107,7 +107,7 @@ def title_of(measure: str) -> str:
 def readable(value: Any, name: str = "") -> str:
     """A measure or a cell as a person would write it: three digits, and no finer than suits the unit in its `name`."""
     if isinstance(value, float | np.floating):
-        if not math.isfinite(value):
+        if not math.isfinite(value := float(value)):
             return "–"
         finest = [places for unit, places in _DECIMALS.items() if title_of(str(name)).endswith(f"({unit})")]
         if not finest and (value == round(value) or abs(value) < _SMALLEST_PLAIN):
