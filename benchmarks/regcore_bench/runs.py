@@ -127,7 +127,8 @@ class PipelineRun:
 def _versions(summary: dict[str, Any]) -> dict[str, str]:
     """Of the libraries that did a run's computing."""
     names = ["scipy", *filter(None, map(_PEER_LIBRARIES.get, summary["components"]))]
-    return {name: found.version for name in names for found in metadata.distributions(name=name)} | summary["versions"]
+    versions = {name: found.version for name in names for found in metadata.distributions(name=name)}
+    return {**versions, **summary["versions"]}
 
 
 def _in_this_process(arguments: list[str], room: Path, log: Path) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Overlap:
                     distances = surface_distances(own == value, carried == value, case.series.grid)
                     by_frame[f"dice_{name}"].append(dice(own == value, carried == value))
                     by_frame[f"surface_{name}_mm"].append(distances.mean())
-                    by_frame[f"hausdorff95_{name}_mm"].append(np.percentile(distances, 95))
+                    by_frame[f"hausdorff95_{name}_mm"].append(float(np.percentile(distances, 95)))
         return {score: np.mean(values) for score, values in by_frame.items()}
 
 
