@@ -6,4 +6,9 @@ from regcore_heart import segmentation, structures
 
 @hookimpl
 def regcore_entries() -> list[Entry]:
-    return [*segmentation.ENTRIES, *structures.ENTRIES]
+    bullseyes = "regcore_heart.cohort_figures:MeanBullseyes"
+    return [
+        *segmentation.ENTRIES,
+        *structures.ENTRIES,
+        Entry("cohort-figure", "bullseyes", bullseyes, "Each group's mean in the AHA's segments."),
+    ]

@@ -6,22 +6,25 @@ import logging
 import signal
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import dask.config
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, wait
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_client, get_worker, wait
+from distributed.comm import get_address_host
 from distributed.system import MEMORY_LIMIT
 
-from regcore.batch.job import Job, Outcome, run_job
+from regcore.batch.job import Job, run_job
+from regcore.batch.reasons import reason_for
 from regcore.errors import InputError
 
 _BYTES_PER_WORKER = 2 * 1024**3
 _CONNECT_SECONDS = 10
 _LOOK_FOR_WORKERS_SECONDS = 5
+_log = logging.getLogger(__name__)
 
 
 def share_cores(subjects: int, workers: int | None, threads: int | None) -> tuple[int, int]:
@@ -75,39 +78,60 @@ def connect(address: str) -> Client:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
 
 
-def run_jobs(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcome]]:
-    """Each subject's outcome, as it comes."""
+def own_device(address: str, workers: Iterable[str], gpus: int) -> str:
+    """The workers on one machine take its GPUs in turn."""
+    neighbours = sorted(other for other in {address, *workers} if get_address_host(other) == get_address_host(address))
+    return f"cuda:{neighbours.index(address) % gpus}"
+
+
+def _work(job: Job) -> str:
+    import torch
+
+    device = job.options["device"]
+    if device in ("auto", "cuda") and (gpus := torch.cuda.device_count()) > 1:
+        device = own_device(get_worker().address, get_client().nthreads(), gpus)
+    return run_job(job, device)
+
+
+def run_jobs(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, str]]:
+    """Each subject as it ends, with the reason if it failed."""
     suspects = {}
-    for name, outcome in _feed(client, jobs):
-        if outcome is None:
+    for name, failure in _feed(client, jobs):
+        if failure is None:
             suspects[name] = jobs[name]
         else:
-            yield name, outcome
+            yield name, failure
     for name, job in suspects.items():  # alone, in case another subject was what killed the worker
-        ((_, outcome),) = _feed(client, {name: job})
-        yield name, outcome or Outcome(ok=False, reason="its worker died repeatedly, perhaps for lack of memory")
+        ((_, failure),) = _feed(client, {name: job})
+        yield name, "its worker died repeatedly, perhaps for lack of memory" if failure is None else failure
 
 
-def _feed(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcome | None]]:
+def _feed(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, str | None]]:
     """Hand over only a few more jobs than there are workers, so that an interrupt leaves no queue behind."""
     waiting = deque(jobs)
     running: dict[Any, str] = {}
+    had_workers = True
     while waiting or running:
-        capacity = 2 * max(1, len(client.nthreads()))
-        while waiting and len(running) < capacity:
+        workers = len(client.nthreads())
+        if had_workers and not workers and client.cluster is None:
+            message = "waiting for a worker to join the scheduler at %s, with %d subjects to run; Ctrl-C stops"
+            _log.warning(message, client.scheduler.address, len(waiting) + len(running))
+        had_workers = workers > 0
+        while waiting and len(running) < 2 * max(1, workers):
             name = waiting.popleft()
-            running[client.submit(run_job, jobs[name], pure=False)] = name
+            running[client.submit(_work, jobs[name], pure=False)] = name
         try:
             with client.as_current():
                 finished = wait(list(running), _LOOK_FOR_WORKERS_SECONDS, return_when="FIRST_COMPLETED").done
         except TimeoutError:
             continue
         for future in finished:
+            name = running.pop(future)
             try:
-                outcome = future.result()
+                failure = future.result()
             except KilledWorker:
-                outcome = None
+                failure = None
             except Exception as error:
-                outcome = Outcome.of_error(error, {})
+                failure = reason_for(error, jobs[name].paths(), jobs[name].out)
             future.release()
-            yield running.pop(future), outcome
+            yield name, failure

@@ -2,62 +2,175 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
 import unicodedata
+from collections.abc import Collection, Mapping
+from difflib import SequenceMatcher
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import attrs
 
-from regcore.data.tables import read_table
+from regcore.batch.manifest import RESERVED, Member
+from regcore.data.tables import TextTable, read_table
 from regcore.errors import InputError
+from regcore.specs.registry import registry
+from regcore.specs.toml import parse_settings
 
-TABLE, PAGE, MARKER = "results.csv", "cohort.html", "batch.json"
 MAX_SUBJECTS = 100_000
-_OWN_COLUMNS = ("id", "input", "labels", "reference")
+FILE_OPTIONS = ("labels", "segments")
+"""Keywords of `run` that take a path."""
+_WHOLE_OPTIONS = ("reference", "seed", "threads")
+_OPTIONS = ("id", "input", *FILE_OPTIONS, *_WHOLE_OPTIONS, "device", "set")
+_SPEC_KEY = re.compile(r"(readers|labels|segmenter|preprocess|stages|analyses)\.\S+")
+_FURTHER_INPUT = re.compile(r"input_?(\d+)")
+_ABSOLUTE_PATH = re.compile(r"/[^/\s]+/|[A-Za-z]:[\\/]|\\\\")
+_SYNONYMS = {
+    "reference": r"ref(erence)?_?(frame|phase|index)(_?(number|no|index))?",
+    "labels": r"(labels?|masks?|segmentations?)_?(file|path)(name)?",
+    "segments": r"segments?_?(file|path|map)(name)?",
+    "series": r"series_?(number|no|key)",
+}
+_AMBIGUOUS = {
+    "reference": r"ref|frame|(ed|end_?diastol(e|ic))_?(frame|phase)",
+    "labels": r"label|masks?|segs?|segmentations?|contours?|rois?",
+    "set": r"settings?|overrides?",
+}
+_TYPO_LIKENESS = 0.8  # of difflib's ratio: one slip in five letters
 _LONGEST_ID_BYTES = 200
+_MOST_PROBLEMS = 20
+_log = logging.getLogger(__name__)
 
 
 @attrs.frozen(kw_only=True)
 class Subject:
     id: str
-    input: Path | None
-    labels: Path | None
-    reference: str
-    """As typed: a fault in it costs only this row."""
-    others: dict[str, str]
+    inputs: tuple[Path, ...]
+    folder: Path
+    """What its paths are relative to."""
+    cells: Mapping[str, str]
+    """Options of `run`, as typed: a fault in one costs only this row."""
+    others: Mapping[str, str]
+    failure: str = ""
+    """Why it cannot be run, where that is known already."""
 
-    def reference_frame(self) -> int | None:
-        if not self.reference:
-            return None
-        if not (match := re.fullmatch(r"(\d+)([.,]0{1,2})?", self.reference)):
-            raise InputError(f"the reference must be a frame number counted from 0, not {self.reference!r}")
-        return int(match[1])
+    def member(self) -> Member:
+        return Member(id=self.id, columns=dict(self.others), failure=self.failure)
+
+    def options(self) -> dict[str, Any]:
+        """Keywords of `regcore.run`, with the changes to the spec under `overrides`."""
+        overrides: dict[str, Any] = {}
+        options: dict[str, Any] = {"overrides": overrides}
+        for name, cell in self.cells.items():
+            if name in FILE_OPTIONS:
+                options[name] = located(cell, self.folder)
+            elif name in _WHOLE_OPTIONS:
+                if not (match := re.fullmatch(r"(\d{1,10})([.,]0{1,2})?", cell)):
+                    raise InputError(f"its {name} must be a whole number from 0, not {cell!r}")
+                options[name] = int(match[1])
+            elif name in (shortcuts := _shortcuts()):
+                overrides[shortcuts[name]] = cell
+            elif name == "device":
+                options[name] = cell.lower()
+            elif name == "set":
+                overrides |= parse_settings(re.split(r"[;\s]+(?=[\w-]+(?:\.[\w-]+)*=)", cell))
+            else:  # spreadsheets write TRUE for true
+                overrides |= parse_settings([f"{name}={cell.lower() if cell in ('TRUE', 'FALSE') else cell}"])
+        return options
 
 
 def read_cohort(path: Path) -> list[Subject]:
     table = read_table(path, lambda keys: {"id", "input"} <= keys, "the columns id and input")
+    folder = path.absolute().parent
+    subjects = []
+    for cells, others in split_rows(table, path):
+        name = cells.pop("id")
+        further = sorted((key for key in cells if _FURTHER_INPUT.fullmatch(key)), key=lambda key: (len(key), key))
+        inputs = tuple(located(cells.pop(key), folder) for key in ("input", *further) if key in cells)
+        if name.lower() in ("total", "sum", "mean", "average") and not any(map(os.path.exists, inputs)):
+            raise InputError(f"{path} has a row named {name!r}, which is no subject; remove it")
+        subjects.append(Subject(id=name, inputs=inputs, folder=folder, cells=cells, others=others))
+    return subjects
+
+
+def split_rows(table: TextTable, path: Path) -> list[tuple[dict[str, str], dict[str, str]]]:
+    """Each row's filled cells by the option that they give, and its other cells by column. The ids are checked."""
     if not 0 < len(table.rows) <= MAX_SUBJECTS:
         raise InputError(f"{path} lists {len(table.rows):,} subjects; it must list from 1 to {MAX_SUBJECTS:,}")
-    lines: dict[str, int] = {}
-    problems = []
-    for line, row in table.rows.items():
-        folder_name = unicodedata.normalize("NFC", row["id"]).casefold()  # as macOS and Windows compare them
-        if fault := _id_fault(row["id"]):
-            problems.append(f"line {line}: the id {row['id']!r} {fault}")
-        elif (first := lines.setdefault(folder_name, line)) != line:
-            problems.append(f"line {line}: the id {row['id']!r} repeats that of line {first}")
-    if problems:
-        raise InputError("\n  ".join([f"{path} cannot be run:", *problems]))
+    for note in table.notes:
+        _log.warning("note: %s", note)
+    check_ids({f"line {line}": row["id"] for line, row in table.rows.items()}, path)
+    options: dict[str, str] = {}
+    others = {}
+    for key, name in table.header.items():
+        if option := _option_of(name, table.header, path):
+            if (first := options.setdefault(option, key)) != key:
+                raise InputError(f"{path}: the columns {table.header[first]!r} and {name!r} both give the {option}")
+        elif key == "folder" or any(_is_path(row[key], path.parent) for row in table.rows.values()):
+            if key != "folder":  # a key's own column
+                _log.warning("note: the column %r names files, so it is left out of the tables", name)
+        else:
+            others[name] = key
     return [
-        Subject(
-            id=row["id"],
-            input=_located(row["input"], path),
-            labels=_located(row.get("labels", ""), path),
-            reference=row.get("reference", ""),
-            others={name: row[key] for key, name in table.header.items() if key not in _OWN_COLUMNS},
-        )
+        ({option: row[key] for option, key in options.items() if row[key]}, {n: row[key] for n, key in others.items()})
         for row in table.rows.values()
     ]
+
+
+def _option_of(name: str, keys: Collection[str], path: Path) -> str | None:
+    """The option that a column gives. One that may or may not give one is refused."""
+    plain = "_".join(re.findall(r"[^\W_]+", name.lower()))
+    if _SPEC_KEY.fullmatch(name.lower()) and plain not in ("labels_file", "labels_path"):
+        return name.lower() if name.isupper() else name
+    options = (*_OPTIONS, *_shortcuts())
+    if plain in options or _FURTHER_INPUT.fullmatch(plain):
+        return plain
+    for option, pattern in _SYNONYMS.items():
+        if re.fullmatch(pattern, plain):
+            return option
+    for option in options:
+        if option not in keys and (re.fullmatch(_AMBIGUOUS.get(option, option), plain) or _is_typo(plain, option)):
+            raise InputError(
+                f"{path}: the column {name!r} may mean {option!r}. If it does, name it so; "
+                f"if it is a column of your own, give it a longer name, such as 'my_{plain}'"
+            )
+    return None
+
+
+@cache
+def _shortcuts() -> dict[str, str]:
+    """The options that plugins add to `run`, and the key of the spec that each sets."""
+    return {entry.name.replace("-", "_"): entry.target for entry in registry().entries("shortcut")}
+
+
+def _is_typo(word: str, option: str) -> bool:
+    alike = len(option) > 4 and word[:1] == option[0] and abs(len(word) - len(option)) <= 1
+    return alike and SequenceMatcher(None, word, option).ratio() >= _TYPO_LIKENESS
+
+
+def _is_path(cell: str, folder: Path) -> bool:
+    if not re.search(r"[/\\]|\.[A-Za-z]", cell) or not cell.strip("./\\"):
+        return False
+    exists = os.path.exists(located(cell, folder))  # noqa: PTH110 (pathlib raises on a long note)
+    return exists or bool(_ABSOLUTE_PATH.match(cell))
+
+
+def check_ids(ids: Mapping[str, str], source: Path) -> None:
+    """Refuse ids, given by where they stand, that cannot each name a folder of their own."""
+    places: dict[str, str] = {}
+    problems = []
+    for place, name in ids.items():
+        folder_name = unicodedata.normalize("NFC", name).casefold()  # as macOS and Windows compare them
+        if fault := _id_fault(name):
+            problems.append(f"{place}: the id {name!r} {fault}")
+        elif (first := places.setdefault(folder_name, place)) != place:
+            problems.append(f"{place}: the id {name!r} repeats that of {first}")
+    if problems:
+        more = [f"and {len(problems) - _MOST_PROBLEMS:,} more"] * (len(problems) > _MOST_PROBLEMS)
+        raise InputError("\n  ".join([f"{source} cannot be used:", *problems[:_MOST_PROBLEMS], *more]))
 
 
 def _id_fault(name: str) -> str | None:
@@ -65,10 +178,10 @@ def _id_fault(name: str) -> str | None:
         return "is empty"
     if name.startswith(".") or re.search(r"[/\\\x00-\x1f]|^[A-Za-z]:", name):
         return "is not a plain folder name; it may not start with a dot or hold a slash"
-    if name.lower() in (TABLE, PAGE, MARKER):
+    if name.lower() in (*RESERVED, "summary.json"):
         return "is the name of one of the batch's own files"
-    return "is too long for a folder name" if len(name.encode()) > _LONGEST_ID_BYTES else None
+    return "is too long for a folder name" if len(os.fsencode(name)) > _LONGEST_ID_BYTES else None
 
 
-def _located(cell: str, cohort: Path) -> Path | None:
-    return cohort.absolute().parent / Path(cell.replace("\\", "/")).expanduser() if cell else None
+def located(cell: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111 (pathlib raises on an unknown ~name)

@@ -5,60 +5,50 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 import regcore
-from regcore.errors import RegcoreError
+from regcore.batch.reasons import reason_for
 
 _ONE_AT_A_TIME = threading.Lock()  # seeds and thread counts belong to the whole process
 
 
 @attrs.frozen(kw_only=True)
-class Outcome:
+class SubjectStatus:
     """A subject's row."""
 
-    ok: bool
+    status: Literal["ok", "failed", "pending", "excluded"]
     reason: str = ""
     flags: tuple[str, ...] = ()
     measures: Mapping[str, Any] = attrs.field(factory=dict)
     reused: bool = False
 
-    @classmethod
-    def of(cls, summary: Mapping[str, Any], reused: bool = False) -> Outcome:
-        return cls(
-            ok=True,
-            flags=tuple(check["name"] for check in summary["checks"] if not check["passed"]),
-            measures={name: summary["measures"][name] for name in summary["headline"]},
-            reused=reused,
-        )
-
-    @classmethod
-    def of_error(cls, error: BaseException, paths: Mapping[str, Path | None]) -> Outcome:
-        """Paths are left out of the reason, since they often hold a patient's name."""
-        reason = str(error) if isinstance(error, RegcoreError) else f"{type(error).__name__}: {error}"
-        for role, path in sorted(paths.items(), key=lambda item: -len(str(item[1]))):
-            if path is not None:
-                for part in (path, path.with_name(path.name.partition(".")[0] or path.name)):
-                    reason = reason.replace(str(part), f"[{role}]")
-                if "." in path.name:
-                    reason = reason.replace(f"{path.name.partition('.')[0]}.", f"[{role}].")
-        return cls(ok=False, reason=" ".join(reason.split()))
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
 
 
 @attrs.frozen(kw_only=True)
 class Job:
     spec: Mapping[str, Any]
-    input: Path
+    inputs: tuple[Path, ...]
     out: Path
     options: Mapping[str, Any]
     """Keywords of `regcore.run`."""
 
+    def paths(self) -> list[tuple[str, Path]]:
+        """The user's files, each with its role."""
+        given = [(name, value) for name, value in self.options.items() if isinstance(value, Path)]
+        return [*(("input", path) for path in self.inputs), *given]
 
-def run_job(job: Job) -> Outcome:
+
+def run_job(job: Job, device: str) -> str:
+    """Why the job failed, or nothing."""
     with _ONE_AT_A_TIME:
         try:
-            return Outcome.of(regcore.run(job.spec, job.input, out=job.out, **job.options).summary)
+            regcore.run(job.spec, *job.inputs, out=job.out, **{**job.options, "device": device})
         except Exception as error:
-            return Outcome.of_error(error, {"input": job.input, "labels": job.options["labels"]})
+            return reason_for(error, job.paths(), job.out)
+    return ""

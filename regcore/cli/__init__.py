@@ -21,6 +21,8 @@ _BUILT_IN: dict[str, Callable[..., None]] = {
     "analyze": run.analyze,
     "figures": run.figures,
     "batch": batch.batch,
+    "collect": batch.collect,
+    "exclude": batch.exclude,
     "list": specs.list_entries,
     "show": specs.show,
     "validate": specs.validate,

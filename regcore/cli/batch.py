@@ -1,56 +1,150 @@
-"""The command that runs a cohort."""
+"""The commands that run a cohort and tabulate it."""
 
 import sys
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
-import regcore
 from regcore.cli import options
+from regcore.errors import InputError
+
+_MOST_FAILURES_SHOWN = 20
+
+BatchFolder = Annotated[Path, Argument(metavar="DIR", help="A batch's --out, or any folder of results.")]
+ColumnsFile = Annotated[Path | None, Option(metavar="FILE", help="A table with id and further columns of your own.")]
+GroupColumn = Annotated[str | None, Option(metavar="COLUMN", help="Compare the groups that this column names.")]
+ControlGroup = Annotated[
+    str | None, Option(metavar="GROUP", help="What the other groups are compared with; by default the first.")
+]
+Readings = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=MEASURE", help="Compare a column of your readings with a measure; may be repeated."),
+]
+FigureFormats = Annotated[
+    list[str] | None,
+    Option("--format", metavar="svg|pdf|png", help="Of the files in figures/; may be repeated. By default svg."),
+]
 
 
 def batch(
     spec: options.SpecName,
-    cohort: Annotated[Path, typer.Argument(metavar="COHORT.csv", help="Columns: id, input, [labels], [reference].")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a result folder for each subject, and the table.")],
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
-    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Local processes.")] = None,
-    threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="CPU threads for each subject.")] = None,
+    cohort: Annotated[
+        Path, Argument(metavar="COHORT", help="A table with id and input, or a folder with one for each subject.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets a result folder for each subject, and the tables.")],
+    input: Annotated[str | None, Option(metavar="PATTERN", help="The images within each subject's folder.")] = None,
+    folder_ids: Annotated[
+        bool, Option("--folder-ids", help="Take the folders' names as ids, which all outputs show.")
+    ] = False,
+    columns: ColumnsFile = None,
+    group: GroupColumn = None,
+    control: ControlGroup = None,
+    agreement: Readings = None,
+    formats: FigureFormats = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
+    workers: Annotated[int | None, Option(metavar="N", min=1, help="Local processes.")] = None,
+    threads: Annotated[int | None, Option(metavar="N", min=1, help="CPU threads for each subject.")] = None,
     labels: options.LabelsFile = None,
     segments: options.SegmentsFile = None,
     reference: options.Reference = None,
     settings: options.Settings = None,
-    series: options.DicomSeries = None,
-    sequence: options.DicomSequence = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Run every subject again.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Run every subject again.")] = False,
+    discard_edits: options.DiscardEdits = False,
 ) -> None:
-    """Run a cohort, and make one table of it.
+    """Run a cohort, and make its tables and figures.
 
-    Giving the command again runs only the subjects that are missing, failed or changed.
+    Giving the command again runs only the subjects that are missing, failed or changed. For a folder of subjects,
+    --labels and --segments are patterns within each subject's folder, as --input is.
     """
-    outcomes = regcore.run_batch(
+    from regcore.batch import run_batch
+    from regcore.batch.folders import key_of
+
+    statuses = run_batch(
         spec,
         cohort,
         out=out,
+        input=input,
+        folder_ids=folder_ids,
+        columns=columns,
+        group=group,
+        control=control,
+        agreement=_pairs(agreement),
+        formats=formats or None,
         scheduler=scheduler,
         workers=workers,
         threads=threads,
         labels=labels,
         segments=segments,
         reference=reference,
-        overrides=options.overrides(settings, series, sequence),
+        overrides=options.overrides(settings),
         seed=seed,
         device=device,
         overwrite=overwrite,
+        discard_edits=discard_edits,
         progress=sys.stderr.isatty(),
     )
-    failed = {name: outcome for name, outcome in outcomes.items() if not outcome.ok}
-    for name, outcome in failed.items():
-        typer.echo(f"{name} failed: {outcome.reason}", err=True)
-    reused = sum(outcome.reused for outcome in outcomes.values())
-    typer.echo(f"{len(outcomes) - len(failed)} ok ({reused} already done), {len(failed)} failed")
-    typer.echo(f"Table: {out / 'results.csv'}\nReport: {out / 'cohort.html'}")
+    failed = [f"{name} failed: {own.reason}" for name, own in statuses.items() if own.status == "failed"]
+    for line in failed[:_MOST_FAILURES_SHOWN]:
+        typer.echo(line, err=True)
+    _print_counts(statuses, out, f" ({sum(own.reused for own in statuses.values())} already done)")
+    if cohort.is_dir() and not folder_ids:
+        typer.echo(f"Which id is which folder (keep it private): {key_of(out)}")
     raise typer.Exit(1 if failed else 0)
+
+
+def collect(
+    folder: BatchFolder,
+    columns: ColumnsFile = None,
+    group: GroupColumn = None,
+    control: ControlGroup = None,
+    agreement: Readings = None,
+    formats: FigureFormats = None,
+) -> None:
+    """Make a cohort's tables and figures again, running no subject.
+
+    Each option is remembered until it is given again; --group '' and --agreement '' forget theirs.
+    """
+    from regcore import batch
+
+    statuses = batch.collect(
+        folder, columns=columns, group=group, control=control, agreement=_pairs(agreement), formats=formats or None
+    )
+    _print_counts(statuses, folder)
+
+
+def exclude(
+    folder: BatchFolder,
+    ids: Annotated[list[str], Argument(metavar="ID", help="One subject or more.")],
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why; the tables record it.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Take them back in.")] = False,
+) -> None:
+    """Leave subjects out of a cohort's tables and figures."""
+    from regcore import batch
+
+    if undo == (reason is not None):
+        raise InputError("give either --reason TEXT, to exclude, or --undo")
+    _print_counts(batch.exclude(folder, *ids, reason=reason), folder)
+
+
+def _pairs(texts: list[str] | None) -> dict[str, str] | None:
+    pairs = {}
+    for text in filter(None, texts or ()):
+        column, _, measure = (part.strip() for part in text.rpartition("="))
+        if not column or not measure:
+            raise InputError(f"--agreement takes COLUMN=MEASURE, with a measure's name in results.csv, not {text!r}")
+        pairs[column] = measure
+    return pairs if texts else None
+
+
+def _print_counts(statuses: Mapping[str, Any], out: Path, of_ok: str = "") -> None:
+    found = Counter(own.status for own in statuses.values())
+    flagged = sum(bool(own.flags) for own in statuses.values())
+    others = "".join(f", {found[status]} {status}" for status in ("pending", "excluded") if found[status])
+    typer.echo(f"{found['ok']} ok{of_ok}, {found['failed']} failed{others}" + f"; {flagged} flagged" * bool(flagged))
+    typer.echo(f"Table: {out / 'results.csv'}\nReport: {out / 'cohort.html'}\nReview: {out / 'review.html'}")

@@ -28,12 +28,10 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing resu
 DiscardEdits = Annotated[
     bool, Option("--discard-edits", help="Drop the labels and settings that were given to `analyze`.")
 ]
-DicomSeries = DicomSequence = Annotated[str | None, Option(metavar="TEXT")]
 
 
-def overrides(settings: list[str] | None, series: str | None = None, sequence: str | None = None) -> dict[str, Any]:
-    shortcuts = {"readers.dicom.series": series, "readers.dicom.sequence": sequence}
-    return parse_settings(settings or ()) | {key: value for key, value in shortcuts.items() if value is not None}
+def overrides(settings: list[str] | None) -> dict[str, Any]:
+    return parse_settings(settings or ())
 
 
 def with_shortcuts(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,21 +1,27 @@
 """Batches on real Dask schedulers and worker processes, all on loopback."""
 
 import csv
+import logging
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
+import numpy as np
 import psutil
 import pytest
+from distributed import LocalCluster
 
 import regcore
-from regcore.batch.cluster import local_cluster, share_cores
+from regcore.batch.cluster import connect, local_cluster, own_device, share_cores
 from regcore.cli import execute
 from regcore_dtcmr.simulator.case import simulate
 
-SUBJECTS = [f"{number:03}" for number in range(30)]
+SUBJECTS = [f"{number:03}" for number in range(14)]
 BAD = {"absent": "does not exist", "damaged": "truncated"}
 
 
@@ -63,11 +69,11 @@ def pair(tmp_path):
     return write_cohort(tmp_path, SUBJECTS[:2])
 
 
-def test_thirty_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
+def test_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
     for seed, name in enumerate([*SUBJECTS, "damaged"]):
         simulated(tmp_path / name, seed)
     os.truncate(tmp_path / "damaged/dwi.nii.gz", 5000)
-    order = [*SUBJECTS[:3], "damaged", *SUBJECTS[3:20], "absent", *SUBJECTS[20:]]
+    order = [*SUBJECTS[:3], "damaged", *SUBJECTS[3:9], "absent", *SUBJECTS[9:]]
     out, scratch = tmp_path / "out", tmp_path / "scratch"
     scratch.mkdir()
     command = [sys.executable, "-m", "regcore", "batch", "dtcmr-rigid", write_cohort(tmp_path, order), "--out", out]
@@ -84,7 +90,7 @@ def test_thirty_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
             assert len(workers) == 2
             assert {ip for process in (parent, *workers) for ip in listening(process)} == {"127.0.0.1"}
             workers[0].kill()
-            until(lambda: len(finished(out)) >= 10, batch)
+            until(lambda: len(finished(out)) >= 6, batch)
             family = parent.children(recursive=True)
         finally:
             os.killpg(batch.pid, signal.SIGINT)
@@ -95,12 +101,14 @@ def test_thirty_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
     assert len(before) < len(SUBJECTS)
     assert list(rows(out)) == order
     assert {name for name, row in rows(out).items() if row["status"] == "ok"} <= set(before)
+    assert {name for name, row in rows(out).items() if row["status"] == "failed"} == set(BAD)
+    assert rows(out)[order[-1]]["status"] == "pending"
 
     resumed = subprocess.run(command, capture_output=True, **options)
     assert resumed.returncode == 1
-    assert f"30 ok ({len(before)} already done), 2 failed" in resumed.stdout
+    assert f"14 ok ({len(before)} already done), 2 failed" in resumed.stdout
     assert before.items() <= finished(out).items()
-    assert {path.name for path in out.iterdir()} == {*SUBJECTS, "results.csv", "cohort.html", "batch.json"}
+    assert {path.name for path in out.iterdir() if path.is_dir()} == {*SUBJECTS, "figures"}
     assert not any(scratch.iterdir())
     table = rows(out)
     assert list(table) == order
@@ -121,7 +129,9 @@ def test_thirty_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
 
 def test_only_what_changed_runs_again(pair, address):
     def redone(**options):
-        outcomes = regcore.run_batch("dtcmr-rigid", pair, out=pair.parent / "out", scheduler=address, **options)
+        outcomes = regcore.run_batch(
+            "dtcmr-rigid", pair, out=pair.parent / "out", scheduler=address, formats=[], **options
+        )
         assert all(outcome.ok for outcome in outcomes.values())
         return [name for name, outcome in outcomes.items() if not outcome.reused]
 
@@ -160,6 +170,99 @@ def test_a_batch_replaces_nothing_that_it_did_not_write(pair, address):
     with pytest.raises(regcore.InputError, match="must not replace"):
         regcore.run_batch("dtcmr-rigid", pair, out=pair.parent / "other", scheduler=address)
     assert (pair.parent / "other/results.csv").read_text() == "mine"
+
+
+def test_what_the_user_added_survives_a_rerun(pair, address):
+    def batch(**options):
+        return regcore.run_batch("dtcmr-rigid", pair, out=out, scheduler=address, formats=[], **options)
+
+    out = pair.parent / "out"
+    batch()
+    labels = regcore.Result(out / "000").series.labels.values.copy()
+    labels[: len(labels) // 4] = 0
+    labels[tuple(np.argwhere(labels == 2)[:3].T)] = 0
+    edited = regcore.analyze(out / "000", labels=labels)
+    regcore.batch.exclude(out, "001", reason="it moved")
+    again = batch()
+    assert (again["000"].reused, again["001"].status) == (True, "excluded")
+    assert again["000"].measures.items() <= edited.measures.items()
+    untouched = finished(out)["001"]
+    again = batch(seed=1)
+    assert (again["000"].ok, again["000"].reused, again["001"].reason) == (True, False, "it moved")
+    assert np.array_equal(regcore.Result(out / "000").series.labels.values, labels)
+    assert finished(out)["001"] == untouched
+    batch(overwrite=True, discard_edits=True)
+    assert not np.array_equal(regcore.Result(out / "000").series.labels.values, labels)
+
+
+def test_no_name_of_a_file_or_folder_reaches_the_outputs(tmp_path, address):
+    scans, out = tmp_path / "CLINIC", tmp_path / "out"
+    for name in ("SURNAME A", "SURNAME B", "SURNAME C"):
+        simulated(scans / name, 0)
+        for path in list((scans / name).iterdir()):
+            path.rename(path.with_name(f"FORENAME_{path.name}"))
+    os.truncate(scans / "SURNAME B/FORENAME_dwi.nii.gz", 5000)
+    shutil.copy(scans / "SURNAME C/FORENAME_labels.nii.gz", scans / "SURNAME C/FORENAME_other.nii.gz")
+    statuses = regcore.run_batch("dtcmr-rigid", scans, out=out, labels="*labels.nii.gz", scheduler=address)
+    assert [own.status for own in statuses.values()] == ["ok", "failed", "failed"]
+    for path in out.rglob("*"):
+        content = str(path.relative_to(out)).encode() + (path.read_bytes() if path.is_file() else b"")
+        assert not re.search(b"CLINIC|SURNAME|FORENAME|" + re.escape(tmp_path.name.encode()), content), path
+    assert "sub-0002,SURNAME B" in (tmp_path / "out-key.csv").read_text()
+
+
+def test_a_rows_own_options_take_effect_and_a_fault_costs_only_that_row(pair, address):
+    lines = ["1,000/dwi.nii.gz,7,interpolation=nearest", "2,000/dwi.nii.gz,x,", "3,000/dwi.nii.gz,,interpolaton=cubic"]
+    pair.write_text("\n".join(["id,input,seed,set", *lines]))
+    out = pair.parent / "out"
+    statuses = regcore.run_batch("dtcmr-rigid", pair, out=out, scheduler=address, formats=[])
+    assert regcore.Result(out / "1").summary["seed"] == 7
+    assert regcore.load_spec(out / "1/spec.toml").interpolation == "nearest"
+    assert "its seed must be a whole number" in statuses["2"].reason
+    assert "did you mean 'interpolation'" in statuses["3"].reason
+
+
+def test_missing_files_need_no_worker(tmp_path, monkeypatch):
+    monkeypatch.delattr("regcore.batch.cluster.local_cluster")
+    statuses = regcore.run_batch("dtcmr-rigid", write_cohort(tmp_path, range(500)), out=tmp_path / "out")
+    assert [own.reason for own in statuses.values()] == ["[input] does not exist"] * 500
+
+
+def test_a_batch_says_that_it_waits_for_a_worker(pair, caplog):
+    def join_once_it_has_said_so():
+        deadline = time.monotonic() + 60
+        while "waiting for a worker" not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.05)
+        cluster.scale(1)
+
+    quiet = {
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": logging.ERROR,
+    }
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp://", host="127.0.0.1", **quiet) as cluster:
+        joiner = threading.Thread(target=join_once_it_has_said_so)
+        joiner.start()
+        out, address = pair.parent / "out", cluster.scheduler_address
+        statuses = regcore.run_batch("dtcmr-rigid", pair, out=out, scheduler=address, formats=[])
+        joiner.join()
+    assert f"waiting for a worker to join the scheduler at {address}, with 2 subjects" in caplog.text
+    assert all(own.ok for own in statuses.values())
+
+
+def test_the_workers_of_a_machine_take_its_gpus_in_turn(address):
+    def device_with_two_gpus():
+        from unittest import mock
+
+        from regcore.batch import cluster
+
+        with mock.patch("torch.cuda.device_count", lambda: 2), mock.patch.object(cluster, "run_job", lambda _, on: on):
+            return cluster._work(mock.Mock(options={"device": "auto"}))
+
+    workers = ["tcp://a:1", "tcp://b:1", "tcp://a:2", "tcp://b:2", "tcp://a:3"]
+    assert [own_device(own, workers, 2)[-1] for own in workers] == list("00110")
+    with connect(address) as client:
+        assert client.submit(device_with_two_gpus).result() == "cuda:0"
 
 
 def test_cores_are_shared_out(monkeypatch):

@@ -1,0 +1,110 @@
+"""A cohort's groups against their control, and its measures against the user's own readings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regcore.batch.manifest import Manifest
+from regcore.batch.pooling import Pooled
+from regcore.batch.statistics import LIMITS_SD, Estimate, Moments, bias, icc, welch
+from regcore.data.grid import Array
+from regcore.errors import InputError, suggest
+from regcore.results.findings import CYCLE_PERCENT
+
+EVERYONE = "all"
+MAX_GROUPS = 12
+Groups = Mapping[str, Array]
+"""Each group's places among the rows. The control comes first."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Agreement:
+    column: str
+    measure: str
+    measured: Array
+    readings: Array
+    """Like `measured`, with a place for each row."""
+
+    @property
+    def differences(self) -> Moments:
+        return Moments.of(self.measured - self.readings)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        found = self.differences
+        return found.mean - LIMITS_SD * found.sd, found.mean + LIMITS_SD * found.sd
+
+    def row(self, flagged: Array) -> dict[str, Any]:
+        found, (low, high) = self.differences, self.limits
+        shift, correlation = bias(found), icc(np.c_[self.measured, self.readings])
+        return {
+            "column": self.column,
+            "measure": self.measure,
+            "n": found.n,
+            "flagged": int((flagged & np.isfinite(self.measured - self.readings)).sum()),
+            "bias": shift.value,
+            "bias_low": shift.low,
+            "bias_high": shift.high,
+            "sd": found.sd,
+            "limit_low": low,
+            "limit_high": high,
+            "icc": correlation.value,
+            "icc_low": correlation.low,
+            "icc_high": correlation.high,
+        }
+
+
+def groups_of(manifest: Manifest) -> Groups:
+    """Cells that differ only in case or spacing are one group. A subject with an empty cell is in none."""
+    if not manifest.group:
+        return {EVERYONE: np.arange(len(manifest.members or ()))}
+    cells = [" ".join(cell.split()) for cell in manifest.column(manifest.group)]
+    names: dict[str, str] = {}
+    for cell in filter(None, cells):
+        names.setdefault(cell.casefold(), cell)
+    if not 0 < len(names) <= MAX_GROUPS:
+        raise InputError(f"the column {manifest.group!r} has {len(names):,} values; --group takes 1 to {MAX_GROUPS}")
+    control = manifest.control.casefold() or next(iter(names))
+    if control not in names:
+        raise InputError(f"--control {manifest.control!r} is no group; {suggest(control, names)}")
+    keys = np.array([cell.casefold() for cell in cells], object)
+    return {names[key]: np.flatnonzero(keys == key) for key in dict.fromkeys([control, *names])}
+
+
+def compared(values: Array, groups: Groups) -> dict[str, tuple[Moments, Estimate]]:
+    """Each group's moments, and its difference from the control."""
+    (control, first), *others = ((name, Moments.of(values[places])) for name, places in groups.items())
+    return {control: (first, Estimate())} | {name: (own, welch(own, first)) for name, own in others}
+
+
+def group_rows(pooled: Pooled, groups: Groups, flagged: Array) -> list[dict[str, Any]]:
+    control = next(iter(groups))
+    return [
+        {"measure": measure, "region": region, "group": name, "n": own.n}
+        | {"flagged": int((flagged & np.isfinite(values))[groups[name]].sum()), "mean": own.mean, "sd": own.sd}
+        | {"control": "" if name == control else control, "difference": difference.value}
+        | {"difference_low": difference.low, "difference_high": difference.high, "p": difference.p}
+        for (measure, region), values in pooled.regional.items()
+        for name, (own, difference) in compared(values, groups).items()
+    ]
+
+
+def mean_curves(pooled: Pooled, groups: Groups) -> dict[str, dict[str, list[Moments]]]:
+    """By measure and by group, at each of `CYCLE_PERCENT`."""
+    return {
+        measure: {name: [Moments.of(samples) for samples in curves[places].T] for name, places in groups.items()}
+        for measure, curves in pooled.curves.items()
+    }
+
+
+def mean_curve_rows(means: Mapping[str, Mapping[str, Sequence[Moments]]]) -> list[dict[str, Any]]:
+    return [
+        {"measure": measure, "group": name, "cycle_percent": percent} | attrs.asdict(moments)
+        for measure, by_group in means.items()
+        for name, curve in by_group.items()
+        for percent, moments in zip(CYCLE_PERCENT, curve, strict=True)
+    ]

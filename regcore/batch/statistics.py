@@ -1,0 +1,96 @@
+"""Comparing groups, and two readings of the same subjects. NaN is a missing value; intervals are 95%."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import fdtri, stdtr, stdtrit
+
+from regcore.data.grid import Array
+
+_UPPER_TAIL = 0.975
+LIMITS_SD = 1.96  # 95% of a normal distribution (Bland and Altman 1986)
+_MAD_TO_SD = 1.4826  # for a normal distribution
+
+
+@attrs.frozen
+class Moments:
+    n: int
+    mean: float
+    sd: float
+    """With n − 1 degrees of freedom."""
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> Moments:
+        known = np.asarray(values, float)
+        known = known[np.isfinite(known)]
+        n = len(known)
+        return cls(n, float(known.mean()) if n else math.nan, float(known.std(ddof=1)) if n > 1 else math.nan)
+
+
+@attrs.frozen
+class Estimate:
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    p: float = math.nan
+    """Two-sided, against zero."""
+
+
+def welch(group: Moments, control: Moments) -> Estimate:
+    """The difference of means, with no assumption of equal variances (Welch 1947).
+
+    With v = sd²/n for each, its variance is Σv, on (Σv)² / Σ(v²/(n − 1)) degrees of freedom.
+    """
+    difference = group.mean - control.mean
+    if min(group.n, control.n) < 2 or group.sd == control.sd == 0:
+        return Estimate(difference)
+    own, other = group.sd**2 / group.n, control.sd**2 / control.n
+    freedom = (own + other) ** 2 / (own**2 / (group.n - 1) + other**2 / (control.n - 1))
+    return _student(difference, math.sqrt(own + other), freedom)
+
+
+def bias(differences: Moments) -> Estimate:
+    """The mean of paired differences, with Student's interval."""
+    if not differences.sd > 0:
+        return Estimate(differences.mean)
+    return _student(differences.mean, differences.sd / math.sqrt(differences.n), differences.n - 1)
+
+
+def _student(value: float, error: float, freedom: float) -> Estimate:
+    margin = float(stdtrit(freedom, _UPPER_TAIL)) * error
+    return Estimate(value, value - margin, value + margin, 2 * float(stdtr(freedom, -abs(value) / error)))
+
+
+def icc(ratings: ArrayLike) -> Estimate:
+    """ICC(2,1) of (n subjects, k readers): absolute agreement of single readings (Shrout and Fleiss 1979).
+
+    From the mean squares of subjects, readers and error, it is (S − E) / (S + (k − 1)E + k(R − E)/n).
+    """
+    table = np.asarray(ratings, float)
+    table = table[np.isfinite(table).all(axis=1)]
+    n, k = table.shape
+    if n < 3 or not np.ptp(table.mean(axis=1)):
+        return Estimate()
+    subjects, readers = k * table.mean(axis=1).var(ddof=1), n * table.mean(axis=0).var(ddof=1)
+    residuals = table - table.mean(axis=1, keepdims=True) - table.mean(axis=0) + table.mean()
+    error = np.square(residuals).sum() / ((n - 1) * (k - 1))
+    value = float((subjects - error) / (subjects + (k - 1) * error + k * (readers - error) / n))
+    if math.isclose(value, 1):
+        return Estimate(1.0, 1.0, 1.0)
+    # Satterthwaite's degrees of freedom for the mixture of the readers' and the error's mean squares.
+    of_readers, of_error = k * value * readers, (n * (1 + (k - 1) * value) - k * value) * error
+    freedom = (k - 1) * (n - 1) * (of_readers + of_error) ** 2 / ((n - 1) * of_readers**2 + of_error**2)
+    rest = k * readers + (k * n - k - n) * error
+    scaled = (subjects / fdtri(n - 1, freedom, _UPPER_TAIL), subjects * fdtri(freedom, n - 1, _UPPER_TAIL))
+    return Estimate(value, *(float(n * (square - error) / (rest + n * square)) for square in scaled))
+
+
+def robust_scores(values: Array) -> tuple[Array, float]:
+    """Each value's distance from the median in SDs, as the median absolute deviation gives them, and the median."""
+    median = float(np.nanmedian(values))
+    spread = _MAD_TO_SD * np.nanmedian(np.abs(values - median))
+    return np.nan_to_num(np.abs(values - median) / spread) if spread else np.zeros(len(values)), median

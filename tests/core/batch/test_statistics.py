@@ -1,0 +1,60 @@
+"""Against scipy, and against the worked examples of the papers."""
+
+import math
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from regcore.batch.comparing import Agreement
+from regcore.batch.statistics import Moments, bias, icc, welch
+
+# Shrout and Fleiss 1979, table 2: six targets, four judges.
+JUDGED = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
+# Bland and Altman 1986: peak expiratory flow by two meters, in l/min.
+WRIGHT = [494, 395, 516, 434, 476, 557, 413, 442, 650, 433, 417, 656, 267, 478, 178, 423, 427]
+MINI = [512, 430, 520, 428, 500, 600, 364, 380, 658, 445, 432, 626, 260, 477, 259, 350, 451]
+
+
+@given(st.integers(0, 999), st.integers(2, 40), st.integers(2, 40), st.floats(0.01, 100))
+def test_welch_and_the_bias_agree_with_scipy(seed, n, m, spread):
+    random = np.random.default_rng(seed)
+    group, control = random.normal(1, spread, n), random.normal(0, 1, m)
+    theirs = stats.ttest_ind(group, control, equal_var=False)
+    ours = welch(Moments.of([*group, np.nan]), Moments.of(control))
+    expected = (group.mean() - control.mean(), *theirs.confidence_interval(), theirs.pvalue)
+    assert attrs.astuple(ours) == pytest.approx(expected, rel=1e-6)
+    paired = stats.ttest_1samp(group, 0)
+    assert attrs.astuple(bias(Moments.of(group)))[1:] == pytest.approx((*paired.confidence_interval(), paired.pvalue))
+
+
+def test_the_icc_is_that_of_shrout_and_fleiss():
+    """The interval is that of R's psych::ICC."""
+    found = icc([*JUDGED, [1, 2, 3, np.nan]])
+    assert (found.value, found.high) == pytest.approx((0.29, 0.76), abs=0.005)
+    assert found.low == pytest.approx(0.019, abs=0.0005)
+
+
+def test_the_limits_are_those_of_bland_and_altman():
+    flows = Agreement(column="mini", measure="flow", measured=np.array(WRIGHT, float), readings=np.array(MINI, float))
+    row = flows.row(np.arange(17) < 2)
+    assert (row["n"], row["flagged"]) == (17, 2)
+    assert (row["bias"], row["sd"]) == pytest.approx((-2.1, 38.8), abs=0.05)
+    assert (row["bias_low"], row["bias_high"]) == pytest.approx((-22.0, 17.8), abs=0.06)
+    assert (row["limit_low"], row["limit_high"]) == pytest.approx((-2.1 - 1.96 * 38.8, -2.1 + 1.96 * 38.8), abs=0.1)
+
+
+def test_a_constant_offset_lowers_the_icc():
+    values = np.arange(5.0)
+    assert icc(np.c_[values, values]).value == 1
+    assert icc(np.c_[values, values + 2]).value == pytest.approx(5 / (5 + 4))
+
+
+@pytest.mark.parametrize("values", [[], [1.0], [2.0, 2.0, 2.0]])
+def test_too_little_gives_no_interval(values):
+    assert math.isnan(welch(Moments.of(values), Moments.of([2.0, 2.0])).low)
+    assert math.isnan(bias(Moments.of(values)).low)
+    assert math.isnan(icc(np.c_[values, values]).value)
