@@ -25,6 +25,7 @@ _FACES: dict[str, list[tuple[int, ...]]] = {
     "hexahedron20": [*_HEXAHEDRON],
     "wedge": _WEDGE,
 }
+_FURTHEST_MM = 1e6
 _SAME_POINT_DECIMALS = 4
 _SEGMENTS = re.compile(r"(?<![a-z])aha|^segments?$", re.IGNORECASE)
 
@@ -46,6 +47,8 @@ def read_surface(path: Path) -> Surface:
     try:
         mesh = parse_legacy_vtk(content) if path.suffix.lower() == ".vtk" else _through_meshio(path)
         points = np.asarray(mesh.points, dtype=np.float64) * (1 if b"SPACE=RAS" in content[:1024] else LPS)
+        if not (np.abs(points) < _FURTHEST_MM).all() or np.concatenate([[0], *mesh.cells]).min() < 0:
+            raise ValueError("a point is not finite or is far from any body, or a cell's index is negative")
         # Seams, as between sharp faces or in STL, repeat their points.
         merged, index = np.unique(points.round(_SAME_POINT_DECIMALS), axis=0, return_inverse=True)
         triangles = index.ravel()[_triangles(mesh, index.ravel(), path)]
@@ -55,8 +58,8 @@ def read_surface(path: Path) -> Surface:
     except Exception as error:  # meshio's parsers raise every kind
         remedy = "" if path.suffix.lower() == ".vtk" else "; if a viewer opens it, save it as .vtk"
         raise InputError(f"{path} is truncated, damaged or not a mesh that regcore reads ({error}){remedy}") from error
-    if len(triangles) == 0 or not np.isfinite(merged).all():
-        raise InputError(f"{path} holds no surface with finite coordinates; give a closed mesh of the wall")
+    if len(triangles) == 0:
+        raise InputError(f"{path} holds no surface; give a closed mesh of the wall")
     _require_closed(triangles, path)
     return Surface(merged, triangles, segments)
 

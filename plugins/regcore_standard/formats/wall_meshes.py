@@ -36,6 +36,8 @@ def export_meshes(
     surface = mask_surface(_wall(result), series.grid)
     centres = series.grid.to_world(surface.voxels)
     stored = {name: _stored_map(result, f"{name}_direction", surface) for name in DIRECTIONS}
+    if result.measures.get("view") == "stack":  # as in the tables: thick slices do not show it
+        stored["longitudinal"] = None
     rest = int(result.measures.get("end_diastolic_frame", series.reference))
     at_rest = jacobians(result.transform, centres, [rest])[0].astype(np.float64)
     from_rest = np.linalg.pinv(at_rest)
