@@ -15,9 +15,7 @@ from regcore.errors import InputError
 from regcore.inputs.checks import check_contrast, check_geometry, check_spacing, check_voxels
 from regcore.inputs.labels import labels_from, shares_voxels
 from regcore.inputs.ordering import in_frame_order, joined, with_reference
-from regcore.inputs.sources import Source as Source
-from regcore.inputs.sources import existing, name_of, reader_of, willing
-from regcore.inputs.sources import read_image as read_image
+from regcore.inputs.sources import Source as Source, existing, name_of, read_image as read_image, reader_of, willing
 from regcore.protocols import ReadsMany
 from regcore.specs.spec import Spec, SpecSource, load_spec
 

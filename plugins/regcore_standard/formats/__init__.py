@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from regcore_standard.formats.fields import export_fields as export_fields
     from regcore_standard.formats.move_image import apply_image as apply_image
     from regcore_standard.formats.move_points import apply_points as apply_points
-    from regcore_standard.formats.points import Points as Points
-    from regcore_standard.formats.points import read_points as read_points
+    from regcore_standard.formats.points import Points as Points, read_points as read_points
     from regcore_standard.formats.wall_meshes import export_meshes as export_meshes
 else:
     _MODULE_OF = {

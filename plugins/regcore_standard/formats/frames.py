@@ -8,8 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median_low
 
-from regcore import InputError, Series, check_size, component, read_image
-from regcore.inputs.ordering import joined
+from regcore import InputError, Series, check_size, component, joined, read_image
 from regcore_standard.formats.paths import METAIMAGE_ENDINGS, NIFTI_ENDINGS, NRRD_ENDINGS, PAIR_ENDINGS, ends_with
 
 _NUMBER = re.compile(r"[0-9]+")

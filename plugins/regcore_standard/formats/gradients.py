@@ -9,8 +9,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regcore import Array, Grid, InputError, Series, read_table, read_text, staged_file
-from regcore.data.numbers import parse_numbers
+from regcore import Array, Grid, InputError, Series, parse_numbers, read_table, read_text, staged_file
 from regcore_standard.formats.paths import beside
 
 _UNIT_LENGTH_TOLERANCE = 0.02

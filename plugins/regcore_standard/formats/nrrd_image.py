@@ -8,8 +8,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, Labels, Series, component
-from regcore.inputs.labels import labels_from
+from regcore import Array, InputError, Labels, Series, component, labels_from
 from regcore_standard.formats.gradients import with_gradients
 from regcore_standard.formats.nrrd_file import Header, frame_times, read_header, read_nrrd, reading, signs_to_ras
 from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, read_table
-from regcore.data.numbers import NUMBER
-from regcore.data.tables import TextTable
+from regcore import NUMBER, Array, InputError, TextTable, read_table
 from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
 
 LARGEST = 1e6

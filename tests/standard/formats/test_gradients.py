@@ -3,8 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from dipy.io.gradients import read_bvals_bvecs
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from regcore import Grid, InputError, read_image, write_nifti
 from regcore_standard.formats.gradients import read_gradients, write_gradients

@@ -3,8 +3,7 @@ import itertools
 import nrrd
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import regcore
 from regcore import Grid, InputError, Series, write_nifti
