@@ -1,4 +1,5 @@
-from .batch import run_batch as run_batch
+from .batch import CohortFigure as CohortFigure, collect as collect, exclude as exclude, run_batch as run_batch
+from .cli import execute as execute
 from .context import Context as Context
 from .data.digest import digest_files as digest_files
 from .data.grid import Array as Array, Box as Box, Grid as Grid
