@@ -48,7 +48,10 @@ def with_shortcuts(command: Callable[..., None]) -> Callable[..., None]:
 
     added = [
         inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=Option(None, help=entry.summary), annotation=str | None
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=Option(None, metavar="TEXT", help=entry.summary),
+            annotation=str | None,
         )
         for name, entry in shortcuts.items()
     ]
