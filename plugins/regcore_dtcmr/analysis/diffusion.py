@@ -2,63 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import re
 
 import attrs
 import numpy as np
 
-from regcore import (
-    Array,
-    Check,
-    Context,
-    Findings,
-    Grid,
-    InputError,
-    Picture,
-    Registration,
-    Section,
-    Series,
-    component,
-    option,
-)
-from regcore_dtcmr.analysis import measuring, sections, summary
+from regcore import Array, Context, Findings, InputError, Picture, Registration, Section, Series, component, option
+from regcore_dtcmr.analysis import checks, sections
+from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_likeness, rearranging
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
-from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
-from regcore_dtcmr.analysis.rejection import signal_loss
+from regcore_dtcmr.analysis.meanings import tensor_methods
+from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
+from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
+from regcore_dtcmr.analysis.rejection import rejecting
 from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
-from regcore_dtcmr.analysis.tensor import Fit, fit_tensors
-from regcore_dtcmr.analysis.wall import SliceWall, walls_of
+from regcore_dtcmr.analysis.tensor import Fit
+from regcore_dtcmr.analysis.wall import SliceWall, own_regions, walls_of
+from regcore_heart.wall import Level
 
-_MOST_REJECTED_PERCENT = 20
-_NEEDED = "kept, as the tensor needs it"
-_HEADLINE = (
-    *(
-        "mean_diffusivity_mm2_s",
-        "fractional_anisotropy",
-        "helix_slope_deg_per_percent",
-        "helix_r2",
-        "helix_rmse_deg",
-        "helix_profiles_kept_percent",
-    ),
-    *("e2a_deg", "negative_eigenvalue_percent", "rejected_frame_count", "mean_motion_mm"),
-)
-
-
-@attrs.define(eq=False, kw_only=True)
-class _SliceFindings:
-    maps: dict[str, Array]
-    tables: dict[str, dict[str, Array]]
-    helix_lines: list[Array]
-    map_pictures: list[Picture]
-    rejected_pictures: list[Picture]
+_AS_READ = "x,y,z"
+_MOST_SLICES_SHOWN = 6
+_REGION_NAME = re.compile(r"(?!global$|segment_\d+$)[^\W_][\w -]*")
 
 
 @component
 class Diffusion:
     """Reject frames with signal loss, fit tensors, and measure them in the wall of short-axis slices."""
 
-    fit: Fit = option(default="weighted", help="Least squares on the log signal: plain, weighted, or robust too.")
+    fit: Fit = option(
+        default="weighted", help="Least squares on the log signal (plain, weighted, or robust too), or on the signal."
+    )
     reorient: bool = option(default=True, help="Turn the gradient directions with each voxel's rotation.")
     max_signal_loss_percent: float = option(
         default=25.0, help="Reject a frame with a patch that lost more; 100 rejects none.", above=0, at_most=100
@@ -71,11 +44,32 @@ class Diffusion:
     keep_in_slice: dict[str, tuple[int, ...]] = option(
         factory=dict, help="As `keep`, by slice number. It outranks `reject`."
     )
+    gradient_axes: str = option(
+        default=_AS_READ, help="Swap or reverse the directions' components along the image's axes, such as `y,-x,z`."
+    )
+    levels: tuple[Level, ...] = option(
+        default=(), help="For the AHA's segments, the level of each labelled slice in order. Else thirds of the stack."
+    )
+    regions: dict[str, int] = option(
+        factory=dict, help="Your own regions, by their values in `--segments` or else the labels: `{ scar = 4 }`."
+    )
+    resamples: int = option(
+        default=100, at_least=0, at_most=1000, help="Bootstrap resamples for the intervals; 0 for none."
+    )
 
     def problems(self) -> list[str]:
         pairs = [(self.reject, self.keep)]
         pairs += [(frames, self.keep_in_slice.get(key, ())) for key, frames in self.reject_in_slice.items()]
-        return [f"frame {f} is both to reject and to keep" for reject, keep in pairs for f in reject if f in keep]
+        found = [f"frame {f} is both to reject and to keep" for reject, keep in pairs for f in reject if f in keep]
+        if axes_of(self.gradient_axes) is None:
+            found.append(f"gradient_axes names x, y and z once each, as in y,-x,z, and not {self.gradient_axes!r}")
+        if len(set(self.regions.values())) < len(self.regions):
+            found.append("two regions have the same value")
+        return found + [
+            f"{name!r} cannot name a region; use letters, digits, - and _, and neither global nor segment_1"
+            for name in self.regions
+            if not _REGION_NAME.fullmatch(name)
+        ]
 
     def check(self, series: Series) -> None:
         if not series.shares_grid or series.grid.ndim < 2:
@@ -89,66 +83,93 @@ class Diffusion:
                 raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
         if series.labels is not None and series.mask("wall") is None:
             raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
+        series, _ = own_regions(series, self.regions)
+        labelled = _labelled(series)
+        if labelled and len(self.levels) not in (0, len(labelled)):
+            raise InputError(f"levels has {len(self.levels)} entries; give one for each labelled slice, {labelled}")
         if series.labels is not None and series.labels.segments is not None:
             in_wall = series.labels.segments[series.mask("wall")]
             if len(np.unique(in_wall[in_wall > 0])) < 2:
-                raise InputError("the segment map does not divide the wall; give it two or more sectors there")
+                raise InputError(
+                    "the segment map does not divide the wall; give it two or more sectors there, "
+                    "or name its values with the option `regions`"
+                )
         if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
             raise InputError(
                 f"the frames have {lack}; give the whole acquisition, "
                 "or only register it with --set analyses.diffusion=false"
             )
+        if gradients:
+            checks.require_magnitudes(series)
         for index in range(len(slices)):
-            self._decide(series, index, np.zeros(len(series)))
+            self._choices(series, index)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
-        series = registration.series
-        grid, wall = series.grid, series.mask("wall")
-        count = grid.shape[grid.slice_axis]
-        labelled = [index for index in range(count) if wall is not None and wall[grid.slice_box(index)].any()]
-        shown = labelled[len(labelled) // 2] if labelled else count // 2
-        walls = _walls(series, context)
-        slices, report = [], []
+        series, regions = own_regions(self._rearranged(registration.series, context), self.regions)
+        registration, grid = attrs.evolve(registration, series=series), series.grid
+        walls, count = self._walls(series, regions, context), grid.shape[grid.slice_axis]
+        shown = _labelled(series) or list(range(count))
+        middle, shown = shown[len(shown) // 2], shown[:: -(-len(shown) // _MOST_SLICES_SHOWN)]
+        rng = np.random.default_rng(context.seed)
+        slices, likeness, motion, thumbnail = [], [], [], None
+        maps: list[Picture] = []
+        rejected: list[Picture] = []
         for index in context.steps(count, "tensors"):
             part, where = slice_of(registration, index), f"Slice {index}: " if count > 1 else ""
-            slices.append(self._measure(part, series, walls.get(index), where))
-            if index == shown:
-                report = sections.motion_sections(part, slices[-1].tables["frames"]["motion_mm"], where)
-        return _findings(slices, series, report, context.stage)
+            slices.append(one := self.measure_slice(part, walls.get(index), self._choices(series, index), rng))
+            rejected += sections.rejected_pictures(part, ~one.frames["kept"], where)
+            if index in walls:
+                first = one.maps["first_eigenvector"][part.wall]
+                likeness.append(helix_likeness(first, walls[index], grid, self.gradient_axes))
+            if index in shown:
+                maps += sections.map_pictures(part, one.maps, where)
+            if index == middle:
+                motion = sections.motion_sections(part, one.frames["motion_mm"], where)
+                thumbnail = sections.thumbnail(part, one.maps)
 
-    def _measure(self, part: RegisteredSlice, series: Series, wall: SliceWall | None, where: str) -> _SliceFindings:
-        gradients = gradients_of(series)
-        loss = np.zeros(len(series))
-        if gradients:
-            loss = 100 * signal_loss(part.after, part.usable, part.spacing_mm, *gradients, part.wall)
-        decisions = self._decide(series, part.index, loss)
-        kept = np.char.startswith(decisions, "kept")
-        maps = {"mean": measuring.mean_image(part.after[kept], gradients[0][kept] if gradients else None)}
-        lines = []
-        tables = {"frames": _frame_table(part, gradients, loss, decisions, kept)}
-        if gradients:
-            bvalues, directions = gradients
-            turned = part.directions_in_reference(directions) if self.reorient else directions
-            signals, usable = (frames[kept].reshape(kept.sum(), -1) for frames in (part.after, part.usable))
-            tensors = fit_tensors(signals, bvalues[kept], turned[kept], self.fit, usable)
-            maps |= measuring.tensor_maps(tensors, maps["mean"].shape)
-            if part.wall is not None and wall is not None:
-                voxels = tables["wall_voxels"] = measuring.wall_voxels(tensors[part.wall.ravel()], wall)
-                profiles = helix_profiles(voxels["helix_deg"], wall)
-                tables["helix_profiles"] = {"slice": np.full(len(profiles["kept"]), part.index)} | profiles
-                points = np.c_[voxels["depth_percent"], voxels["helix_deg"]]
-                lines = [points[wall.lines[line]] for line in profiles["line"][profiles["kept"]]]
-                maps |= measuring.wall_maps(voxels, part.wall)
-        return _SliceFindings(
-            maps=maps,
-            tables=tables,
-            helix_lines=lines,
-            map_pictures=sections.map_pictures(part, maps, where),
-            rejected_pictures=sections.rejected_pictures(part, ~kept, where),
+        found = pooled_findings(slices)
+        frames = found.tables["frames"]
+        measures, checked, methods = dict(found.measures), list(found.checks), found.methods
+        report = [Section("Maps", maps), *found.sections, *motion]
+        if "rejected_frames" in measures:
+            report.append(sections.rejection_section(frames, rejected, context.stage))
+        if gradients_of(series):
+            checked += checks.input_checks(series)
+            used = tensor_methods(self.fit, self.reorient, measures["rejected_frame_count"], count * len(series))
+            methods = f"{used} {methods}"
+            measures["negative_samples"] = _count_negative(registration, slices, context)
+        if likeness:
+            checked.append(
+                gradient_table_check(np.hstack(likeness).mean(axis=1), self.gradient_axes, grid, context.stage)
+            )
+        return attrs.evolve(
+            found,
+            measures=measures,
+            checks=checked,
+            maps=stacked_maps(slices, grid),
+            sections=report,
+            methods=methods,
+            thumbnail=thumbnail,
         )
 
-    def _decide(self, series: Series, index: int, loss_percent: Array) -> Array:
-        """What becomes of each frame of a slice, in words that start with `kept` or `rejected`."""
+    def measure_slice(
+        self, part: RegisteredSlice, wall: SliceWall | None, choices: Array, rng: np.random.Generator
+    ) -> MeasuredSlice:
+        """One slice, from its own frames and b-values alone. `choices` has `kept`, or the user's word, for each."""
+        loss, decisions = rejecting(part, choices, self.max_signal_loss_percent)
+        return measure(
+            part, wall, loss, decisions, fit=self.fit, reorient=self.reorient, resamples=self.resamples, rng=rng
+        )
+
+    def _rearranged(self, series: Series, context: Context) -> Series:
+        if self.gradient_axes == _AS_READ or (gradients := gradients_of(series)) is None:
+            return series
+        context.note(f"As asked, the gradient directions' components along the image's axes are {self.gradient_axes}.")
+        directions = gradients[1] @ rearranging(self.gradient_axes, series.grid).T
+        return attrs.evolve(series, facts={**series.facts, "direction": directions})
+
+    def _choices(self, series: Series, index: int) -> Array:
+        """What the user wants of each frame of a slice, in words that start with `kept` or `rejected`."""
         decisions = np.full(len(series), "kept", "U32")
         for frames, decision in (
             (self.reject, "rejected by the user"),
@@ -166,100 +187,43 @@ class Diffusion:
         if lack := lack_for_tensor(bvalues[kept], directions[kept]):
             without = np.flatnonzero(~kept).tolist()
             raise InputError(f"without frames {without}, the frames of slice {index} have {lack}; reject fewer")
-        for frame in np.argsort(-loss_percent, kind="stable"):
-            if decisions[frame] == "kept" and loss_percent[frame] > self.max_signal_loss_percent:
-                kept[frame] = False
-                kept[frame] = lack_for_tensor(bvalues[kept], directions[kept]) is not None
-                decisions[frame] = _NEEDED if kept[frame] else "rejected for signal loss"
         return decisions
 
+    def _walls(self, series: Series, regions: dict[str, Array], context: Context) -> dict[int, SliceWall]:
+        """The walls, if angles can be measured. Either way the user is told what is measured and what is not."""
+        if gradients_of(series) is None:
+            context.note(
+                "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
+                "NAME.nii.gz, or give the DICOM folder, and run again."
+            )
+            return {}
+        if not _labelled(series):
+            context.note(
+                "Angles and wall tables need labels: draw the wall on maps/mean.nii.gz, "
+                "then run regcore analyze DIR --labels FILE."
+            )
+            return {}
+        walls, notes = walls_of(series, self.levels, regions)
+        if regions:
+            notes.append(f"Your regions are measured as part of the wall: {', '.join(regions)}.")
+        for note in notes:
+            context.note(note)
+        return walls
 
-def _walls(series: Series, context: Context) -> dict[int, SliceWall]:
-    """The walls, if angles can be measured. Either way the user is told what is measured and what is not."""
+
+def _labelled(series: Series) -> list[int]:
+    """The slices that have a wall."""
     wall = series.mask("wall")
-    if gradients_of(series) is None:
+    return [] if wall is None else np.unique(np.nonzero(wall)[series.grid.slice_axis]).tolist()
+
+
+def _count_negative(registration: Registration, slices: list[MeasuredSlice], context: Context) -> int:
+    count = int(np.count_nonzero(registration.registered < 0))
+    if count:
+        in_wall = sum(one.frames["negative_samples"].sum() for one in slices if one.wall)
+        where = f", {in_wall} of them in the wall" if any(one.wall for one in slices) else ""
         context.note(
-            "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
-            "NAME.nii.gz, or give the DICOM folder, and run again."
+            f"{count} samples are below zero after resampling{where}: a cubic spline overshoots beside sharp edges. "
+            "They stay in registered.nii.gz, and fits of the log signal take them as 0.1% of the voxel's largest."
         )
-        return {}
-    if series.labels is None or wall is None or not wall.any():
-        context.note(
-            "Angles and wall tables need labels: draw the wall on maps/mean.nii.gz, "
-            "then run regcore analyze DIR --labels FILE."
-        )
-        return {}
-    walls, notes = walls_of(series)
-    for note in notes:
-        context.note(note)
-    return walls
-
-
-def _frame_table(
-    part: RegisteredSlice, gradients: tuple[Array, Array] | None, loss: Array, decisions: Array, kept: Array
-) -> dict[str, Array]:
-    count = len(kept)
-    shifts = part.shifts_mm.reshape(count, -1, 3) if part.wall is None else part.shifts_mm[:, part.wall]
-    return {
-        "slice": np.full(count, part.index),
-        "frame": np.arange(count),
-        "bvalue_s_mm2": gradients[0] if gradients else np.full(count, np.nan),
-        "motion_mm": np.linalg.norm(shifts, axis=-1).mean(axis=1),
-        "least_area_ratio": part.area_ratio.min(axis=(1, 2)),
-        "signal_loss_percent": loss if gradients else np.full(count, np.nan),
-        "kept": kept,
-        "decision": decisions,
-    }
-
-
-def _findings(slices: Sequence[_SliceFindings], series: Series, report: list[Section], name: str) -> Findings:
-    names = dict.fromkeys(name for found in slices for name in found.tables)
-    tables: dict[str, Any] = {
-        name: summary.joined([found.tables[name] for found in slices if name in found.tables]) for name in names
-    }
-    frames = tables["frames"]
-    rejected, least_area = ~frames["kept"], frames["least_area_ratio"].min()
-    in_wall = np.isin(frames["slice"], tables.get("wall_voxels", frames)["slice"])
-    measures = {"mean_motion_mm": frames["motion_mm"][in_wall].mean(), "least_area_ratio": least_area}
-    checks = [Check("folds", least_area > 0, f"the least ratio of areas is {least_area:.2f}; a fold has 0 or less")]
-    if pictures := [picture for found in slices for picture in found.map_pictures]:
-        report = [Section("Maps", pictures), *report]
-    if "wall_voxels" in tables:
-        profiles = summarise_profiles(tables["helix_profiles"])
-        measures |= summary.wall_measures(tables["wall_voxels"]) | profiles
-        checks += summary.wall_checks(measures)
-        tables["regions"] = summary.region_table(tables["wall_voxels"])
-        tables["helix_by_depth"] = summary.depth_table(tables["wall_voxels"])
-        lines = [line for found in slices for line in found.helix_lines]
-        report[1:1] = [
-            sections.profile_section(lines, tables["helix_by_depth"], profiles),
-            sections.region_section(tables["regions"]),
-        ]
-    if gradients_of(series) or rejected.any():
-        measures |= {"rejected_frame_count": rejected.sum(), "rejected_frames": np.unique(frames["frame"][rejected])}
-        detail = f"{rejected.sum()} of {len(rejected)}; above {_MOST_REJECTED_PERCENT}%, the rest are suspect too"
-        if needed := np.count_nonzero(frames["decision"] == _NEEDED):
-            detail = f"{needed} with signal loss had to be kept, as no other frame has their encoding"
-        checks.append(Check("rejected_frames", 100 * rejected.mean() <= _MOST_REJECTED_PERCENT and not needed, detail))
-        pictures = [picture for found in slices for picture in found.rejected_pictures]
-        report.append(sections.rejection_section(frames, pictures, name))
-    return Findings(
-        measures=measures,
-        headline=[key for key in _HEADLINE if key in measures],
-        checks=checks,
-        tables=tables,
-        maps=_stacked([found.maps for found in slices], series.grid),
-        sections=report,
-    )
-
-
-def _stacked(slices: Sequence[dict[str, Array]], grid: Grid) -> dict[str, Array]:
-    """Each slice's maps as volumes, blank in the slices that lack one."""
-    examples = {name: plane for maps in slices for name, plane in maps.items()}
-    volumes = {}
-    for name, example in examples.items():
-        real = example.dtype.kind == "f"
-        blank = np.full_like(example, np.nan if real else 0)
-        volume = np.stack([maps.get(name, blank) for maps in slices], axis=grid.slice_axis)
-        volumes[name] = volume.astype(np.float32 if real else np.int32)
-    return volumes
+    return count

@@ -8,6 +8,8 @@ from regcore import Array, Series
 from regcore_dtcmr.analysis.tensor import UNKNOWNS, design_matrix
 
 _FLOW_S_MM2 = 50.0
+_SAME_SHELL = 1.35  # the largest ratio of b-values: in STEAM they follow the R–R interval
+_SAME_DIRECTION = 0.999  # a cosine
 _INDEPENDENT = 0.02  # of the largest singular value: below it, rounding and noise decide the fit
 
 
@@ -21,6 +23,19 @@ def gradients_of(series: Series) -> tuple[Array, Array] | None:
 def flow_term(bvalues: Array) -> Array:
     """(F,): the part of the signal that is gone at the first few s/mm², as that of flowing blood is."""
     return np.asarray(np.exp(-(bvalues - bvalues.min()) / _FLOW_S_MM2))
+
+
+def repeats_of(bvalues: Array, directions: Array) -> Array:
+    """(F, F): which frames have the same encoding. At the lowest b-value, the direction hardly matters."""
+    lowest, none = (flow_term(bvalues) > 0.5) & (bvalues < _FLOW_S_MM2), ~directions.any(axis=1)
+    shell = np.maximum.outer(bvalues, bvalues) <= _SAME_SHELL * np.minimum.outer(bvalues, bvalues)
+    parallel = (np.abs(directions @ directions.T) > _SAME_DIRECTION) | np.outer(none, none)
+    return np.asarray(shell & parallel | np.outer(lowest, lowest) | np.eye(len(bvalues), dtype=bool))
+
+
+def leverage(design: Array) -> Array:
+    """(F,): the diagonal of A (AᵀA)⁻¹ Aᵀ. At 1, the fit follows that frame wherever it goes."""
+    return np.asarray((design * np.linalg.pinv(design, 1e-6).T).sum(axis=1))
 
 
 def lack_for_tensor(bvalues: Array, directions: Array) -> str | None:

@@ -11,26 +11,31 @@ FEWEST_VOXELS = 3
 """A line through two voxels always fits perfectly."""
 LEAST_R2 = 0.3
 
-_COLUMNS = ("line", "voxels", "slope_deg_per_percent", "slope_deg_per_mm", "r2", "rmse_deg")
+_FITS = ("slope_deg_per_percent", "slope_deg_per_mm", "range_deg", "r2", "rmse_deg")
 
 
 def helix_profiles(helix_deg: Array, wall: SliceWall) -> dict[str, Array]:
-    """A table of the radial lines that are long enough to fit, from the wall voxels' (N,) helix angles.
+    """A table of the L radial lines that are long enough to fit. (..., N) helix angles give (..., L) fits.
 
     As in Wang et al., a profile is `kept` if it falls from the endocardium with R² above 0.3.
+    Its range is the angle of its innermost voxel less that of its outermost, and it lies where its middle voxel does.
     """
-    rows = []
-    for number, voxels in enumerate(wall.lines):
-        if len(voxels) < FEWEST_VOXELS:
-            continue
-        angle, depth, radius = (v[voxels] - v[voxels].mean() for v in (helix_deg, 100 * wall.depth, wall.radius_mm))
-        if depth.any():
-            slope = angle @ depth / (depth @ depth)
-            squared_error = np.mean((angle - slope * depth) ** 2)
-            r2 = 1 - squared_error / angle.var() if angle.any() else 0.0
-            rows.append((number, len(voxels), slope, angle @ radius / (radius @ radius), r2, np.sqrt(squared_error)))
-    table = dict(zip(_COLUMNS, np.reshape(rows, (-1, len(_COLUMNS))).T, strict=True))
-    table |= {name: table[name].astype(int) for name in ("line", "voxels")}
+    numbers = [n for n, line in enumerate(wall.lines) if len(line) >= FEWEST_VOXELS and np.ptp(wall.depth[line]) > 0]
+    lines = [wall.lines[n][wall.radius_mm[wall.lines[n]].argsort()] for n in numbers]
+    fits = np.empty((len(_FITS), *helix_deg.shape[:-1], len(lines)))
+    for index, line in enumerate(lines):
+        angle, depth, radius = (
+            v[..., line] - v[..., line].mean(axis=-1, keepdims=True)
+            for v in (helix_deg, 100 * wall.depth, wall.radius_mm)
+        )
+        slope, variance = angle @ depth / (depth @ depth), angle.var(axis=-1)
+        explained, fall = slope**2 * depth.var(), angle[..., 0] - angle[..., -1]
+        r2, rmse = explained / np.maximum(variance, 1e-30), np.sqrt(np.maximum(variance - explained, 0))
+        fits[..., index] = slope, angle @ radius / (radius @ radius), fall, r2, rmse
+    middles = np.array([line[len(line) // 2] for line in lines], int)
+    table = {name: wall.places[name][middles] for name in ("slice", "sector", "segment", "region")}
+    table |= {"line": np.array(numbers, int), "voxels": np.array([len(line) for line in lines], int)}
+    table |= dict(zip(_FITS, fits, strict=True))
     return table | {"kept": (table["slope_deg_per_percent"] < 0) & (table["r2"] > LEAST_R2)}
 
 
@@ -40,5 +45,5 @@ def summarise_profiles(table: dict[str, Array]) -> dict[str, float]:
     def mean(values: Array) -> float:
         return float(values.mean()) if len(values) else np.nan
 
-    means = {f"helix_{name}": mean(table[name][table["kept"]]) for name in _COLUMNS[2:]}
+    means = {f"helix_{name}": mean(table[name][table["kept"]]) for name in _FITS}
     return means | {"helix_profiles": len(table["kept"]), "helix_profiles_kept_percent": 100 * mean(table["kept"])}

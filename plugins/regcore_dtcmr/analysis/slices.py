@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Grid, Registration
+from regcore_dtcmr.analysis.gradients import gradients_of
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -20,6 +21,8 @@ class RegisteredSlice:
     """(F, X, Y) as acquired."""
     after: Array
     """(F, X, Y) registered."""
+    gradients: tuple[Array, Array] | None
+    """(F,) b-values in s/mm² and (F, 3) RAS directions."""
     wall: Array | None
     """(X, Y), or None where none is labelled."""
     shifts_mm: Array
@@ -72,6 +75,7 @@ def slice_of(registration: Registration, index: int) -> RegisteredSlice:
         grid=grid,
         before=np.stack([frame[box].squeeze(across) for frame in series.frames]),
         after=np.ascontiguousarray(registration.registered[:, *box].squeeze(1 + across)),
+        gradients=gradients_of(series),
         wall=wall[box].squeeze(across) if wall is not None and wall[box].any() else None,
         shifts_mm=shifts.movedim(0, -1).numpy(),
         axes=axes,

@@ -8,7 +8,7 @@ import numpy as np
 
 from regcore import Array
 
-Fit = Literal["linear", "weighted", "robust"]
+Fit = Literal["linear", "weighted", "robust", "nonlinear"]
 
 UNKNOWNS = 7
 NEGLIGIBLE_WEIGHT = 1e-8
@@ -16,7 +16,10 @@ NEGLIGIBLE_WEIGHT = 1e-8
 
 _B_UNIT = 1000.0  # keeps the normal equations well conditioned
 _SIGNAL_FLOOR = 1e-3  # of the voxel's largest signal, so that the logarithm exists
-_ROBUST_ROUNDS = 6
+_ROUNDS = {"linear": 0, "weighted": 1, "robust": 7, "nonlinear": 9}
+_SD_PER_MEDIAN_DEVIATION = 1.4826  # of a normal distribution
+_GEMAN_MCCLURE_SDS = 3.8  # 95% efficient on clean data
+_LONGEST_STEP = 1.0  # in the log signal: it keeps Gauss–Newton steps in the background from running away
 _VOXELS_PER_CHUNK = 1024
 _SYMMETRIC = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
@@ -43,8 +46,9 @@ def fit_tensors(
         signals: (F, N).
         bvalues: (F,) in s/mm².
         directions: Unit vectors, (F, 3), or (F, N, 3) where they differ by voxel.
-        fit: Least squares on the logarithm; weighted by the square of that fit's prediction; or
-            that, reweighted against outliers by the Geman–McClure function.
+        fit: Least squares on the logarithm; weighted by the square of that fit's prediction;
+            that, reweighted against outliers by the Geman–McClure function; or, from the weighted fit,
+            Gauss–Newton steps on Σ (S − S₀ exp(−b gᵀDg))².
         usable: (F, N), False for samples to leave out.
     """
     usable = np.ones(signals.shape, bool) if usable is None else usable
@@ -53,8 +57,18 @@ def fit_tensors(
         part = slice(start, start + _VOXELS_PER_CHUNK)
         design = design_matrix(bvalues, directions if directions.ndim == 2 else directions[:, part].swapaxes(0, 1))
         prior = np.where(usable[:, part].T, 1.0, NEGLIGIBLE_WEIGHT)
-        tensors[part] = _fit(design, signals[:, part].T.astype(float), prior, fit)[:, _SYMMETRIC] / _B_UNIT
+        tensors[part] = tensors_from(_fit(design, signals[:, part].T.astype(float), prior, fit))
     return tensors
+
+
+def tensors_from(unknowns: Array) -> Array:
+    """(..., 3, 3) in mm²/s, from the (..., 6) or (..., 7) unknowns of `design_matrix`."""
+    return np.asarray(unknowns[..., _SYMMETRIC] / _B_UNIT)
+
+
+def unknowns_of(tensors: Array) -> Array:
+    """The inverse of `tensors_from`."""
+    return np.asarray(_B_UNIT * tensors[..., (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)])
 
 
 def _fit(design: Array, signals: Array, prior: Array, fit: Fit) -> Array:
@@ -62,15 +76,22 @@ def _fit(design: Array, signals: Array, prior: Array, fit: Fit) -> Array:
     relative = np.divide(signals, largest, out=np.ones_like(signals), where=largest > 0)
     logs = np.log(np.maximum(relative, _SIGNAL_FLOOR))
     unknowns, predicted = least_squares(design, logs, prior)
-    for round_ in range({"linear": 0, "weighted": 1, "robust": 1 + _ROBUST_ROUNDS}[fit]):
+    for round_ in range(_ROUNDS[fit]):
         expected = np.exp(predicted.clip(np.log(_SIGNAL_FLOOR), 1))
         weights = prior * expected**2
-        if round_:
+        if round_ and fit == "nonlinear":
+            logs = np.log(expected) + (relative / expected - 1).clip(-_LONGEST_STEP, _LONGEST_STEP)
+        elif round_:
             misses = np.abs(logs - predicted) * expected
-            scale = 3.8 * 1.4826 * np.median(misses, axis=1, keepdims=True) + 1e-4  # 95% efficient on clean data
+            scale = _GEMAN_MCCLURE_SDS * robust_sd(misses) + 1e-4
             weights *= np.maximum((1 + (misses / scale) ** 2) ** -2, NEGLIGIBLE_WEIGHT)
         unknowns, predicted = least_squares(design, logs, weights)
     return unknowns
+
+
+def robust_sd(residuals: Array) -> Array:
+    """(N, 1) from (N, F) residuals, by their median magnitude."""
+    return np.asarray(_SD_PER_MEDIAN_DEVIATION * np.median(np.abs(residuals), axis=1, keepdims=True))
 
 
 def least_squares(design: Array, values: Array, weights: Array) -> tuple[Array, Array]:
@@ -82,12 +103,19 @@ def least_squares(design: Array, values: Array, weights: Array) -> tuple[Array, 
 
 
 def eigensystem(tensors: Array) -> tuple[Array, Array]:
-    """(N, 3) eigenvalues, largest first, and (N, 3, 3) unit eigenvectors with `vectors[:, 0]` the first."""
+    """(..., 3) eigenvalues, largest first, and (..., 3, 3) unit eigenvectors with `vectors[..., 0, :]` the first."""
     values, columns = np.linalg.eigh(tensors)
-    return values[:, ::-1], columns.swapaxes(1, 2)[:, ::-1]
+    return values[..., ::-1], columns.swapaxes(-1, -2)[..., ::-1, :]
 
 
 def fractional_anisotropy(eigenvalues: Array) -> Array:
-    """From (..., 3) eigenvalues. It can pass 1 where one of them is negative."""
+    """√(3/2) ‖λ − λ̄‖ / ‖λ‖ of (..., 3) eigenvalues. It can pass 1 where one of them is negative."""
     power = (eigenvalues**2).mean(axis=-1)
     return np.asarray(np.sqrt(1.5 * eigenvalues.var(axis=-1) / np.where(power > 0, power, 1)))
+
+
+def tensor_mode(eigenvalues: Array) -> Array:
+    """3√6 det(A / ‖A‖) for the anisotropic part A: −1 if planar and 1 if linear (Ennis and Kindlmann 2006)."""
+    anisotropic = eigenvalues - eigenvalues.mean(axis=-1, keepdims=True)
+    size = np.linalg.norm(anisotropic, axis=-1, keepdims=True)
+    return np.asarray(3 * np.sqrt(6) * (anisotropic / np.where(size > 0, size, 1)).prod(axis=-1))
