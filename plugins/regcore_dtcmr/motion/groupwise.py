@@ -38,11 +38,17 @@ class DiffusionGroupwise:
         help=f"Between control points. It shrinks in proportion where the signal spans under {_CHEST_SIDE_MM:.0f} mm, "
         f"and grows where a side would have over {_MOST_CELLS} cells.",
         above=0,
+        at_most=10_000,
     )
     blurs_mm: tuple[float, ...] = option(
-        default=(12.0, 6.0, 3.0, 0.0), help="The Gaussian blur at each level, from coarse to fine.", at_least=0
+        default=(12.0, 6.0, 3.0, 0.0),
+        help="The Gaussian blur at each level, from coarse to fine.",
+        at_least=0,
+        at_most=1000,
     )
-    steps: tuple[int, ...] = option(default=(3, 3, 3, 7), help="Gauss–Newton steps at each level.", at_least=0)
+    steps: tuple[int, ...] = option(
+        default=(3, 3, 3, 7), help="Gauss–Newton steps at each level.", at_least=0, at_most=1000
+    )
     flexibility: float = option(
         default=1.0, help="Multiplies the motion expected at the start.", at_least=0.01, at_most=10
     )

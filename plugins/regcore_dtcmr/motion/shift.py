@@ -28,7 +28,7 @@ class DftShift:
     crop: Literal["none", "moving", "labels"] = option(
         default="none", help="Compare whole frames, a square round what moves most, or a square round the labels."
     )
-    crop_mm: float = option(default=112.0, help="The side of that square.", above=0)
+    crop_mm: float = option(default=112.0, help="The side of that square.", above=0, at_most=10_000)
 
     def check(self, series: Series) -> None:
         if self.crop == "labels" and series.labels is None:

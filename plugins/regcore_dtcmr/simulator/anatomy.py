@@ -14,7 +14,7 @@ BLOOD_DIFFUSIVITY = 2e-2
 
 
 @attrs.frozen(kw_only=True, eq=False)
-class Ventricle:
+class VentricleMaps:
     """The left ventricle. Vectors are in image axes, and the third axis is the long axis."""
 
     centre_mm: Floats
@@ -34,7 +34,7 @@ class Anatomy:
     tensors: Floats
     """(X, Y, 3, 3) in image axes, mm²/s."""
     labels: NDArray[np.uint8]
-    ventricle: Ventricle
+    ventricle: VentricleMaps
 
 
 class _Painting:
@@ -84,7 +84,7 @@ def draw_anatomy(canvas: Canvas, *, bright_blood: bool, handedness: int) -> Anat
     )
 
 
-def _draw_ventricle(canvas: Canvas) -> Ventricle:
+def _draw_ventricle(canvas: Canvas) -> VentricleMaps:
     rng = canvas.rng
     inner_mm = rng.uniform(11, 30)
     thickness_mm = rng.uniform(0.75, 1.3) * np.interp(inner_mm, [11, 30], [13.5, 7.0])
@@ -94,7 +94,7 @@ def _draw_ventricle(canvas: Canvas) -> Ventricle:
     distance, angle = canvas.polar(centre)
     endocardium = inner_mm * canvas.wobble(angle, 0.08)
     depth = (distance - endocardium) / (thickness_mm * canvas.wobble(angle, 0.13))
-    return Ventricle(
+    return VentricleMaps(
         centre_mm=centre,
         outer_radius_mm=outer_mm,
         depth=depth,
@@ -129,7 +129,7 @@ def _paint_organs(painting: _Painting, heart: Floats, anterior: float) -> None:
         painting.paint(ducts, rng.lognormal(-0.6, 0.8), rng.uniform(0.3e-3, 2e-3))
 
 
-def _paint_chest_wall(painting: _Painting, ventricle: Ventricle, anterior: float) -> None:
+def _paint_chest_wall(painting: _Painting, ventricle: VentricleMaps, anterior: float) -> None:
     """Layers of muscle and fat round the body, and the air outside."""
     canvas, rng = painting.canvas, painting.canvas.rng
     radii = (rng.uniform(105, 150), rng.uniform(140, 200))
@@ -145,7 +145,9 @@ def _paint_chest_wall(painting: _Painting, ventricle: Ventricle, anterior: float
     painting.paint(below_skin_mm < 0, 0.0, 1e-3)
 
 
-def _paint_heart(painting: _Painting, ventricle: Ventricle, anterior: float, bright_blood: bool) -> NDArray[np.uint8]:
+def _paint_heart(
+    painting: _Painting, ventricle: VentricleMaps, anterior: float, bright_blood: bool
+) -> NDArray[np.uint8]:
     canvas, rng = painting.canvas, painting.canvas.rng
     outer_mm = ventricle.outer_radius_mm
     side = anterior + rng.uniform(-1, 1)

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy import ndimage
 
-from regcore_dtcmr.simulator.anatomy import Ventricle
+from regcore_dtcmr.simulator.anatomy import VentricleMaps
 from regcore_dtcmr.simulator.canvas import Canvas, Floats, unit
 
 # The motion's gradient is held below this, so that it cannot fold and its inversion converges.
@@ -31,7 +31,7 @@ class Motion:
         return np.stack([_invert(field) for field in self.to_reference()])
 
 
-def draw_motion(canvas: Canvas, ventricle: Ventricle, frames: int, scale: float) -> Motion:
+def draw_motion(canvas: Canvas, ventricle: VentricleMaps, frames: int, scale: float) -> Motion:
     """Draw the motion of `frames` frames; `scale` multiplies it, and 0 holds everything still."""
     rng = canvas.rng
     distance, angle = canvas.polar(ventricle.centre_mm)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from regcore_dtcmr.simulator.anatomy import Anatomy, Ventricle
+from regcore_dtcmr.simulator.anatomy import Anatomy, VentricleMaps
 from regcore_dtcmr.simulator.canvas import Canvas, Floats, unit
 
 Protocol = Literal["steam", "spin-echo"]
@@ -49,7 +49,7 @@ def encode_and_move(anatomy: Anatomy, bvalues: Floats, directions: Floats, to_re
     )
 
 
-def draw_fading(canvas: Canvas, ventricle: Ventricle, bvalues: Floats) -> Floats:
+def draw_fading(canvas: Canvas, ventricle: VentricleMaps, bvalues: Floats) -> Floats:
     """Gains (F, X, Y): moving organs lose signal from beat to beat, and the heart hardly does."""
     rng = canvas.rng
     distance, _ = canvas.polar(ventricle.centre_mm)
@@ -59,7 +59,7 @@ def draw_fading(canvas: Canvas, ventricle: Ventricle, bvalues: Floats) -> Floats
     return np.exp(np.tensordot(amounts * np.sqrt(bvalues / 600)[:, None], patterns, axes=1))
 
 
-def draw_signal_loss(canvas: Canvas, ventricle: Ventricle, to_reference: Floats) -> Floats:
+def draw_signal_loss(canvas: Canvas, ventricle: VentricleMaps, to_reference: Floats) -> Floats:
     """A gain (X, Y) that blacks out part of the wall, as a beat out of step does."""
     rng = canvas.rng
     reach = 0.85 * ventricle.outer_radius_mm

@@ -39,10 +39,14 @@ class ContrastSwap:
     aligner: Shipped | Path = option(
         default="denoised", help="The U-Net weights that align each pair for the training losses."
     )
-    perceptual_weight: float = option(default=0.03, at_least=0, help="λ2; 0 needs no VGG16.")
-    anatomy_weight: float = option(default=0.02, at_least=0, help="λ3, on the anatomy's cosine distance.")
-    bottleneck_weight: float = option(default=1e-3, at_least=0, help="λ4, on the contrast code's capacity.")
-    capacity_nats: float = option(default=4.0, at_least=0, help="What one cell of the contrast code may carry.")
+    perceptual_weight: float = option(default=0.03, at_least=0, at_most=1e6, help="λ2; 0 needs no VGG16.")
+    anatomy_weight: float = option(default=0.02, at_least=0, at_most=1e6, help="λ3, on the anatomy's cosine distance.")
+    bottleneck_weight: float = option(
+        default=1e-3, at_least=0, at_most=1e6, help="λ4, on the contrast code's capacity."
+    )
+    capacity_nats: float = option(
+        default=4.0, at_least=0, at_most=1e6, help="What one cell of the contrast code may carry."
+    )
     vgg_weights: Path | None = option(default=None, help="VGG16 as safetensors; downloaded if not given.")
 
     def check(self, series: Series) -> None:

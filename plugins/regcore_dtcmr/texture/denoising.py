@@ -21,7 +21,10 @@ class PCADenoising:
         default=0.97, above=0, at_most=1, help="Share of the power above the noise that is kept."
     )
     lags: int = option(
-        default=3, at_least=0, help="A component is also kept if its autocorrelation is positive up to this lag."
+        default=3,
+        at_least=0,
+        at_most=100,
+        help="A component is also kept if its autocorrelation is positive up to this lag.",
     )
     patch_mm: float | Literal["slice"] = option(
         default=32.0, help="Side of the overlapping patches that each get their own PCA, or the whole slice."

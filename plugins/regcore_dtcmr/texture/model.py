@@ -37,7 +37,6 @@ class VelocityUNet:
     """A stationary B-spline velocity for each frame of a slice (Wang et al., equations 11 to 13)."""
 
     has_velocity: ClassVar[bool] = True
-    parameters_in_mm: ClassVar[bool] = True
 
     weights: Shipped | Path = option(
         default="noisy",
@@ -46,9 +45,11 @@ class VelocityUNet:
     training: Schedule = option(factory=Schedule, help="How `regcore train` trains it.")
     loss: Loss = option(factory=lambda: NMI(sigma_bins=0.8), help="What counts as a match in training.")
     velocity_weight: float = option(
-        default=0.1, at_least=0, help="λ, on the mean squared velocity in half image widths."
+        default=0.1, at_least=0, at_most=1e6, help="λ, on the mean squared velocity in half image widths."
     )
-    smoothness_weight: float = option(default=3.0, at_least=0, help="On the velocity's mean squared gradient.")
+    smoothness_weight: float = option(
+        default=3.0, at_least=0, at_most=1e6, help="On the velocity's mean squared gradient."
+    )
 
     def check(self, series: Series) -> None:
         Planes(series.grid)

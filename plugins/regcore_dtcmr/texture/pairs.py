@@ -22,7 +22,7 @@ OTHER_FIXED_SHARE = 0.15
 
 
 @attrs.frozen(eq=False)
-class _Slice:
+class _SliceFrames:
     images: Tensor
     reference: int
     moving: list[int]
@@ -32,7 +32,7 @@ class _Slice:
 class Pairs:
     """A source of random pairs of frames."""
 
-    slices: list[_Slice]
+    slices: list[_SliceFrames]
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Fixed and moving crops (count, 1, CROP, CROP), compressed, turned and mirrored at random."""
@@ -69,5 +69,5 @@ def _moving_frames(case: Series) -> list[int]:
     return [frame for frame in range(len(case)) if frame != case.reference]
 
 
-def _slices(case: Series, moving: list[int]) -> list[_Slice]:
-    return [_Slice(images, case.reference, moving) for images in Planes(case.grid).images(case)]
+def _slices(case: Series, moving: list[int]) -> list[_SliceFrames]:
+    return [_SliceFrames(images, case.reference, moving) for images in Planes(case.grid).images(case)]

@@ -5,6 +5,8 @@ import numpy as np
 
 from regcore import Context, Domain, Labels, Registration, Series, warp
 from regcore_dtcmr.analysis.diffusion import Diffusion
+from regcore_dtcmr.analysis.slices import slice_of
+from regcore_dtcmr.analysis.wall import walls_of
 from regcore_standard.models.linear import Translation
 from tests.grids import oblique_grid
 
@@ -73,12 +75,21 @@ class Ring:
         return Series.on_grid(frames, self.grid, facts=facts, labels=Labels(self.labels, NAMES) if labelled else None)
 
 
-def analyse(series, transform=None, context=None, **options):
+def registered(series, transform=None):
     transform = transform or Translation().build(Domain.of(series)).requires_grad_(False)
+    return Registration(series=series, transform=transform, registered=warp(series, transform, "cubic"))
+
+
+def measure(series, **options):
+    """The first slice, with no report."""
+    wall, choices = series.labels and walls_of(series)[0][0], np.full(len(series), "kept", "U32")
+    return Diffusion(**options).measure_slice(slice_of(registered(series), 0), wall, choices, np.random.default_rng(0))
+
+
+def analyse(series, transform=None, context=None, **options):
     analysis = Diffusion(**options)
     analysis.check(series)
-    registration = Registration(series=series, transform=transform, registered=warp(series, transform, "cubic"))
-    return analysis.analyse(registration, context or Context(stage="diffusion"))
+    return analysis.analyse(registered(series, transform), context or Context(stage="diffusion"))
 
 
 def write_fsl(folder, frames, labels, grid, bvalues, directions):

@@ -8,11 +8,12 @@ from scipy.spatial.transform import Rotation
 from regcore import Context, Domain, Grid, Labels, Series
 from regcore_dtcmr.analysis.angles import helix_angle, sheet_angle, transverse_angle
 from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
+from regcore_dtcmr.analysis.regions import segment_rows
 from regcore_dtcmr.analysis.wall import walls_of
 from regcore_heart.wall import SECTORS
 from regcore_standard.models.linear import affine_from
 from tests.dtcmr.analysis import ring as truth
-from tests.dtcmr.analysis.ring import Ring, analyse, apart, slice_grid
+from tests.dtcmr.analysis.ring import Ring, analyse, apart, measure, slice_grid
 
 both_hands = pytest.mark.parametrize("left_handed", [False, True])
 degrees = st.floats(-80, 80)
@@ -106,7 +107,7 @@ def test_a_mirrored_gradient_table_is_flagged_although_md_is_right():
     mirrored = directions - 2 * np.outer(directions @ axis, axis)
     found = analyse(attrs.evolve(series, facts={**series.facts, "direction": mirrored}))
     assert found.measures["mean_diffusivity_mm2_s"] == pytest.approx(1.1e-3, rel=1e-4)
-    assert [check.name for check in found.checks if not check.passed] == ["helix_profiles"]
+    assert [check.name for check in found.checks if not check.passed] == ["helix_profiles", "gradient_table"]
 
 
 def test_the_share_of_negative_eigenvalues_is_counted():
@@ -173,6 +174,14 @@ def test_any_scribble_can_be_measured(seed, share):
         facts={"bvalue": bvalues, "direction": directions},
         labels=Labels(mask.astype(int), {"wall": 1}),
     )
-    found = analyse(series)
-    assert found.measures["wall_voxels"] == mask.sum()
-    assert np.isfinite(found.maps["helix"][mask]).all()
+    found = measure(series)
+    assert segment_rows(found.wall)[0]["voxels"] == mask.sum()
+    assert np.isfinite(found.maps["helix"][mask[..., 0]]).all()
+
+
+def test_one_voxel_can_be_reported():
+    ring = Ring(slice_grid())
+    mask = np.zeros_like(ring.labels)
+    mask[*np.argwhere(ring.wall)[0]] = 1
+    found = analyse(attrs.evolve(ring.series(repeats=2, noise=1.0), labels=Labels(mask, {"wall": 1})))
+    assert (found.measures["wall_voxels"], found.measures["helix_profiles"]) == (1, 0)

@@ -2,10 +2,12 @@ import attrs
 import numpy as np
 import pytest
 
-from regcore import InputError
+from regcore import Grid, InputError, Series
 from regcore_dtcmr.analysis.diffusion import Diffusion
+from regcore_dtcmr.analysis.drawing import SliceDrawing
+from regcore_dtcmr.analysis.slices import slice_of
 from tests.dtcmr.analysis import ring as truth
-from tests.dtcmr.analysis.ring import Ring, analyse, apart, slice_grid
+from tests.dtcmr.analysis.ring import Ring, analyse, apart, measure, slice_grid
 
 
 def with_loss(ring, frames, share=0.7, slices=slice(None), **options):
@@ -18,7 +20,7 @@ def with_loss(ring, frames, share=0.7, slices=slice(None), **options):
 
 
 def rejected(series, **options):
-    return analyse(series, **options).measures["rejected_frames"].tolist()
+    return np.flatnonzero(~measure(series, **options).frames["kept"]).tolist()
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -74,6 +76,49 @@ def test_a_frame_that_the_tensor_needs_is_kept_and_flagged():
 def test_an_impossible_override_is_refused_before_any_work(options, message):
     with pytest.raises(InputError, match=message):
         Diffusion(**options).check(Ring(slice_grid()).series(repeats=2))
+
+
+def lone_b0(ring, shells, gain):
+    bvalues, directions = np.r_[0.0, np.repeat(shells, 6)], np.vstack([np.zeros(3), *[truth.SIX] * len(shells)])
+    series = ring.series(bvalues, directions, noise=1.0)
+    return series.with_frames([series.frames[0] * gain, *series.frames[1:]])
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_a_lone_b0_that_lost_signal_is_rejected_if_a_second_shell_can_stand_in(local):
+    ring = Ring(slice_grid())
+    gain = np.where(ring.radial @ ring.septal < -0.6, 0.4, 1) if local else 0.8
+    found = measure(lone_b0(ring, (150, 600, 600), gain))
+    assert np.flatnonzero(~found.frames["kept"]).tolist() == [0]
+    assert found.frames["signal_loss_percent"][0] == pytest.approx(60 if local else 20, abs=4)
+    assert np.median(found.wall.voxels["mean_diffusivity_mm2_s"]) == pytest.approx(1.1e-3, rel=0.01)
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_a_lone_b0_that_lost_signal_is_flagged_if_nothing_can_stand_in(local):
+    ring = Ring(slice_grid())
+    gain = np.where(ring.radial @ ring.septal < -0.6, 0.4, 1) if local else 0.8
+    found = analyse(lone_b0(ring, (600, 600, 600), gain))
+    assert found.tables["frames"]["decision"][0] == "kept, as the tensor needs it"
+    assert found.tables["frames"]["signal_loss_percent"][0] == pytest.approx(60 if local else 17, abs=4)
+    assert "rejected_frames" in [check.name for check in found.checks if not check.passed]
+
+
+def test_a_sound_lone_b0_is_kept_and_a_loss_that_cannot_be_known_is_not_zero():
+    ring = Ring(slice_grid())
+    one, two = (measure(lone_b0(ring, shells, 1)).frames for shells in ((600, 600), (150, 600)))
+    assert set(one["decision"]) == set(two["decision"]) == {"kept"}
+    np.testing.assert_equal(one["signal_loss_percent"], [np.nan] + [0] * 12)
+    assert np.isnan(measure(ring.series()).frames["signal_loss_percent"]).all()
+
+
+def test_the_report_does_not_saturate_a_wall_in_an_empty_image():
+    ring = Ring(slice_grid())
+    series = ring.series(labelled=False)
+    frames = np.pad(series.stack() * ring.wall, ((0, 0), (0, 100), (0, 100), (0, 0)))
+    series = Series.on_grid(frames, Grid(frames.shape[1:], ring.grid.affine), facts=series.facts)
+    mean = frames[1:, ..., 0].mean(axis=0)
+    assert np.mean(SliceDrawing(slice_of(truth.registered(series), 0)).levels(mean)[mean > 0] == 255) < 0.1
 
 
 def test_a_frame_cannot_be_both_kept_and_rejected():

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from regcore_dtcmr.analysis.gradients import lack_for_tensor
-from regcore_dtcmr.analysis.tensor import eigensystem, fit_tensors, fractional_anisotropy
+from regcore_dtcmr.analysis.tensor import eigensystem, fit_tensors, fractional_anisotropy, tensor_mode
 from tests.dtcmr.analysis.ring import EIGENVALUES, SIX, encoding, signals
 
-FITS = ("linear", "weighted", "robust")
+FITS = ("linear", "weighted", "robust", "nonlinear")
 
 
 def random_tensors(count, seed=0, eigenvalues=EIGENVALUES):
@@ -39,6 +39,16 @@ def test_least_squares_fits_equal_dipys(fit, method):
     np.testing.assert_allclose(values.mean(axis=1), theirs.md, rtol=1e-7)
     np.testing.assert_allclose(fractional_anisotropy(values), theirs.fa, rtol=1e-7)
     np.testing.assert_allclose(np.abs((vectors[:, 0] * theirs.evecs[..., 0]).sum(axis=1)), 1, atol=1e-9)
+
+
+def test_the_nonlinear_fit_and_the_mode_equal_dipys():
+    _, measured, bvalues, directions = noisy()
+    theirs, ours = (
+        dipy_fit(measured, bvalues, directions, "NLLS"),
+        fit_tensors(measured, bvalues, directions, "nonlinear"),
+    )
+    np.testing.assert_allclose(ours, theirs.quadratic_form, atol=1e-8)
+    np.testing.assert_allclose(tensor_mode(eigensystem(ours)[0]), theirs.mode, atol=1e-3)
 
 
 def test_the_robust_fit_ignores_outliers_as_dipys_restore_does():
