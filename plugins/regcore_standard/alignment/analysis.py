@@ -12,6 +12,19 @@ from regcore_standard.alignment.views import LEGEND, views
 _LEAST_OVERLAP_PERCENT = 25
 _LEAST_NMI = 1.05
 _NMI_TOLERANCE = 0.02  # as a share of the information that was there before
+_MEANINGS = {
+    "nmi_before": "Normalised mutual information with the reference at first, in the frame that ended least alike.",
+    "nmi_after": "The same after registration: 1 for unrelated images and 2 for equal ones.",
+    "overlap_percent": "The least share of the reference that a frame covers.",
+    "jacobian_min": "The least Jacobian determinant, or local ratio of volumes, in any frame.",
+    "jacobian_max": "The greatest Jacobian determinant in any frame.",
+    "folded_percent": "The greatest share of a frame's voxels whose Jacobian determinant is 0 or less.",
+    "mean_displacement_mm": "The greatest of the frames' mean displacements.",
+}
+_METHODS = (
+    "Alignment was judged by normalised mutual information with the reference (Studholme et al. 1999), and folding by "
+    "the Jacobian determinant, from central differences."
+)
 
 
 @component
@@ -47,6 +60,8 @@ class Alignment:
         return Findings(
             measures=measures,
             headline=list(measures),
+            meanings=_MEANINGS,
+            methods=_METHODS,
             checks=_checks(rows),
             tables={"alignment": table},
             maps={"jacobian": volumes[..., 0] if len(frames) == 1 else volumes},

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from regcore import Array, Grid, Picture, Registration, resample
+from regcore_standard.plotting import ColourScale, Window, grey, side_by_side, with_colour_bars
 
 LEGEND = (
     "From the left: the reference; the registered frame; both before and both after registration, with the reference "
@@ -16,10 +17,11 @@ LEGEND = (
     "through white to red at twice, with folds in black and what the frame does not cover in grey."
 )
 
-_TILE_WIDTH, _MOST_HEIGHT, _GAP = 210, 420, 4
+_TILE_WIDTH_PX, _MOST_HEIGHT_PX = 210, 420
 # The world directions to the right of and down a picture, as radiologists view each plane.
 _PLANES = {"axial": ((-1, 0, 0), (0, -1, 0)), "coronal": ((-1, 0, 0), (0, 0, -1)), "sagittal": ((0, -1, 0), (0, 0, -1))}
-_SHRUNK, _KEPT, _GROWN = (33, 102, 172), (255, 255, 255), (178, 24, 43)
+_VOLUME_SCALE = ColourScale(-1, 1, "log₂ J")
+_UNCOVERED_GREY = 150
 
 
 def views(registration: Registration, frame: int, volumes: Array, covered: Array) -> list[Picture]:
@@ -30,14 +32,14 @@ def views(registration: Registration, frame: int, volumes: Array, covered: Array
     pictures = []
     for name, points in _planes(grid):
         where = torch.tensor(points, dtype=torch.float32)
-        fixed = _grey(resample(reference, grid, where), windows[0])
-        before = _grey(resample(own, series.grids[frame], where), windows[1]) * series.grids[frame].contains(points)
+        fixed = grey(resample(reference, grid, where), windows[0])
+        before = grey(resample(own, series.grids[frame], where), windows[1]) * series.grids[frame].contains(points)
         inside = resample(covered, grid, where, "nearest")
-        after = _grey(resample(registration.registered[frame], grid, where), windows[1]) * inside
+        after = grey(resample(registration.registered[frame], grid, where), windows[1]) * inside
         channels = [(fixed,) * 3, (after,) * 3, (fixed, before, fixed), (fixed, after, fixed)]
         tiles = [*map(np.dstack, channels), _volume_colours(resample(volumes, grid, where, "nearest"), inside)]
-        strip = np.hstack([np.pad(tile, ((0, 0), (0, _GAP), (0, 0)), constant_values=255) for tile in tiles])
-        pictures.append(Picture.from_array(strip.astype(np.uint8), f"Frame {frame}, the plane nearest to {name}"))
+        caption = f"Frame {frame}, the plane nearest to {name}"
+        pictures.append(with_colour_bars([(side_by_side(tiles), _VOLUME_SCALE)], caption))
     return pictures
 
 
@@ -50,19 +52,12 @@ def _planes(grid: Grid) -> Iterator[tuple[str, Array]]:
         )
         basis, (width_mm, height_mm) = grid.basis[axes], grid.extent[axes]
         right, down = basis * np.where((basis * _PLANES[name]).sum(axis=1, keepdims=True) < 0, -1, 1)
-        pixel_mm = max(width_mm / _TILE_WIDTH, height_mm / _MOST_HEIGHT)
-        columns, rows = (max(1, int(side / pixel_mm)) for side in (width_mm, height_mm))
-        across, along = ((np.arange(count) - (count - 1) / 2) * pixel_mm for count in (columns, rows))
-        yield name, grid.centre + across[:, None] * right + along[:, None, None] * down
-
-
-def _grey(values: Array, window: Array) -> Array:
-    return np.asarray(np.interp(values, window, (0, 255)))
+        longer_px = max(width_mm, height_mm) / max(width_mm / _TILE_WIDTH_PX, height_mm / _MOST_HEIGHT_PX)
+        yield name, Window(grid.centre, np.array([right, down]), (width_mm, height_mm)).points(round(longer_px))
 
 
 def _volume_colours(volumes: Array, inside: Array) -> Array:
-    doublings = np.log2(volumes.clip(0.5, 2))
-    colours = np.dstack([np.interp(doublings, (-1, 0, 1), ramp) for ramp in np.transpose([_SHRUNK, _KEPT, _GROWN])])
+    colours = _VOLUME_SCALE.colours(np.log2(volumes.clip(0.5, 2)))
     colours[volumes <= 0] = 0
-    colours[~inside] = 150
+    colours[~inside] = _UNCOVERED_GREY
     return colours

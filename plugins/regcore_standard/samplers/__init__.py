@@ -9,4 +9,5 @@ ENTRIES = [
     Entry(
         "sampler", "near-labels", f"{__name__}.random_points:NearLabels", "Random positions in and round the labels."
     ),
+    Entry("sampler", "central", f"{__name__}.central:Central", "Random positions, most of them near the middle."),
 ]

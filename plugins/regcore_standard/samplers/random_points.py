@@ -11,14 +11,14 @@ from torch import Tensor
 from regcore import Array, Context, Grid, InputError, Series, component, option, suggest
 from regcore_standard.numerics.boxes import bounding_box
 
-_MAX_POINTS = 1_000_000
+MAX_POINTS = 1_000_000
 
 
 @component
 class Uniform:
     """Anywhere in the reference frame."""
 
-    points: int = option(default=2048, at_least=1, at_most=_MAX_POINTS, help="Drawn afresh at each step.")
+    points: int = option(default=2048, at_least=1, at_most=MAX_POINTS, help="Drawn afresh at each step.")
 
     def prepare(self, series: Series, context: Context) -> Callable[[], Tensor]:
         return random_points(series.grid, None, self.points, context)
@@ -28,7 +28,7 @@ class Uniform:
 class NearLabels:
     """In and round the labels, or anywhere if there are none."""
 
-    points: int = option(default=2048, at_least=1, at_most=_MAX_POINTS, help="Drawn afresh at each step.")
+    points: int = option(default=2048, at_least=1, at_most=MAX_POINTS, help="Drawn afresh at each step.")
     mask: str | None = option(default=None, help="A named structure. By default, every label.")
     within_mm: float = option(default=25.0, at_least=0, help="How far from it points may lie.")
 

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from regcore import InputError, Loss, Series, Step
 from regcore_standard.losses.weighting import weighted_loss, window_of
@@ -20,13 +21,12 @@ class Matcher:
 
     def __init__(self, loss: Loss, level: Level, series: Series, device: torch.device) -> None:
         self._loss, self._level, self._reference = loss, level, series.reference
-        self._offsets = None
-        if (window := window_of(loss)) > 1:
-            grid = series.grid
-            steps = np.array(list(product(np.arange(window) - (window - 1) / 2, repeat=grid.ndim)))
-            # Across thick slices a patch stays local, rather than spanning much of the stack.
-            apart_mm = grid.spacing[list(grid.axes)].clip(level.voxel_mm, 2 * level.voxel_mm)
-            self._offsets = torch.tensor(steps * apart_mm @ grid.basis, dtype=torch.float32, device=device)
+        grid, window = series.grid, window_of(loss)
+        steps = np.array(list(product(np.arange(window) - (window - 1) / 2, repeat=grid.ndim)))
+        # Across thick slices a patch stays local, rather than spanning much of the stack.
+        apart_mm = grid.spacing[list(grid.axes)].clip(level.voxel_mm, 2 * level.voxel_mm)
+        offsets = torch.tensor(steps * apart_mm @ grid.basis, dtype=torch.float32, device=device)
+        self._stencil = pad(offsets, (0, 1), value=1)
 
     def __call__(self, step: Step, frames: list[int]) -> tuple[Tensor, Tensor]:
         """The loss at a step's points, and the (F,) share of them that stay in each of its frames.
@@ -34,19 +34,21 @@ class Matcher:
         A patch follows the transform's tangent at its centre, so the model is evaluated once a patch. Points that
         leave a frame say nothing about it, and have no weight.
         """
-        points, patch = step.points, 1 if self._offsets is None else len(self._offsets)
+        points, patch = step.points, len(self._stencil)
         if (count := len(frames) * len(points) * patch) > _MOST_SAMPLES:
             raise InputError(
                 f"one step would compare {count:,} samples, and the limit is {_MOST_SAMPLES:,}; "
                 "lower the sampler's points, the loss's window or frames_per_step"
             )
-        if self._offsets is None:
+        if patch == 1:
             centres = step.transform(points, step.frames)
-            here, there = points[:, None], centres[:, :, None]
+            fixed = self._level.read([self._reference], points[None])[..., None]
+            moved = self._level.read(frames, centres)[..., None]
         else:
             centres, jacobians = step.transform.with_jacobian(points, step.frames)
-            here, there = points[:, None] + self._offsets, centres[:, :, None] + self._offsets @ jacobians.mT
-        moved = self._level.read(frames, there)
-        fixed = self._level.read([self._reference], here[None]).expand_as(moved)
+            here = torch.cat([torch.eye(3).to(points).expand(len(points), 3, 3), points[..., None]], dim=-1)
+            there = torch.cat([jacobians, centres[..., None]], dim=-1)
+            fixed = self._level.read_patches([self._reference], here[None], self._stencil)
+            moved = self._level.read_patches(frames, there, self._stencil)
         stays = self._level.contains(frames, centres.detach()).to(moved)
-        return weighted_loss(self._loss, fixed, moved, stays), stays.mean(dim=1)
+        return weighted_loss(self._loss, fixed.expand_as(moved), moved, stays), stays.mean(dim=1)

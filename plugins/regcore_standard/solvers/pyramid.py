@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Grid, InputError, Series, sample
+from regcore import Array, Grid, InputError, Series
+from regcore_standard.numerics.sampling import interpolate
 from regcore_standard.numerics.separable import pyramid_level
 
 Scaling = Literal["series", "frame"]
@@ -70,18 +71,27 @@ class Level:
             image = torch.from_numpy(frame.clip(low, high)).to(device).sub_(low).div_(high - low)
             if factor > 1:
                 image, grid = _shrunk(image, grid, self.voxel_mm)
-            self._images.append(image)
+            self._images.append(image.squeeze()[None])
             self._grids.append(grid)
         batched = series.shares_grid and self._images[0].numel() <= _BATCHED_VOXELS
         self._stack = torch.stack(self._images) if batched else None
         self._one_grid = series.shares_grid
 
     def read(self, frames: list[int], points: Tensor) -> Tensor:
-        """(F, ...) intensities of the frames at (F, ..., 3) points."""
+        """(F, N) intensities of the frames at (F, N, 3) points."""
+        return self.read_patches(frames, points[..., None], points.new_ones(1, 1))[..., 0]
+
+    def read_patches(self, frames: list[int], matrices: Tensor, stencil: Tensor) -> Tensor:
+        """(F, N, K) intensities at the points to which (F, N, 3, C) matrices take the rows of a (K, C) stencil."""
         if self._stack is not None and len(frames) > 1:
-            return sample(self._stack[frames], self._grids[0], points)
-        pairs = zip(frames, points.split(1), strict=True)
-        return torch.cat([_read(self._images[frame], self._grids[frame], own) for frame, own in pairs])
+            return _read(self._stack[frames], self._grids[0], matrices, stencil)
+        # PyTorch gives each image of a batch one thread, so the points are dealt out over views of the one image.
+        shares = math.gcd(matrices.shape[1], torch.get_num_threads())
+        parts = []
+        for frame, own in zip(frames, matrices, strict=True):
+            views = self._images[frame].expand(shares, *self._images[frame].shape)
+            parts.append(_read(views, self._grids[frame], own.unflatten(0, (shares, -1)), stencil).flatten(0, 1))
+        return torch.stack(parts)
 
     def contains(self, frames: list[int], points: Tensor) -> Tensor:
         """(F, N): whether (F, N, 3) points lie within the frames' voxels."""
@@ -90,10 +100,14 @@ class Level:
         return torch.stack([lands_in(self._full_grids[frame], own) for frame, own in zip(frames, points, strict=True)])
 
 
-def _read(image: Tensor, grid: Grid, points: Tensor) -> Tensor:
-    """PyTorch gives each image of a batch one thread, so the points are dealt out over views of the one image."""
-    shares = math.gcd(points.numel() // 3, torch.get_num_threads())
-    return sample(image.expand(shares, *image.shape), grid, points.reshape(shares, -1, 3)).view(points.shape[:-1])
+def _read(images: Tensor, grid: Grid, matrices: Tensor, stencil: Tensor) -> Tensor:
+    """One wide product gives an axis's indices for all samples; a 3 × 3 one for each would cost more than the rest."""
+    rows = matrices.reshape(-1, 3 * stencil.shape[1])
+    indices = [
+        torch.addmm(to_index[3], rows, (to_index[:3, None, None] * stencil.T).flatten(0, 1)).view(len(images), -1)
+        for to_index in stencil.new_tensor(grid.inverse[list(grid.axes)])
+    ]
+    return interpolate(images, indices).view(*matrices.shape[:2], -1)
 
 
 def lands_in(grid: Grid, points: Tensor) -> Tensor:

@@ -94,7 +94,7 @@ class _OverlapInformation:
 
     def _read(self, frame: int, points: Tensor) -> Tensor:
         # The square root spreads out MR images, whose tissue is dark beside a little bright fat or blood.
-        return self._level.read([frame], points[None])[0].sqrt()
+        return self._level.read([frame], points.view(1, -1, 3)).view(points.shape[:-1]).sqrt()
 
 
 def _random_turns(grid: Grid, count: int, context: Context) -> Tensor:

@@ -85,4 +85,4 @@ def test_the_patients_right_front_is_drawn_top_left_however_it_is_stored(order, 
     picture = analysed(series, translation_from(Domain.of(series), np.zeros((2, 3)))).sections[0].items[1]
     pixels = np.asarray(Image.open(io.BytesIO(picture.data)))
     assert "axial" in picture.caption
-    assert pixels[50::100, 50:200:100, 0].tolist() == [[255, 0], [0, 0]]
+    assert pixels[50:200:100, 50:200:100, 0].tolist() == [[255, 0], [0, 0]]
