@@ -20,8 +20,7 @@ from typing import Any
 import attrs
 import psutil
 
-from regcore import Result, Spec, staged_file
-from regcore.cli import execute
+from regcore import Result, Spec, execute, staged_file
 from regcore_bench.fingerprints import digest
 from regcore_bench.protocols import Case
 

@@ -41,7 +41,7 @@ def test_a_sweep_is_a_row_for_each_combination(tmp_path):
     assert set(rows) <= set(suite.tables["hard"].pipelines) & {target.pipeline for target in suite.targets}
 
 
-@pytest.mark.parametrize("name", ["cine", "acdc", "dtcmr"])
+@pytest.mark.parametrize("name", ["cine", "acdc", "mapping", "dtcmr"])
 def test_peers_run_without_our_segmenter(name):
     peers = [one for one in load_suite(name).pipelines.values() if re.search("elastix|ants|demons", one.spec)]
     assert peers and all(load_spec(one.spec, one.set).segmenter is None for one in peers)

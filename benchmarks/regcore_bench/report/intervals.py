@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from statistics import fmean, stdev
 from typing import Any
 
-from scipy.special import stdtrit
+from scipy import stats
 
 from regcore_bench.suite import Better
 
@@ -36,9 +36,9 @@ def better(score: str, stated: Mapping[str, Better]) -> Better | None:
 
 def interval(values: Collection[float]) -> tuple[float, float]:
     """Student's interval for the mean of n ≥ 2 values: mean ± t(n − 1) · SD / √n."""
-    count = len(values)
-    half = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * stdev(values) / math.sqrt(count)
-    return fmean(values) - half, fmean(values) + half
+    mean, error = fmean(values), stdev(values) / math.sqrt(len(values))
+    low, high = stats.t.interval(CONFIDENCE, len(values) - 1, mean, error) if error else (mean, mean)
+    return float(low), float(high)
 
 
 def paired(own: ByCase, other: ByCase, way: Better | None) -> list[float]:
