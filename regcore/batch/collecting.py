@@ -143,7 +143,7 @@ def choose(
     if control is not None:
         if control and not manifest.group:
             raise InputError("--control names one of the groups, so it needs --group")
-        manifest.control = " ".join(control.split())
+        manifest.control = control
     agreement = manifest.agreement if agreement is None else agreement
     manifest.agreement = {manifest.column_named(name, "--agreement"): measure for name, measure in agreement.items()}
     if formats is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -59,20 +60,25 @@ class Agreement:
 
 
 def groups_of(manifest: Manifest) -> Groups:
-    """Cells that differ only in case or spacing are one group. A subject with an empty cell is in none."""
+    """Cells that differ only in case, spacing or a full stop are one group. A subject with an empty cell is in none."""
     if not manifest.group:
         return {EVERYONE: np.arange(len(manifest.members or ()))}
-    cells = [" ".join(cell.split()) for cell in manifest.column(manifest.group)]
+    cells = manifest.column(manifest.group)
+    keys = np.array(list(map(_group_key, cells)), object)
     names: dict[str, str] = {}
-    for cell in filter(None, cells):
-        names.setdefault(cell.casefold(), cell)
+    for key, cell in zip(keys, cells, strict=True):
+        if key:
+            names.setdefault(key, " ".join(cell.split()))
     if not 0 < len(names) <= MAX_GROUPS:
         raise InputError(f"the column {manifest.group!r} has {len(names):,} values; --group takes 1 to {MAX_GROUPS}")
-    control = manifest.control.casefold() or next(iter(names))
+    control = _group_key(manifest.control) or next(iter(names))
     if control not in names:
         raise InputError(f"--control {manifest.control!r} is no group; {suggest(control, names)}")
-    keys = np.array([cell.casefold() for cell in cells], object)
     return {names[key]: np.flatnonzero(keys == key) for key in dict.fromkeys([control, *names])}
+
+
+def _group_key(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")
 
 
 def compared(values: Array, groups: Groups) -> dict[str, tuple[Moments, Estimate]]:

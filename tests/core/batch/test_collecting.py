@@ -18,7 +18,7 @@ from tests.core.toys import write_case
 
 HOSTILE = "=<b>$\\frac$ & _x"
 SIZES = {"007": 10.0, "b,1": 12.0, "c#?": 17.0, "=d": 20.0, "e": 26.0, "f": 41.0}
-GROUPS = ["ill", "Ill ", "ill", HOSTILE, HOSTILE, HOSTILE]
+GROUPS = ["ill", "Ill ", "ill.", HOSTILE, HOSTILE, HOSTILE]
 READINGS = ["9,5", "13", "NA", "18", "27", "36,25"]
 
 
