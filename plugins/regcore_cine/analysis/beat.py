@@ -1,60 +1,91 @@
-"""What the ventricle does as a whole, from its moved outline: the cavity's size, the phases and the twist."""
+"""What the ventricle does as a whole: the cavity's size, the phases and the twist."""
 
 from __future__ import annotations
 
 import attrs
 import numpy as np
 
-from regcore import Array, Transform, move_points
+from regcore import Array, Series, Transform, move_points
+from regcore_cine.analysis.counting import CAVITY, RIGHT_VENTRICLE, FrameLabels, frame_labels
+from regcore_cine.analysis.cycles import Cycle, cycles_of, shown_frames
 from regcore_heart.wall import Wall
 from regcore_heart.wall.geometry import area_vectors, in_plane, unit
 from regcore_heart.wall.rings import CLOSED
 
 _NEARLY_FULL = 0.05, 0.2
-"""How far below its largest an end-diastolic cavity may be: this share of it, or that share of the stroke."""
+"""How far below its largest an end-diastolic cavity may be: this share of it or, if tracked, that of the stroke."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Beat:
     outlines: Array
     """(F, 2, K, A, 3): the wall's outline in every frame."""
-    end_diastole: int
-    end_systole: int
+    labels: FrameLabels
+    shown: Array
+    """(F,) False for blank frames."""
+    cycles: list[Cycle]
+    """The series' heartbeats. The first is the one that is reported."""
     curves: dict[str, Array]
-    """(F,) measures, with units in their names. The first is the cavity's size."""
+    """(F,) measures, with units in their names, and NaN in blank frames. The first is the cavity's size."""
+    tracked: Array
+    """(F,) the cavity's size by the moved outline alone."""
+    counted: bool
+    """Whether the cavity's size is that of each frame's own labels."""
+
+    @property
+    def end_diastole(self) -> int:
+        return self.cycles[0].end_diastole
+
+    @property
+    def end_systole(self) -> int:
+        return self.cycles[0].end_systole
 
     @property
     def emptying_percent(self) -> float:
         """The ejection fraction, or in one short-axis slice the fractional area change."""
-        size = next(iter(self.curves.values()))
+        return self.emptying_of(next(iter(self.curves.values())))
+
+    def emptying_of(self, size: Array) -> float:
         return float(100 * (1 - size[self.end_systole] / size[self.end_diastole]))
 
 
-def beat_of(wall: Wall, transform: Transform, frame_count: int, reference: int) -> Beat:
-    """End-diastole is the reference unless the cavity is clearly larger in another frame."""
-    moved = move_points(transform, wall.outline, range(frame_count))
-    outlines = moved.reshape(frame_count, *wall.outline.shape).astype(float)
-    curves = _cavity(wall, outlines[:, 0])
-    size = next(iter(curves.values()))
-    allowed = max(np.multiply(_NEARLY_FULL, (size.max(), np.ptp(size))))
-    end_diastole = reference if size[reference] >= size.max() - allowed else int(size.argmax())
-    end_systole = int(np.where(np.arange(frame_count) == end_diastole, np.inf, size).argmin())
-    if wall.view != "long-axis":
-        curves |= _turning(wall, outlines.mean(axis=1), end_diastole)
-    return Beat(outlines=outlines, end_diastole=end_diastole, end_systole=end_systole, curves=curves)
-
-
-def _cavity(wall: Wall, endocardium: Array) -> dict[str, Array]:
-    """Only the wall's motion is used: blood has no features to follow."""
+def beat_of(series: Series, wall: Wall, transform: Transform) -> Beat:
+    moved = move_points(transform, wall.outline, range(len(series)))
+    outlines = moved.reshape(len(series), *wall.outline.shape).astype(float)
+    labels, shown = frame_labels(series, wall), shown_frames(series, wall)
+    own = labels.volumes_ml(CAVITY)
     if wall.view == "stack":
-        return {"cavity_volume_ml": np.abs(_discs(endocardium).sum(axis=1)) / 1000}
-    area = np.abs(area_vectors(endocardium[:, 0]) @ wall.normal) / 100
-    if wall.view == "short-axis":
-        return {"cavity_area_cm2": area}
+        tracked = np.abs(_discs(outlines[:, 0]).sum(axis=1)) / 1000
+    else:
+        tracked, own = np.abs(area_vectors(outlines[:, 0, 0]) @ wall.normal) / 100, own * 10 / wall.plane_mm
+    curves = _cavity(wall, outlines[:, 0], _through(tracked, own))
+    if wall.view == "stack" and np.isfinite(right := labels.volumes_ml(RIGHT_VENTRICLE)).any():
+        curves["right_ventricle_volume_ml"] = right
+    size, counted = np.where(shown, next(iter(curves.values())), np.nan), bool(np.isfinite(own[shown]).all())
+    slack = max(np.multiply(_NEARLY_FULL, (size[shown].max(), 0 if counted else np.ptp(size[shown]))))
+    cycles = cycles_of(series, size, slack, wall.scale)
+    if wall.view != "long-axis":
+        curves |= _turning(wall, outlines.mean(axis=1), cycles[0].end_diastole)
+    curves = {name: np.where(shown, values, np.nan) for name, values in curves.items()}
+    return Beat(
+        outlines=outlines, labels=labels, shown=shown, cycles=cycles, curves=curves, tracked=tracked, counted=counted
+    )
+
+
+def _through(tracked: Array, counted: Array) -> Array:
+    """(F,) counted sizes. A frame without labels has its tracked size, scaled as in labelled frames of like size."""
+    known = np.array(sorted(np.flatnonzero(np.isfinite(counted)), key=tracked.__getitem__), int)
+    gains = np.interp(tracked, tracked[known], counted[known] / tracked[known]) if len(known) else 1
+    return np.where(np.isfinite(counted), counted, tracked * gains)
+
+
+def _cavity(wall: Wall, endocardium: Array, size: Array) -> dict[str, Array]:
+    if wall.view != "long-axis":
+        return {"cavity_volume_ml" if wall.view == "stack" else "cavity_area_cm2": size}
     valve = endocardium[:, 0, [0, -1]].mean(axis=1, keepdims=True)
     length_cm = np.linalg.norm(endocardium[:, 0] - valve, axis=-1).max(axis=1) / 10
-    volume = 8 * area**2 / (3 * np.pi * length_cm)  # of the ellipsoid with that area and length
-    return {"cavity_volume_ml": volume, "cavity_area_cm2": area, "cavity_length_cm": length_cm}
+    volume = 8 * size**2 / (3 * np.pi * length_cm)  # of the ellipsoid with that area and length
+    return {"cavity_volume_ml": volume, "cavity_area_cm2": size, "cavity_length_cm": length_cm}
 
 
 def _discs(rings: Array) -> Array:
@@ -80,5 +111,12 @@ def _turning(wall: Wall, midwall: Array, end_diastole: int) -> dict[str, Array]:
         return {"rotation_deg": rotation[:, 0]}
     closed = wall.drawn.mean(axis=1) >= CLOSED
     thirds = [wall.ring_levels == level for level in (0, 2)]
-    basal, apical = (rotation[:, own & closed if (own & closed).any() else own].mean(axis=1) for own in thirds)
-    return {"twist_deg": apical - basal, "basal_rotation_deg": basal, "apical_rotation_deg": apical}
+    thirds = [own & closed if (own & closed).any() else own for own in thirds]
+    basal, apical = (rotation[:, own].mean(axis=1) for own in thirds)
+    apart_cm = np.linalg.norm(np.subtract(*(midwall[end_diastole, own].mean(axis=(0, 1)) for own in thirds))) / 10
+    return {
+        "twist_deg": apical - basal,
+        "basal_rotation_deg": basal,
+        "apical_rotation_deg": apical,
+        "torsion_deg_per_cm": (apical - basal) / apart_cm,
+    }

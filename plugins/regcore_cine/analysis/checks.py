@@ -1,61 +1,97 @@
-"""Signs that the tracking, and so the strain, cannot be trusted."""
+"""Signs that the labels or the tracking, and so the measures, cannot be trusted.
+
+The limits were set on ACDC's training patients. Lengths are an adult's, and scale with the heart.
+"""
 
 from __future__ import annotations
 
 import numpy as np
+import torch
 
-from regcore import Array, Check, Registration, Series, move_points
+from regcore import Array, Check, Registration, Series, jacobians, move_points, resample
+from regcore_cine.analysis.counting import CAVITY, WALL
 from regcore_cine.analysis.deformation import Deformation
-from regcore_heart.wall.geometry import values_at
+from regcore_heart.structures.fit import LabelFit
+from regcore_heart.wall.geometry import area_vectors, values_at
+from regcore_standard.numerics.boxes import bounding_box
+from regcore_standard.numerics.determinants import determinant
+from regcore_standard.numerics.separable import blurred
 
 _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
 _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
-_LEAST_EDGE = 0.7  # of the sharpest frame's
 _SHORTEST_VENTRICLE = 0.6  # times its width
+_WIDEST_APEX = 0.6  # of the largest cavity's area in any slice
+_LEAST_IN_WALL = 0.7
+_FROZEN = 0.15  # of the change in the usual slice
+_LATTICE_POINTS = 200_000  # over all frames
 
 
-def folds(jacobian: Array, where: str) -> Check:
-    """From (F, N) determinants."""
-    folded = ~(jacobian > 0)
-    if not folded.any():
-        return Check("folds", True, f"none {where} in any frame: the least J is {jacobian.min():.2f}")
-    detail = f"J ≤ 0 at {folded.any(axis=0).mean():.2%} of points {where}, most in frame {folded.sum(axis=1).argmax()}"
-    return Check("folds", False, f"{detail}; strain there means nothing")
+def folds(registration: Registration, in_wall: Array | None = None) -> Check:
+    """On a lattice over all that moves, and from (F, N) determinants in every voxel of the wall."""
+    series, transform = registration.series, registration.transform
+    moving = series.grid.crop(transform.support(series.grid))
+    gap_mm = (moving.extent.prod() * len(series) / _LATTICE_POINTS) ** (1 / moving.ndim)
+    lattice = moving.crop(tuple(slice(None, None, max(1, round(gap_mm / size))) for size in moving.spacing))
+    jacobian = determinant(jacobians(transform, lattice.points(), range(len(series))))
+    for where, values in (("in the wall, where strain then means nothing", in_wall), ("of the field", jacobian)):
+        if values is not None and (folded := ~(values > 0)).any():
+            share, worst = folded.any(axis=0).mean(), folded.sum(axis=1).argmax()
+            return Check("folds", False, f"J ≤ 0 at {share:.2%} of points {where}; most in frame {worst}")
+    return Check("folds", True, f"none in any frame: the least J is {jacobian.min():.2f}")
 
 
-def motion(distances_mm: Array, what: str) -> Check:
+def motion(distances_mm: Array, what: str, scale: float = 1.0) -> Check:
     """From (F,) distances."""
-    moves = distances_mm.max() >= _LEAST_MOTION_MM
+    moves = distances_mm.max() >= _LEAST_MOTION_MM * scale
     detail = f"{what} moves by up to {distances_mm.max():.1f} mm"
     return Check("motion", moves, detail if moves else f"{detail}: the frames are alike, or the fit found no motion")
 
 
 def wall_checks(deformation: Deformation, registration: Registration) -> list[Check]:
-    outlines, stack = deformation.beat.outlines, deformation.wall.view == "stack"
-    travel = np.linalg.norm(outlines - outlines[deformation.beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
+    series, beat, stack = registration.series, deformation.beat, deformation.wall.view == "stack"
+    travel = np.linalg.norm(beat.outlines - beat.outlines[beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
     return [
-        folds(deformation.jacobian, "in the wall"),
-        *([_wall_volume(deformation), _coverage(deformation)] if stack else []),
+        *([] if series.labels is None or series.labels.automatic or not series.shares_grid else _labels(series)),
+        *([_coverage(deformation), _wall_volume(deformation)] if stack else []),
+        *([_frozen_slices(deformation, series)] if stack and series.shares_grid else []),
+        folds(registration, deformation.jacobian[beat.shown]),
         _strain_range(deformation),
-        motion(travel, "on average, the wall"),
+        motion(travel[beat.shown], "on average, the wall", deformation.wall.scale),
         _image_match(deformation, registration),
-        _labels_frame(deformation, registration.series),
+        *_agreement(deformation, series),
+    ]
+
+
+def _labels(series: Series) -> list[Check]:
+    fit, reference = LabelFit(series), series.reference
+    if (frame := fit.frame()) != reference:
+        detail = f"the labels fit frame {frame} much better than the reference, frame {reference}"
+        return [Check("labels_frame", False, f"{detail}; give the frame that they were drawn on with --reference")]
+    slip, given, best = fit.slip(reference)
+    detail = (
+        f"their fit to {'the wall that the segmenter found' if fit.found else 'the edges in the image'} is {given:.2f}"
+    )
+    if slip:
+        detail = f"the labels seem to be {slip}: {detail}" + f", and {best:.2f} with that undone" * (best > given)
+    return [
+        Check("labels_frame", True, f"no frame fits the labels clearly better than the reference, frame {reference}"),
+        Check("labels_fit", not slip, detail if slip else f"the labels lie on the wall: {detail}"),
     ]
 
 
 def _wall_volume(deformation: Deformation) -> Check:
-    change = deformation.jacobian.mean(axis=1) - 1
+    change = (deformation.jacobian.mean(axis=1) - 1) * deformation.beat.shown
     worst = np.abs(change).argmax()
-    detail = f"it changes most in frame {worst}, by {change[worst]:+.1%}; the limit for muscle is {_VOLUME_CHANGE:.0%}"
+    detail = f"it changes most in frame {worst}, by {change[worst]:+.0%}; the limit for muscle is {_VOLUME_CHANGE:.0%}"
     return Check("wall_volume", abs(change[worst]) <= _VOLUME_CHANGE, detail)
 
 
 def _strain_range(deformation: Deformation) -> Check:
     """Where the tracker loses the wall, it tears or crushes it along its length."""
     direction, (low, high) = deformation.along, _POSSIBLE_STRETCH
-    stretches = deformation.stretches[direction][:, deformation.regions["global"]]
+    stretches = deformation.stretches[direction][deformation.beat.shown][:, deformation.regions["global"]]
     share = ((stretches < low) | (stretches > high)).mean(axis=1).max()
     detail = f"up to {share:.1%} of the wall has {direction} strain beyond {low - 1:+.0%} or {high - 1:+.0%}"
     possible = share <= _IMPOSSIBLE_SHARE
@@ -63,13 +99,39 @@ def _strain_range(deformation: Deformation) -> Check:
 
 
 def _coverage(deformation: Deformation) -> Check:
-    rings = deformation.wall.outline[1]
+    wall, beat = deformation.wall, deformation.beat
+    rings = wall.outline[1]
     centres = rings.mean(axis=1, keepdims=True)
-    length = np.ptp(centres @ deformation.wall.normal) * len(rings) / (len(rings) - 1)
+    length = np.ptp(centres @ wall.normal) * len(rings) / (len(rings) - 1)
     width = 2 * np.linalg.norm(rings - centres, axis=-1).mean(axis=1).max()
-    whole = length >= _SHORTEST_VENTRICLE * width and len(rings) >= 3
     detail = f"the labels show {len(rings)} rings over {length:.0f} mm, in a ventricle {width:.0f} mm wide"
-    return Check("coverage", whole, detail if whole else f"{detail}: too few for its volume, thirds and twist")
+    if length < _SHORTEST_VENTRICLE * width or len(rings) < 3:
+        return Check("coverage", False, f"{detail}: too few for its volume, thirds and twist")
+    grid, areas = beat.labels.grid, np.linalg.norm(area_vectors(wall.outline[0]), axis=-1)
+    slices = np.rint(grid.to_index(centres[:, 0])[:, grid.slice_axis])
+    at_end = np.isin(slices, (0, grid.shape[grid.slice_axis] - 1))
+    if at_end[0] and areas[0] > _WIDEST_APEX * areas.max():
+        return Check("coverage", False, f"{detail}, and the stack stops short of the apex, so volumes are too small")
+    return Check("coverage", True, detail)
+
+
+def _frozen_slices(deformation: Deformation, series: Series) -> Check:
+    """A slice that shows one picture in every frame, as when its scan was saved as a still."""
+    grid, mask = series.grid, series.mask("wall")
+    assert mask is not None
+    box = bounding_box(mask)
+    frames = np.stack(
+        [np.moveaxis(series.frames[f][box], grid.slice_axis, 0) for f in deformation.beat.cycles[0].frames]
+    )
+    smooth = blurred(torch.from_numpy(frames), [2.0, 2.0]).numpy()  # noise is no motion
+    wall = np.moveaxis(mask[box], grid.slice_axis, 0)
+    (slices,) = np.nonzero(wall.sum(axis=(1, 2)) > 0.25 * wall.sum(axis=(1, 2)).max())
+    change = np.array([smooth[:, index, wall[index]].std(axis=0).mean() for index in slices])
+    usual = np.quantile(change, 0.75)
+    if not len(frozen := slices[change < _FROZEN * usual] + box[grid.slice_axis].start):
+        return Check("frozen_slices", True, "no slice of the wall stands still while the others move")
+    detail = f"slice {', '.join(map(str, frozen))} hardly changes from frame to frame, while the others beat"
+    return Check("frozen_slices", False, f"{detail}; strain and the ejection fraction are too small")
 
 
 def _image_match(deformation: Deformation, registration: Registration) -> Check:
@@ -77,9 +139,10 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
     series, beat, (inner, outer) = registration.series, deformation.beat, deformation.wall.outline
     band = (inner + np.linspace(-0.5, 1.5, 9)[:, None, None, None] * (outer - inner)).reshape(-1, 3)
     rest, moved = move_points(registration.transform, band, [beat.end_diastole, beat.end_systole])
+    seen = series.grids[beat.end_diastole].contains(rest) & series.grids[beat.end_systole].contains(moved)
     target = values_at(series.frames[beat.end_diastole], series.grids[beat.end_diastole], rest)
     before, after = (
-        np.abs(values_at(series.frames[beat.end_systole], series.grids[beat.end_systole], at) - target).mean()
+        np.abs(values_at(series.frames[beat.end_systole], series.grids[beat.end_systole], at) - target) @ seen
         for at in (rest, moved)
     )
     if before == 0:
@@ -88,15 +151,21 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
     return Check("image_match", after <= (1 - _LEAST_MATCH_GAINED) * before, detail)
 
 
-def _labels_frame(deformation: Deformation, series: Series) -> Check:
-    """Labels that were drawn on another frame meet the edge between blood and muscle in that one."""
-    inner, outer = (surface.reshape(-1, 3) for surface in deformation.wall.outline)
-    step = (outer - inner) / np.linalg.norm(outer - inner, axis=1, keepdims=True).clip(1e-6) * series.grid.spacing.min()
-    sides = np.concatenate([inner - step, inner + step])
-    values = np.array([values_at(frame, grid, sides) for frame, grid in zip(series.frames, series.grids, strict=True)])
-    edges = np.abs(np.diff(values.reshape(len(series), 2, -1).mean(axis=2)))[:, 0]
-    if edges[series.reference] >= _LEAST_EDGE * edges.max():
-        return Check("labels_frame", True, f"the labels fit the reference, frame {series.reference}")
-    best = edges.argmax()
-    detail = f"the labels fit frame {best} much better than the reference, frame {series.reference}"
-    return Check("labels_frame", False, f"{detail}; give the frame that they were drawn on with --reference")
+def _agreement(deformation: Deformation, series: Series) -> list[Check]:
+    """Two opinions on the far end of the beat: where the tracking takes the midwall, and that frame's own labels."""
+    beat = deformation.beat
+    frame = max(
+        (beat.end_diastole, beat.end_systole), key=lambda f: abs(beat.tracked[f] - beat.tracked[series.reference])
+    )
+    values, grid = beat.labels.in_frame(frame)
+    if frame == series.reference or WALL not in values:
+        return []
+    midwall = beat.outlines[frame].mean(axis=0)[deformation.wall.drawn]
+    labelled = np.broadcast_to(
+        (values == CAVITY).any(axis=tuple({0, 1, 2} - {grid.slice_axis}), keepdims=True), grid.shape
+    )
+    met, judged = (resample(own, grid, torch.from_numpy(midwall), "nearest") for own in (values == WALL, labelled))
+    share = (met & judged).sum() / max(judged.sum(), 1)
+    detail = f"in frame {frame}, {share:.0%} of the tracked midwall lies within that frame's own wall"
+    agrees = share >= _LEAST_IN_WALL
+    return [Check("tracking_agrees", agrees, detail if agrees else f"{detail}; see the film and the counted outlines")]

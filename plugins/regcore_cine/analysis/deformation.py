@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import attrs
 import numpy as np
 
 from regcore import Array, Series, Transform, jacobians
 from regcore_cine.analysis.beat import Beat, beat_of
+from regcore_cine.analysis.cycles import Cycle
 from regcore_cine.analysis.regions import regions_of
 from regcore_heart.wall import Wall, segments_of, wall_of
 from regcore_heart.wall.geometry import unit
@@ -37,6 +40,18 @@ class Deformation:
     """(F, N) lengths along each direction, over those at end-diastole."""
     jacobian: Array
     """(F, N) ratios of volume, or in a slice of area."""
+    weights: Array
+    """(N,) each voxel's volume at end-diastole, so that a mean does not depend on the frame that was labelled."""
+
+    @property
+    def reported(self) -> list[str]:
+        """The directions that the images show. A stack's slices are too thick to show how the ventricle shortens."""
+        return list(self.stretches)[:2]
+
+    def in_cycle(self, cycle: Cycle) -> Deformation:
+        """The same motion from the end-diastole of another heartbeat."""
+        stretches = {name: own / own[cycle.end_diastole] for name, own in self.stretches.items()}
+        return attrs.evolve(self, beat=attrs.evolve(self.beat, cycles=[cycle]), stretches=stretches)
 
     @property
     def along(self) -> str:
@@ -45,24 +60,26 @@ class Deformation:
 
     def engineering(self, direction: str, region: str = "global") -> Array:
         """(F,) mean engineering strain, percent."""
-        return np.asarray(100 * engineering_strain(self._in(region, direction)).mean(axis=1, dtype=float))
+        return self._mean(engineering_strain, direction, region)
 
     def green_lagrange(self, direction: str, region: str = "global") -> Array:
         """(F,) mean Green–Lagrange strain, percent."""
-        return np.asarray(100 * green_lagrange_strain(self._in(region, direction)).mean(axis=1, dtype=float))
+        return self._mean(green_lagrange_strain, direction, region)
 
     def at_end_systole(self, direction: str) -> Array:
         """(N,) engineering strain, percent."""
         return 100 * engineering_strain(self.stretches[direction][self.beat.end_systole])
 
-    def _in(self, region: str, direction: str) -> Array:
-        return np.asarray(self.stretches[direction][:, self.regions[region]])
+    def _mean(self, strain: Callable[[Array], Array], direction: str, region: str) -> Array:
+        own = self.regions[region]
+        means = strain(self.stretches[direction][:, own]) @ self.weights[own] / self.weights[own].sum()
+        return np.where(self.beat.shown, 100 * means, np.nan)
 
 
 def wall_strain(series: Series, transform: Transform, wall: Wall | None = None) -> Deformation:
     """Measure any transform in the wall that a series' labels name."""
     wall = wall or wall_of(series)
-    beat = beat_of(wall, transform, len(series), series.reference)
+    beat = beat_of(series, wall, transform)
     segments = segments_of(series, wall)
     at_rest = jacobians(transform, wall.points, [beat.end_diastole])[0].astype(float)
     lines = _material_lines(wall, at_rest)
@@ -82,6 +99,7 @@ def wall_strain(series: Series, transform: Transform, wall: Wall | None = None) 
         directions=lines,
         stretches={name: length / length[beat.end_diastole] for name, length in zip(lines, lengths, strict=True)},
         jacobian=volumes / volumes[beat.end_diastole],
+        weights=volumes[beat.end_diastole].astype(float).clip(1e-9),
     )
 
 

@@ -14,8 +14,9 @@ from regcore_heart.wall import LEVELS, Wall
 from regcore_heart.wall.geometry import unit
 from regcore_standard.plotting import Window
 
-_MARGIN_MM = 18.0  # in an adult
+_MARGIN_MM, _RIGHT_VENTRICLE_MM = 14.0, 24.0  # in an adult
 _IN_PLANE_MM = 1e-3
+_MOST_SLICES = 12
 _SEPTAL, _LATERAL = (2, 3, 8, 9, 14), (5, 6, 11, 12, 16)
 _PATIENTS_RIGHT = np.array([1.0, 0.8, 0.01])  # and front: where the right ventricle usually lies
 
@@ -59,14 +60,36 @@ def panels_of(deformation: Deformation) -> Sequence[Panel]:
     right = -unit(septal - (septal @ wall.normal) * wall.normal)
     axes = np.stack([right, np.cross(wall.normal, right) * (-1 if wall.mirrored else 1)])
     side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM * wall.scale)
+    # Room for the right ventricle, which lies on the left.
+    shift = -_RIGHT_VENTRICLE_MM / 2 * wall.scale * right * (wall.septum is not None)
+    side += 2 * np.linalg.norm(shift)
     if wall.view == "short-axis":
-        return [Panel(middle, axes, side)]
+        return [Panel(middle + shift, axes, side)]
     panels = []
     for level, name in enumerate(LEVELS):
         if len(own := np.flatnonzero(wall.ring_levels == level)):
             ring = own[0 if level == 0 else len(own) // 2]  # the highest slices lose the wall as the base descends
-            panels.append(Panel(rings[ring].mean(axis=0), axes, side, name, "across"))
+            panels.append(Panel(rings[ring].mean(axis=0) + shift, axes, side, name, "across"))
     return [*panels, _lengthwise("long axis, resliced", wall, septal, septal, "lengthwise")]
+
+
+def slices_of(deformation: Deformation, like: Panel) -> Sequence[Panel]:
+    """The labelled slices from base to apex, or some of very many, each shown as a short-axis panel is."""
+    labels, wall = deformation.beat.labels, deformation.wall
+    grid = labels.grid.crop(labels.box)
+    (held,) = np.nonzero(
+        labels.complete[[deformation.beat.end_diastole, deformation.beat.end_systole]].any(axis=(0, 2, 3))
+    )
+    right = unit(like.axes[0] - (like.axes[0] @ grid.normal) * grid.normal)
+    down = np.cross(grid.normal, right)
+    axes, side = (
+        np.stack([right, down * np.copysign(1, down @ like.axes[1])]),
+        float(grid.extent.max(where=np.array(grid.axes) != labels.grid.slice_axis, initial=0)),
+    )
+    step = labels.grid.affine[:3, labels.grid.slice_axis]
+    centres = grid.centre + np.outer(held - (labels.complete.shape[1] - 1) / 2, step)
+    ordered = sorted(centres, key=lambda centre: -centre @ wall.axis)
+    return [Panel(centre, axes, side) for centre in ordered[:: -(-len(held) // _MOST_SLICES)]]
 
 
 def _lengthwise(title: str, wall: Wall, across: Array, septal: Array, cuts: Literal["nothing", "lengthwise"]) -> Panel:

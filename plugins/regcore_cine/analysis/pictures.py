@@ -7,15 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from regcore import Array, Film, Series
+from regcore_cine.analysis.counting import CAVITY, RIGHT_VENTRICLE, WALL, FrameLabels
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import Panel
 from regcore_heart.wall.geometry import values_at
-from regcore_standard.plotting import ColourScale, Lines, film, grey, side_by_side, tile
+from regcore_standard.plotting import ColourScale, Lines, film, grey, outline, side_by_side, tile
+from regcore_standard.plotting.tiles import GAP_PX
 
-ENDOCARDIUM, EPICARDIUM, SPOKES = "#ff7043", "#4dd0e1", "#ffe082"
+SPOKES, _ENDOCARDIUM, _EPICARDIUM, _RIGHT = "#ffe082", "#ff7043", "#4dd0e1", "#9ccc65"
+_REGIONS = {_RIGHT: (RIGHT_VENTRICLE,), _EPICARDIUM: (WALL, CAVITY), _ENDOCARDIUM: (CAVITY,)}
 
-_ROW_PX, _LONE_PX = 1056, 460
-_MOST_SAMPLES = 256
+_ROW_PX, _LONE_PX = 1072, 460
+_MOST_SAMPLES, _OUTLINE_SAMPLES = 256, 64
 _MOST_FRAMES = 60
 _SPOKE_EVERY = 6
 
@@ -28,7 +31,7 @@ class Strip:
 
     def __init__(self, series: Series, panels: Sequence[Panel], side_px: int | None = None) -> None:
         self.series, self.panels = series, panels
-        self.side = side_px or min(_LONE_PX, _ROW_PX // len(panels))
+        self.side = side_px or min(_LONE_PX, _ROW_PX // len(panels) - GAP_PX)
         count = min(_MOST_SAMPLES, round(1.3 * panels[0].size_mm[0] / series.grid.spacing.min()))
         self.points = np.stack([panel.points(count) for panel in panels])
         seen = values_at(series.frames[series.reference], series.grid, self.points)[series.grid.contains(self.points)]
@@ -61,12 +64,27 @@ class Strip:
         return grey(values_at(self.series.frames[frame], self.series.grids[frame], points), self.limits)
 
 
-def tracked_wall(deformation: Deformation) -> Overlay:
-    """The two contours, and spokes between them that show how the wall turns or slides."""
+def tracked_wall(deformation: Deformation, *, spokes: bool = True) -> Overlay:
+    """The two contours, spokes that show how the wall turns or slides, and each frame's own right ventricle."""
+    beat = deformation.beat
+    has_right = np.isfinite(beat.labels.counts(RIGHT_VENTRICLE)[beat.shown]).all()
+    right = labelled_outlines(beat.labels, {_RIGHT: (RIGHT_VENTRICLE,)} if has_right else {})
 
     def overlay(panel: Panel, frame: int) -> list[Lines]:
-        contours = panel.project(panel.contours(deformation.beat.outlines[frame], deformation.wall))
-        spokes = contours.swapaxes(0, 1)[:: 1 if panel.cuts == "lengthwise" else _SPOKE_EVERY]
-        return [Lines(spokes, SPOKES, 0.5), Lines(contours[:1], ENDOCARDIUM), Lines(contours[1:], EPICARDIUM)]
+        contours = panel.project(panel.contours(beat.outlines[frame], deformation.wall))
+        across = contours.swapaxes(0, 1)[:: 1 if panel.cuts == "lengthwise" else _SPOKE_EVERY] if spokes else []
+        lines = [Lines(across, SPOKES, 0.5), Lines(contours[:1], _ENDOCARDIUM), Lines(contours[1:], _EPICARDIUM)]
+        return [*right(panel, frame), *lines] if beat.shown[frame] else []
+
+    return overlay
+
+
+def labelled_outlines(labels: FrameLabels, regions: Mapping[str, tuple[int, ...]] = _REGIONS) -> Overlay:
+    """Round each frame's own labels: for each colour, the values that it encloses."""
+
+    def overlay(panel: Panel, frame: int) -> list[Lines]:
+        (values, grid), points = labels.in_frame(frame), panel.points(_OUTLINE_SAMPLES)
+        masks = {colour: np.isin(values, own) for colour, own in regions.items()}
+        return [Lines(outline(values_at(mask, grid, points)), colour, 1) for colour, mask in masks.items()]
 
     return overlay

@@ -20,6 +20,11 @@ def segment_key(segment: int) -> str:
     return f"segment_{segment:02}"
 
 
+def pooled_name(region: str) -> str:
+    """As a cohort's tables and bullseyes name it."""
+    return region.replace("segment_0", "segment_")
+
+
 def regions_of(wall: Wall, segments: Array | None) -> dict[str, Array]:
     """(N,) masks of the regions that hold any voxel. Across the cap, short-axis directions mean nothing."""
     regions = {"global": (wall.levels != CAP) | (wall.view == "long-axis")}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, Context, Findings, InputError, Registration, Series, component, option
-from regcore_cine.analysis import summary
+from regcore import Context, Findings, InputError, Registration, Series, component, option
+from regcore_cine.analysis import summary, wording
 from regcore_cine.analysis.checks import wall_checks
-from regcore_cine.analysis.deformation import Deformation, wall_strain
+from regcore_cine.analysis.curves import curves_of
+from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
 from regcore_heart.wall import Level, SliceView, segments_of, wall_of
@@ -15,7 +16,8 @@ from regcore_heart.wall import Level, SliceView, segments_of, wall_of
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
     *(summary.STACK_WARNING, "ejection_fraction_percent", "fractional_area_change_percent"),
-    *("end_diastolic_volume_ml", "end_systolic_volume_ml", "peak_twist_deg", "end_systolic_frame"),
+    *("end_diastolic_volume_ml", "end_systolic_volume_ml", "stroke_volume_ml", "mass_g"),
+    *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
 )
 
 
@@ -36,52 +38,32 @@ class Strain:
         series = registration.series
         if series.labels is None:
             context.note(
-                "The frames are tracked, but strain needs labels: draw the left ventricle's wall on frame "
-                f"{series.reference}, then run again with --labels FILE, which guides the tracking too, or measure "
-                "this result with regcore analyze DIR --labels FILE."
+                "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
+                "regcore analyze DIR --labels FILE measures this result as it is."
             )
             return unlabelled_findings(registration)
         deformation = wall_strain(series, registration.transform, wall_of(series, self.view, self.level))
-        times = summary.usable_times(series)
-        for note in [*self._view_notes(deformation, series), *_time_notes(deformation, series, times)]:
+        for note in wording.notes_on(deformation, series, self.level):
             context.note(note)
-        curves = summary.curves_of(deformation, times)
-        measures = summary.measures_of(deformation, curves, times)
-        maps = summary.maps_of(deformation, series.grid.shape)
+        curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
+        measures = summary.measures_of(deformation, curves) | {"wall_thickness_mm": thickness.get("global", np.nan)}
+        regional = summary.regional_of(deformation, measures["regions"], thickness)
+        measures["wall_thickness_by_region_mm"] = thickness
+        headline, pooled = (
+            [name for name in _HEADLINE if name in measures],
+            summary.cycle_curves_of(deformation, curves),
+        )
+        maps, report = summary.maps_of(deformation, series.grid.shape), Report(series, deformation, curves)
         return Findings(
             measures=measures,
-            headline=[name for name in _HEADLINE if name in measures],
+            headline=headline,
             checks=wall_checks(deformation, registration),
-            tables=summary.tables_of(deformation, curves, times),
+            tables=summary.tables_of(deformation, curves, series.times_s),
             maps=maps,
-            sections=Report(series, deformation, curves).sections(maps),
+            sections=report.sections(measures, thickness, maps),
+            regional=regional,
+            curves=pooled,
+            meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
+            methods=wording.methods_of(deformation),
+            thumbnail=report.thumbnail(),
         )
-
-    def _view_notes(self, deformation: Deformation, series: Series) -> list[str]:
-        wall, notes = deformation.wall, list(deformation.wall.notes)
-        mapped = series.labels is not None and series.labels.segments is not None
-        if wall.view == "long-axis":
-            notes.append("This is a long-axis slice: strain follows its wall, and volumes assume an ellipsoid.")
-        elif wall.view == "short-axis":
-            notes.append("One short-axis slice shows no longitudinal strain, twist or volume.")
-        if deformation.segments is None:
-            notes.append("There are no segments: they need a right ventricle against the wall, or --segments.")
-        elif not mapped and wall.view == "long-axis":
-            notes.append("Segments are numbered as in a four-chamber view, since the labels show a right ventricle.")
-        elif not mapped and wall.view == "short-axis":
-            notes.append(f"Segments are numbered for the {self.level} third; analyses.strain.level names another.")
-        return notes
-
-
-def _time_notes(deformation: Deformation, series: Series, times: Array | None) -> list[str]:
-    rest = deformation.beat.end_diastole
-    if rest == series.reference:
-        notes = [f"Strain is relative to the reference, frame {rest}, which is taken as end-diastole."]
-    else:
-        notes = [
-            f"Strain is relative to end-diastole, frame {rest}, where the cavity is clearly larger than in the "
-            f"reference, frame {series.reference}."
-        ]
-    if not summary.has_rates(times):
-        notes.append("There is no strain rate: it needs the times of eight or more frames within one heartbeat.")
-    return notes

@@ -1,103 +1,85 @@
-"""Curves into tables, and their peaks into measures."""
+"""What is written: measures, tables and maps, and the regional values and curves that a cohort pools."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeGuard
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import attrs
 import numpy as np
 
-from regcore import Array, Series
-from regcore_cine.analysis.beat import Beat
+from regcore import Array, Grid
+from regcore_cine.analysis.counting import WALL
+from regcore_cine.analysis.curves import NOT_IN_A_STACK, Curve, curve_of, over_cycle, peak, peaks_of
+from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.analysis.regions import pooled_name
 
-STACK_CAUTION = "short-axis stacks show longitudinal motion poorly"
 STACK_WARNING = "longitudinal_reliability_in_a_stack"
-"""A measure, so that the caution goes wherever the headline goes."""
+"""A measure, so that the reason for the null goes wherever the headline goes."""
+MUSCLE_G_PER_ML = 1.05
 
-_FEWEST_FRAMES_FOR_RATES = 8
-_BEAT_S = (0.05, 3.0)  # from a mouse's to a very slow heart's
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min}
+_RATE_PHASES = ("systolic", "diastolic", "early_diastolic", "late_diastolic")
 
 
-@attrs.frozen(eq=False, kw_only=True)
-class Curve:
-    """(F,) means of one region in one direction."""
-
-    region: str
-    direction: str
-    engineering: Array
-    green_lagrange: Array
-    rate: Array
-    """Of engineering strain, per second. NaN if unknown."""
-    caution: str
-
-
-def usable_times(series: Series) -> Array | None:
-    """The frames' times, if they rise and could span one heartbeat. Headers often hold a default of 1 s a frame."""
-    times = series.times_s
-    if times is None or (np.diff(times) <= 0).any() or not _BEAT_S[0] <= np.ptp(times) <= _BEAT_S[1]:
-        return None
-    return times
-
-
-def has_rates(times: Array | None) -> TypeGuard[Array]:
-    return times is not None and len(times) >= _FEWEST_FRAMES_FOR_RATES
-
-
-def curves_of(deformation: Deformation, times: Array | None) -> list[Curve]:
-    wall, curves = deformation.wall, []
-    for region in deformation.regions:
-        for direction in deformation.stretches:
-            strain = deformation.engineering(direction, region)
-            cautions = [STACK_CAUTION] * (wall.view == "stack" and direction == "longitudinal")
-            cautions += ["directions mean little in the cap"] * (wall.view == "stack" and region == "segment_17")
-            curves.append(
-                Curve(
-                    region=region,
-                    direction=direction,
-                    engineering=strain,
-                    green_lagrange=deformation.green_lagrange(direction, region),
-                    rate=np.gradient(strain / 100, times) if has_rates(times) else np.full(len(strain), np.nan),
-                    caution="; ".join(cautions),
-                )
-            )
-    return curves
-
-
-def peak_frame(curve: Array) -> int:
-    """Where a curve is furthest from zero, so that a segment that bulges keeps its sign."""
-    return int(np.abs(curve).argmax())
-
-
-def peaks_of(curve: Curve, beat: Beat, times: Array | None) -> dict[str, Any]:
-    count, peak = len(curve.rate), peak_frame(curve.engineering)
-    since_diastole = (np.arange(count) - beat.end_diastole) % count
-    systole = since_diastole <= since_diastole[beat.end_systole]
-    rates = [curve.rate[frames] if frames.any() else np.array([np.nan]) for frames in (systole, ~systole)]
-    delay = np.nan
-    if has_rates(times):
-        delay = (times[peak] - times[beat.end_diastole]) % (np.ptp(times) * count / (count - 1))
-    return {
-        "peak_engineering_strain_percent": curve.engineering[peak],
-        "end_systolic_engineering_strain_percent": curve.engineering[beat.end_systole],
-        "peak_green_lagrange_strain_percent": curve.green_lagrange[peak_frame(curve.green_lagrange)],
-        "end_systolic_green_lagrange_strain_percent": curve.green_lagrange[beat.end_systole],
-        "peak_frame": peak,
-        "time_to_peak_s": delay,
-        "peak_systolic_strain_rate_per_s": rates[0][peak_frame(rates[0])],
-        "peak_diastolic_strain_rate_per_s": rates[1][peak_frame(rates[1])],
+def measures_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, Any]:
+    beat, cycle = deformation.beat, deformation.beat.cycles[0]
+    measures: dict[str, Any] = {
+        "view": deformation.wall.view,
+        "end_diastolic_frame": cycle.end_diastole,
+        "end_systolic_frame": cycle.end_systole,
     }
+    regions: dict[str, dict[str, Any]] = {}
+    for curve in curves:
+        regions.setdefault(curve.region, {})[curve.direction] = peaks_of(curve, cycle)
+    for direction, peaks in regions["global"].items():
+        for moment in ("peak", "end_systolic"):
+            for kind in ("engineering", "green_lagrange"):
+                measures[f"{moment}_{direction}_{kind}_strain_percent"] = peaks[f"{moment}_{kind}_strain_percent"]
+        for phase in _RATE_PHASES if cycle.has_rates else ():
+            measures[f"peak_{phase}_{direction}_strain_rate_per_s"] = peaks[f"peak_{phase}_strain_rate_per_s"]
+    measures |= _ventricles(deformation)
+    for name, angles in beat.curves.items():
+        if "_deg" in name:
+            measures |= {f"peak_{name}": peak(angles[cycle.frames]), f"end_systolic_{name}": angles[cycle.end_systole]}
+    jacobian = deformation.jacobian[cycle.end_systole]
+    measures |= {f"wall_jacobian_{name}": of(jacobian) for name, of in _STATISTICS.items()}
+    return measures | {"regions": regions}
+
+
+def _ventricles(deformation: Deformation) -> dict[str, Any]:
+    beat, measures = deformation.beat, {}
+    for prefix, key in (("", next(iter(beat.curves))), ("right_ventricle_", "right_ventricle_volume_ml")):
+        if key in beat.curves:
+            name, size = key.removeprefix(prefix or "cavity_"), beat.curves[key]
+            full, empty = size[beat.end_diastole], size[beat.end_systole]
+            measures |= {f"{prefix}end_diastolic_{name}": full, f"{prefix}end_systolic_{name}": empty}
+            if name == "volume_ml":
+                measures[f"{prefix}stroke_volume_ml"] = full - empty
+            emptying = "ejection_fraction" if name == "volume_ml" else "fractional_area_change"
+            measures[f"{prefix}{emptying}_percent"] = beat.emptying_of(size)
+    if deformation.wall.view == "stack":
+        muscle = beat.labels.volumes_ml(WALL)
+        volume = muscle[beat.end_diastole] if np.isfinite(muscle[beat.end_diastole]) else np.nanmean(muscle)
+        measures |= {"mass_g": MUSCLE_G_PER_ML * volume, STACK_WARNING: NOT_IN_A_STACK}
+    return measures
+
+
+def wall_thickness(deformation: Deformation, grid: Grid) -> dict[str, float]:
+    """By region, the mean over its rays of the shortest way from endocardium to epicardium at end-diastole, mm."""
+    wall, (inner, outer) = deformation.wall, deformation.beat.outlines[deformation.beat.end_diastole]
+    across = np.linalg.norm(inner[:, :, None] - outer[:, None], axis=-1).min(axis=2)[wall.drawn]
+    voxels = np.array([line[len(line) // 2] if len(line) else -1 for line in wall.lines(grid)])
+    rays = {name: region[voxels] & (voxels >= 0) for name, region in deformation.regions.items()}
+    return {name: float(across[own].mean()) for name, own in rays.items() if own.any()}
 
 
 def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | None) -> dict[str, dict[str, Any]]:
-    beat, jacobian = deformation.beat, deformation.jacobian
-    count = len(jacobian)
-    clock = {"frame": np.arange(count), "time_s": np.full(count, np.nan) if times is None else times}
+    beat, count = deformation.beat, len(deformation.jacobian)
+    timed = times is not None and np.isfinite(beat.cycles[0].duration_s)
+    clock = {"frame": np.arange(count), "time_s": np.asarray(times) if timed else np.full(count, np.nan)}
     names = {key: [getattr(curve, key) for curve in curves] for key in ("region", "direction")}
     cautions = [curve.caution for curve in curves]
-    peaks = [peaks_of(curve, beat, times) for curve in curves]
     strain = {
         **{key: np.repeat(values, count).tolist() for key, values in names.items()},
         **{key: np.tile(values, len(curves)).tolist() for key, values in clock.items()},
@@ -106,58 +88,75 @@ def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | 
         "strain_rate_per_s": np.concatenate([curve.rate for curve in curves]).tolist(),
         "caution": np.repeat(cautions, count).tolist(),
     }
+    jacobian = np.where(beat.shown[:, None], deformation.jacobian, np.nan)
     volume = {f"wall_jacobian_{name}": of(jacobian, axis=1) for name, of in _STATISTICS.items()}
-    return {
+    tables = {
         "strain": strain,
-        "peaks": names | {key: [row[key] for row in peaks] for key in peaks[0]} | {"caution": cautions},
+        "peaks": names | _columns([peaks_of(curve, beat.cycles[0]) for curve in curves]) | {"caution": cautions},
         "ventricle": clock | beat.curves | volume,
-    } | ({"along_wall": along_wall(deformation)} if deformation.wall.view == "long-axis" else {})
+    }
+    if deformation.wall.view == "long-axis":
+        tables["along_wall"] = along_wall(deformation)
+    if len(beat.cycles) > 1:
+        beats = map(deformation.in_cycle, sorted(beat.cycles, key=lambda cycle: cycle.end_diastole))
+        rows = [measures_of(own, [curve_of(own, times, name) for name in own.reported]) for own in beats]
+        tables["beats"] = {
+            key: column for key, column in _columns(rows).items() if not isinstance(column[0], str | dict)
+        }
+    return tables
 
 
-def along_wall(deformation: Deformation, step_mm: float = 5.0) -> dict[str, Array]:
+def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    return {key: [row.get(key) for row in rows] for key in rows[0]}
+
+
+def along_wall(deformation: Deformation) -> dict[str, Array]:
     """End-systolic strain in short stretches of a long-axis wall. The septum's side, if known, is negative."""
     wall = deformation.wall
+    step_mm = 5.0 if wall.scale > 0.5 else 5 * wall.scale
     places, stretch = np.unique(np.rint(wall.bearings * -(wall.septum or -1) / step_mm), return_inverse=True)
 
     def means(values: Array) -> Array:
-        return np.asarray(np.bincount(stretch, values) / np.bincount(stretch))
+        return np.asarray(
+            np.bincount(stretch, values * deformation.weights) / np.bincount(stretch, deformation.weights)
+        )
 
     return {
         "from_apex_mm": places * step_mm + 0,
         **{name: means(column) for name, column in zip("ras", wall.points.T, strict=True)},
-        **{map_name(name): means(deformation.at_end_systole(name)) for name in deformation.stretches},
+        **{map_name(name): means(deformation.at_end_systole(name)) for name in deformation.reported},
     }
 
 
-def measures_of(deformation: Deformation, curves: Sequence[Curve], times: Array | None) -> dict[str, Any]:
-    beat = deformation.beat
-    rest, systole = beat.end_diastole, beat.end_systole
-    measures: dict[str, Any] = {
-        "view": deformation.wall.view,
-        "end_diastolic_frame": rest,
-        "end_systolic_frame": systole,
+def regional_of(
+    deformation: Deformation, regions: Mapping[str, Any], thickness: Mapping[str, float]
+) -> dict[str, dict[str, float]]:
+    """From the measures' `regions`."""
+    found = {
+        f"{moment}_{name}_engineering_strain_percent": {
+            region: peaks[name][f"{moment}_engineering_strain_percent"] for region, peaks in regions.items()
+        }
+        for name in deformation.reported
+        for moment in ("peak", "end_systolic")
     }
-    regions: dict[str, dict[str, Any]] = {}
+    by_measure = found | {"wall_thickness_mm": dict(thickness)}
+    return {key: {pooled_name(region): value for region, value in own.items()} for key, own in by_measure.items()}
+
+
+def cycle_curves_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, dict[str, Array]]:
+    cycle, found = deformation.beat.cycles[0], dict[str, dict[str, Array]]()
+    if len(cycle.frames) < FEWEST_FRAMES_FOR_RATES:
+        return {}
     for curve in curves:
-        regions.setdefault(curve.region, {})[curve.direction] = peaks_of(curve, beat, times)
-    for direction, peaks in regions["global"].items():
-        for moment in ("peak", "end_systolic"):
-            for kind in ("engineering", "green_lagrange"):
-                measures[f"{moment}_{direction}_{kind}_strain_percent"] = peaks[f"{moment}_{kind}_strain_percent"]
-        for phase in ("systolic", "diastolic") if has_rates(times) else ():
-            measures[f"peak_{phase}_{direction}_strain_rate_per_s"] = peaks[f"peak_{phase}_strain_rate_per_s"]
-    if deformation.wall.view == "stack":
-        measures[STACK_WARNING] = "poor"
-    name, size = next(iter(beat.curves.items()))
-    name = name.removeprefix("cavity_")
-    measures |= {f"end_diastolic_{name}": size[rest], f"end_systolic_{name}": size[systole]}
-    emptying = "ejection_fraction" if name == "volume_ml" else "fractional_area_change"
-    measures[f"{emptying}_percent"] = beat.emptying_percent
-    for name, angles in beat.curves.items():
-        if name.endswith("_deg"):
-            measures |= {f"peak_{name}": angles[peak_frame(angles)], f"end_systolic_{name}": angles[systole]}
-    measures |= {f"wall_jacobian_{name}": of(deformation.jacobian[systole]) for name, of in _STATISTICS.items()}
-    return measures | {"regions": regions}
+        if curve.direction in deformation.reported:
+            own = found.setdefault(f"{curve.direction}_engineering_strain_percent", {})
+            own[pooled_name(curve.region)] = over_cycle(curve.engineering, cycle)
+            if curve.region == "global" and cycle.has_rates:
+                found[f"{curve.direction}_strain_rate_per_s"] = {"global": over_cycle(curve.rate, cycle)}
+    for name in ("cavity_volume_ml", "cavity_area_cm2", "right_ventricle_volume_ml", "twist_deg"):
+        if name in deformation.beat.curves and np.isfinite(deformation.beat.curves[name][cycle.frames]).all():
+            found[name] = {"global": over_cycle(deformation.beat.curves[name], cycle)}
+    return found
 
 
 def map_name(direction: str) -> str:
@@ -165,14 +164,14 @@ def map_name(direction: str) -> str:
 
 
 def maps_of(deformation: Deformation, shape: tuple[int, ...]) -> dict[str, Array]:
-    """On the reference grid, and 0 outside the wall."""
+    """On the reference grid. All but `labels` are 0 outside the wall."""
     values = {"end_systolic_jacobian": deformation.jacobian[deformation.beat.end_systole]}
     for name, vectors in deformation.directions.items():
-        values[map_name(name)] = deformation.at_end_systole(name)
+        values[map_name(name)] = deformation.at_end_systole(name) * (1 if name in deformation.reported else np.nan)
         values[f"{name}_direction"] = vectors
     if deformation.segments is not None:
         values["segments"] = deformation.segments
-    maps = {}
+    maps = {"labels": deformation.beat.labels.image()}
     for name, own in values.items():
         maps[name] = np.zeros(shape + own.shape[1:], np.float32 if own.dtype.kind == "f" else np.uint8, order="F")
         maps[name][tuple(deformation.wall.voxels.T)] = own

@@ -8,8 +8,11 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid, InputError, Series, component, option
+from regcore_heart.size import heart_scale
 from regcore_heart.structures.contact import border_share, is_within_wall
-from regcore_heart.structures.rays import Shell, find_shell
+from regcore_heart.structures.fit import LabelFit
+from regcore_heart.structures.shells import Shell, find_shell
+from regcore_standard.numerics.boxes import bounding_box
 
 STRUCTURES = ("wall", "cavity", "right_ventricle")
 MAX_LABELS = 128
@@ -42,40 +45,52 @@ class Heart:
         return [f"label {value} is given to two structures" for value in set(values) if values.count(value) > 1]
 
     def name_labels(self, series: Series) -> Series:
-        assert series.labels is not None
-        values = series.labels.values
+        labels = series.labels
+        assert labels is not None
+        if labels.automatic:
+            return series
+        values = labels.values
         present = np.unique(values[values != 0]).tolist()
         if not present:
             raise InputError("the labels are empty: every voxel is 0")
         if len(present) > MAX_LABELS:
             raise InputError(f"the labels hold {len(present):,} different values, like an image; give a mask")
-        values, stated = self._apply_options(values, present)
+        held = self._held(present)
+        values, stated = _merged(values, held), {name: (*own, 0)[0] for name, own in held.items()}
+        others = {frame: _merged(own, held) for frame, own in labels.other_frames.items()}
         present = np.unique(values[values != 0]).tolist()
         free = set(present) - set(stated.values())
-        known = {name: value for name, value in series.labels.names.items() if value in free} | stated
+        known = {name: value for name, value in labels.names.items() if value in free} | stated
         found = _by_shape(values, series.grid, present, known)
         names = {name: value for name, value in (found | known).items() if value}
         notes = [note for note in series.notes if not note.startswith(_NOTE)]
         return attrs.evolve(
             series,
-            labels=attrs.evolve(series.labels, values=values, names=names),
+            labels=attrs.evolve(labels, values=values, names=names, other_frames=others),
             notes=(*notes, _describe(names, found, present)),
         )
+
+    def frame_of(self, series: Series) -> int:
+        wall = series.mask("wall")
+        return LabelFit(series).frame() if wall is not None and wall.any() else series.reference
 
     def _stated(self) -> dict[str, tuple[int, ...]]:
         given = {name: getattr(self, name) for name in STRUCTURES}
         return {name: (v,) if isinstance(v, int) else v for name, v in given.items() if v not in (None, ())}
 
-    def _apply_options(self, values: Array, present: list[int]) -> tuple[Array, dict[str, int]]:
-        stated = {}
+    def _held(self, present: list[int]) -> dict[str, list[int]]:
+        """Each option's values, with one that the reference frame holds first."""
         for name, listed in self._stated().items():
-            held = [value for value in listed if value in present]
-            if not held and any(listed):
+            if any(listed) and not set(listed) & set(present):
                 raise InputError(f"labels.{name} is {_listed(listed)}, but the labels hold only {_listed(present)}")
-            stated[name] = held[0] if held else 0
-            if len(held) > 1:
-                values = np.where(np.isin(values, held), held[0], values)
-        return values, stated
+        return {name: sorted(filter(None, own), key=lambda v: v not in present) for name, own in self._stated().items()}
+
+
+def _merged(values: Array, held: dict[str, list[int]]) -> Array:
+    for own in held.values():
+        if len(own) > 1:
+            values = np.where(np.isin(values, own), own[0], values)
+    return values
 
 
 def _by_shape(values: Array, grid: Grid, present: list[int], known: dict[str, int]) -> dict[str, int]:
@@ -83,10 +98,11 @@ def _by_shape(values: Array, grid: Grid, present: list[int], known: dict[str, in
     free = [value for value in present if value not in known.values()]
     if not free or known.get("wall") == 0:
         return {}
-    values = _cropped(values)
+    values = values[bounding_box(values)]
+    as_in_adult = grid.spacing / heart_scale(values != 0, grid)
     across = sorted(range(3), key=lambda axis: axis != grid.slice_axis) if grid.ndim == 3 else [grid.slice_axis]
     for axis in across:
-        slices, spacing = np.ascontiguousarray(np.moveaxis(values, axis, 0)), np.delete(grid.spacing, axis)
+        slices, spacing = np.ascontiguousarray(np.moveaxis(values, axis, 0)), np.delete(as_in_adult, axis)
         candidates = [known["wall"]] if "wall" in known else free
         if shells := [shell for value in candidates if (shell := find_shell(slices, spacing, value))]:
             wall = _left_ventricle(shells)
@@ -99,11 +115,6 @@ def _by_shape(values: Array, grid: Grid, present: list[int], known: dict[str, in
         "enough, so draw the myocardium. If the wall is there, name it, as in --set labels.wall=2, or "
         "--set 'labels.wall=[2,4]' if it has several values. A map of AHA segments goes to --segments."
     )
-
-
-def _cropped(values: Array) -> Array:
-    filled = np.argwhere(values)
-    return values[tuple(slice(low, high + 1) for low, high in zip(filled.min(0), filled.max(0), strict=True))]
 
 
 def _left_ventricle(shells: list[Shell]) -> Shell:

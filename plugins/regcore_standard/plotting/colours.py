@@ -59,7 +59,8 @@ def with_colour_bars(maps: Sequence[tuple[Array, ColourScale]], caption: str = "
     figure = Figure(tuple(size / DPI), DPI)
     for index, (pixels, scale) in enumerate(maps):
         middle, bottom = cell[0] * (index % columns + 0.5), size[1] - cell[1] * (index // columns + 1) + _BELOW_PX
-        figure.figimage(pixels, int(middle - pixels.shape[1] / 2), bottom)
+        place = np.array([int(middle - pixels.shape[1] / 2), bottom, *pixels.shape[1::-1]]) / np.tile(size, 2)
+        figure.add_axes(tuple(place), frameon=False, xticks=[], yticks=[]).imshow(pixels, interpolation="none")
         width = min(_WIDEST_BAR_PX, 0.8 * cell[0])
         place = np.array([middle - width / 2, bottom - _BAR_PX - 4, width, _BAR_PX]) / np.tile(size, 2)
         scale.draw_bar(figure.add_axes(tuple(place)))

@@ -1,12 +1,17 @@
 """Small phantoms, and the analysis of their true motion."""
 
+from contextlib import nullcontext
 from functools import cache
+from unittest.mock import patch
 
 import attrs
 import numpy as np
 
-from regcore import Context, Labels, Registration, Series
+from regcore import Context, Labels, Registration, Segmentation, Series
+from regcore_cine.analysis.curves import curves_of
+from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.strain import Strain
+from regcore_cine.analysis.summary import measures_of
 from regcore_cine.phantoms.ventricle import Ventricle
 from tests.grids import restored
 
@@ -19,11 +24,28 @@ def phantom(**options):
     return Ventricle(**SMALL | options).make()
 
 
-def analysed(series, transform, **options):
-    """The findings, and the notes as one text."""
+@cache
+def true_labels():
+    return np.stack([phantom().labels_in(frame) for frame in range(8)]).astype(np.uint8)
+
+
+def segmented(series, *, automatic=False, values=None):
+    """With the default phantom's true labels for a segmenter's."""
+    found = Segmentation(values=true_labels() if values is None else values, names=phantom().series.labels.names)
+    return attrs.evolve(series, segmentation=found, labels=attrs.evolve(series.labels, automatic=automatic))
+
+
+def measured(series, transform):
+    deformation = wall_strain(series, transform)
+    return measures_of(deformation, curves_of(deformation, series.times_s))
+
+
+def analysed(series, transform, *, drawn=False, **options):
+    """The findings, and the notes as one text. Pictures take most of the time, so they are left out unless `drawn`."""
     context, analysis = Context(), Strain(**options)
     analysis.check(series)
-    findings = analysis.analyse(Registration(series=series, transform=transform, registered=None), context)
+    with nullcontext() if drawn else patch("regcore_cine.analysis.strain.Report"):
+        findings = analysis.analyse(Registration(series=series, transform=transform, registered=None), context)
     return findings, " ".join(context.notes)
 
 

@@ -8,15 +8,19 @@ from hypothesis import strategies as st
 from regcore import InputError, Series, Transform
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.strain import Strain
-from regcore_cine.analysis.summary import curves_of, measures_of
-from tests.cine.analysis.hearts import STILL, analysed, flagged, keeping, phantom, relabelled, stored_as
+from tests.cine.analysis.hearts import (
+    STILL,
+    analysed,
+    flagged,
+    keeping,
+    measured,
+    phantom,
+    relabelled,
+    segmented,
+    stored_as,
+)
 
 VIEWS = ("stack", "short-axis", "four-chamber", "two-chamber")
-
-
-def measured(series, transform):
-    deformation = wall_strain(series, transform)
-    return measures_of(deformation, curves_of(deformation, None), None)
 
 
 class Linear(Transform):
@@ -53,12 +57,11 @@ def test_strain_curves_match_the_phantoms(view, left_handed):
 def test_a_uniform_squeeze_gives_its_own_strain_jacobian_and_ejection_fraction():
     heart = phantom()
     across, along = np.linspace(1, 0.8, 8), np.linspace(1, 0.9, 8)
-    found = analysed(heart.series, squeezed(heart, across, along))[0].measures
+    found = measured(heart.series, squeezed(heart, across, along))
     expected = {
         "peak_circumferential_engineering_strain_percent": -20,
         "peak_radial_green_lagrange_strain_percent": -18,
-        "end_systolic_longitudinal_engineering_strain_percent": -10,
-        "end_systolic_longitudinal_green_lagrange_strain_percent": -9.5,
+        "end_systolic_radial_engineering_strain_percent": -20,
         "peak_systolic_circumferential_strain_rate_per_s": -0.2 / heart.series.times_s[-1],
         "wall_jacobian_mean": 0.576,
         "ejection_fraction_percent": 42.4,
@@ -69,12 +72,12 @@ def test_a_uniform_squeeze_gives_its_own_strain_jacobian_and_ejection_fraction()
 
 def test_peaks_are_those_of_the_mean_curve_and_apart_from_end_systole():
     heart = phantom()
-    motion = squeezed(heart, [1, 0.9, 0.7, 0.8, 0.9, 1, 1, 1], [1, 1, 0.95, 0.9, 0.85, 1, 1, 1])
-    found = analysed(heart.series, motion)[0].measures
+    motion = squeezed(heart, [1, 0.95, 0.9, 0.87, 0.85, 1, 1, 1], [1, 0.9, 0.7, 0.9, 1, 1, 1, 1])
+    found = measured(heart.series, motion)
     assert found["end_systolic_frame"] == 2
-    assert found["end_systolic_longitudinal_engineering_strain_percent"] == pytest.approx(-5, abs=0.01)
-    assert found["peak_longitudinal_engineering_strain_percent"] == pytest.approx(-15, abs=0.01)
-    assert found["regions"]["global"]["longitudinal"]["time_to_peak_s"] == pytest.approx(heart.series.times_s[4])
+    assert found["end_systolic_circumferential_engineering_strain_percent"] == pytest.approx(-10, abs=0.01)
+    assert found["peak_circumferential_engineering_strain_percent"] == pytest.approx(-15, abs=0.01)
+    assert found["regions"]["global"]["circumferential"]["time_to_peak_s"] == pytest.approx(heart.series.times_s[4])
 
 
 def test_engineering_strain_is_converted_point_by_point():
@@ -111,6 +114,7 @@ def test_twist_is_the_apex_turning_anticlockwise_as_seen_from_the_apex(twist, le
     found = measured(heart.series, heart.truth)
     between_thirds = 2 / 3 * 83 / 90  # the cavity is 83 mm long, and the stated twist spans 90 mm
     assert found["peak_twist_deg"] == pytest.approx(twist * between_thirds, abs=0.7)
+    assert found["peak_torsion_deg_per_cm"] == pytest.approx(twist / 9, rel=0.1)
 
     # Someone at the apex looks along the long axis, so anticlockwise for them is a negative turn about it.
     heart = phantom(twist_deg=twist, left_handed=left_handed)
@@ -137,7 +141,7 @@ def test_the_stored_order_of_the_axes_changes_nothing(view, order, flips):
         measured(series, heart.truth) for series in (heart.series, stored_as(heart.series, order, flips))
     )
     expected_regions, regions = expected.pop("regions"), found.pop("regions")
-    assert found == pytest.approx(expected, abs=0.02)
+    assert found == pytest.approx(expected, abs=0.02, nan_ok=True)
     assert regions.keys() == expected_regions.keys()
     for name, by_direction in regions.items():
         for direction, peaks in by_direction.items():
@@ -150,7 +154,8 @@ def test_any_reference_gives_strain_from_end_diastole(reference):
     findings, notes = analysed(heart.series, heart.truth)
     found = findings.measures
     assert (found["end_diastolic_frame"], found["end_systolic_frame"]) == (0, heart.end_systole)
-    for name, curve in heart.true_strain().items():
+    for name in ("circumferential", "radial"):
+        curve = heart.true_strain()[name]
         assert found[f"peak_{name}_engineering_strain_percent"] == pytest.approx(curve[heart.end_systole], abs=1)
     assert found["ejection_fraction_percent"] == pytest.approx(62, abs=1.5)
     assert found["peak_twist_deg"] == pytest.approx(9.2, abs=1)
@@ -223,7 +228,8 @@ def test_awkward_stacks_give_the_same_conclusions(name):
     heart, series = AWKWARD[name]()
     findings, _ = analysed(series, heart.truth)
     found = findings.measures
-    for direction, curve in heart.true_strain().items():
+    for direction in ("circumferential", "radial"):
+        curve = heart.true_strain()[direction]
         assert found[f"peak_{direction}_engineering_strain_percent"] == pytest.approx(curve[heart.end_systole], abs=1)
     assert found["ejection_fraction_percent"] == pytest.approx(62, abs=2.5)
     assert found["end_diastolic_volume_ml"] == pytest.approx(120, rel=0.12)
@@ -247,6 +253,33 @@ def test_each_check_can_fire():
     assert flagged(analysed(series.crop(np.s_[:, :, 6:9]), heart.truth)[0]) == {"coverage"}
     alike = Series.on_grid([series.frames[0]] * 8, series.grid, labels=series.labels)
     assert flagged(analysed(alike, still)[0]) == {"motion"}
+    assert "tracking_agrees" in flagged(analysed(segmented(series), still)[0])
+    assert flagged(analysed(series.crop(np.s_[:, :, 5:]), heart.truth)[0]) == {"coverage"}
+    frozen = series.stack()
+    frozen[..., 6] = frozen[0, ..., 6] + np.random.default_rng(0).normal(0, 0.01, frozen[..., 6].shape)
+    assert flagged(analysed(series.with_frames(frozen), heart.truth)[0]) == {"frozen_slices"}
+    assert "labels_fit" in flagged(analysed(relabelled(series, series.labels.values[..., ::-1]), heart.truth)[0])
+
+
+def test_a_fold_far_from_the_wall_is_flagged():
+    class Creased(Transform):
+        def forward(self, points, frames):
+            beyond = (points - points.new_tensor(series.grid.centre)).norm(dim=-1, keepdim=True) > 65
+            return torch.where(beyond, Buckled()(points, frames), points)
+
+    series = phantom(view="short-axis").series
+    (check,) = (check for check in analysed(series, Creased())[0].checks if check.name == "folds")
+    assert not check.passed
+    assert "of the field" in check.detail
+
+
+def test_wall_thickness_is_given_by_segment():
+    heart = phantom(view="short-axis")
+    findings, _ = analysed(heart.series, heart.truth)
+    cavity, wall = (heart.series.mask(name).sum() * 2.0 * 2.2 for name in ("cavity", "wall"))
+    expected = np.sqrt((cavity + wall) / np.pi) - np.sqrt(cavity / np.pi)
+    thickness = findings.regional["wall_thickness_mm"]
+    assert [thickness[f"segment_{n}"] for n in range(7, 13)] == pytest.approx([expected] * 6, abs=0.6)
 
 
 @pytest.mark.parametrize("view", ["short-axis", "four-chamber"])

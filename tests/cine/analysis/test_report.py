@@ -42,16 +42,22 @@ def test_contours_lie_on_the_true_wall_where_it_crosses_each_panel():
 
 
 @pytest.mark.parametrize("view", ["stack", "short-axis", "four-chamber"])
-def test_pictures_are_well_formed_and_a_stacks_longitudinal_strain_carries_its_caution(view):
+def test_a_stacks_longitudinal_strain_is_null_with_the_reason(view):
     heart = phantom(view=view)
-    findings, _ = analysed(heart.series, heart.truth)
+    findings, _ = analysed(heart.series, heart.truth, drawn=True)
     items = [item for section in findings.sections for item in section.items]
     (film,) = (item for item in items if isinstance(item, Film))
     assert len({picture.data for picture in film.pictures}) == len(heart.series)
     assert any("reliability" in name for name in findings.headline) == (view == "stack")
-    peaks = findings.tables["peaks"]
-    for direction, caution in zip(peaks["direction"], peaks["caution"], strict=True):
-        assert ("poorly" in caution) == (view == "stack" and direction == "longitudinal")
+    assert any("longitudinal" in name for name in [*findings.regional, *findings.curves]) == (view == "four-chamber")
+    if view == "stack":
+        assert np.isnan(findings.measures["peak_longitudinal_engineering_strain_percent"])
+        assert not np.nan_to_num(findings.maps["end_systolic_longitudinal_engineering_strain_percent"]).any()
+    for table, column in (("peaks", "peak_engineering_strain_percent"), ("strain", "engineering_strain_percent")):
+        for direction, caution, value in zip(
+            *map(findings.tables[table].get, ("direction", "caution", column)), strict=True
+        ):
+            assert np.isnan(value) == ("not measured" in caution) == (view == "stack" and direction == "longitudinal")
 
 
 def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
@@ -60,7 +66,7 @@ def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
     assert "strain needs labels" in notes
     assert findings.measures["largest_motion_mm"] > 5
     assert not findings.tables
-    assert not flagged(findings)
+    assert flagged(findings) == {"ventricle_found"}
 
 
 def test_importing_the_analysis_does_not_load_matplotlib():

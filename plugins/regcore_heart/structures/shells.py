@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from regcore import Array
+from regcore_heart.wall.geometry import circle
 
 RAYS = 48
 ENCLOSING_SHARE_OF_RAYS = 0.64
@@ -16,7 +17,7 @@ ENCLOSING_SHARE_OF_RAYS = 0.64
 ENCLOSING_SHARE_OF_AREA = 0.3
 SMALLEST_HOLLOW = 0.05
 """Of the label's own area: anything less is a pinhole."""
-NEIGHBOUR_MM = 6.0
+NEIGHBOUR_MM = 6.0  # in an adult
 
 
 @attrs.frozen
@@ -66,8 +67,7 @@ def _step_mm(spacing: Array) -> float:
 
 def _fans(slices: Array, spacing: Array, label: int) -> Iterator[tuple[int, Array, Array]]:
     """For each slice with the label: its area, the (rays, samples) values, and the area each sample stands for."""
-    angles = (np.arange(RAYS) + 0.5) * (2 * np.pi / RAYS)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=-1) / spacing
+    directions = circle(RAYS) / spacing
     step = _step_mm(spacing)
     for plane in slices:
         pixels = np.argwhere(plane == label)
