@@ -57,6 +57,7 @@ def bullseyes(
     *,
     segments: int = 17,
     number_format: str = ".0f",
+    name: str = "bullseyes",
 ) -> Picture:
     """A row of bullseyes, each above the bar of its scale."""
     from matplotlib.figure import Figure
@@ -66,4 +67,4 @@ def bullseyes(
         axes = figure.add_axes((index * width, 0.15, width, 0.85))
         bullseye(axes, values, scale, segments=segments, number_format=number_format)
         scale.draw_bar(figure.add_axes(((index + 0.15) * width, 0.115, 0.7 * width, 0.026)))
-    return Picture.from_figure(figure, caption)
+    return Picture.from_figure(figure, caption, name)

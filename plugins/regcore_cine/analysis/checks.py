@@ -24,7 +24,7 @@ _LEAST_MATCH_GAINED = 0.1
 _SHORTEST_VENTRICLE = 0.6  # times its width
 _WIDEST_APEX = 0.6  # of the largest cavity's area in any slice
 _LEAST_IN_WALL = 0.7
-_FROZEN = 0.15  # of the change in the usual slice
+_FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
 
 
@@ -126,7 +126,7 @@ def _frozen_slices(deformation: Deformation, series: Series) -> Check:
     smooth = blurred(torch.from_numpy(frames), [2.0, 2.0]).numpy()  # noise is no motion
     wall = np.moveaxis(mask[box], grid.slice_axis, 0)
     (slices,) = np.nonzero(wall.sum(axis=(1, 2)) > 0.25 * wall.sum(axis=(1, 2)).max())
-    change = np.array([smooth[:, index, wall[index]].std(axis=0).mean() for index in slices])
+    change = np.quantile(smooth[:, slices].std(axis=0), 0.98, axis=(1, 2))  # at the edges that move most
     usual = np.quantile(change, 0.75)
     if not len(frozen := slices[change < _FROZEN * usual] + box[grid.slice_axis].start):
         return Check("frozen_slices", True, "no slice of the wall stands still while the others move")
@@ -154,9 +154,8 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
 def _agreement(deformation: Deformation, series: Series) -> list[Check]:
     """Two opinions on the far end of the beat: where the tracking takes the midwall, and that frame's own labels."""
     beat = deformation.beat
-    frame = max(
-        (beat.end_diastole, beat.end_systole), key=lambda f: abs(beat.tracked[f] - beat.tracked[series.reference])
-    )
+    size = next(iter(beat.curves.values()))
+    frame = max((beat.end_diastole, beat.end_systole), key=lambda own: abs(size[own] - size[series.reference]))
     values, grid = beat.labels.in_frame(frame)
     if frame == series.reference or WALL not in values:
         return []

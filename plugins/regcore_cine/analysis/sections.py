@@ -97,15 +97,15 @@ class Report:
             right = self.beat.curves.get("right_ventricle_volume_ml")
             both = right is not None and np.isfinite(right[self.beat.shown]).all()
             curves = {"left ventricle": size} | ({"right ventricle": np.asarray(right)} if both else {})
-            items += self._chart(curves, "volume, mL", "The cavity over the heartbeat.")
+            items += self._chart(curves, "volume, mL", "The cavity over the heartbeat.", "volumes")
         else:
             items += self._chart(
-                {name: size}, "area, cm²", f"Fractional area change {self.beat.emptying_percent:.0f}%."
+                {name: size}, "area, cm²", f"Fractional area change {self.beat.emptying_percent:.0f}%.", "area"
             )
         angles = {key[:-4].replace("_", " "): value for key, value in self.beat.curves.items() if key.endswith("_deg")}
         if angles:
             caption = "Anticlockwise as seen from the apex. Cine images show little of it."
-            items += self._chart(angles, "rotation, °", caption)
+            items += self._chart(angles, "rotation, °", caption, "rotation")
         if self.wall.view == "stack" and all(self.beat.labels.complete[frame].any() for frame in self.phases):
             strip = Strip(self.series, slices_of(self.deformation, self.panels[0]))
             rows = [strip.still(frame, labelled_outlines(self.beat.labels)) for frame in self.phases]
@@ -117,9 +117,11 @@ class Report:
         own = {direction: self.curves["global", direction] for direction in self.directions}
         over = "the whole wall" if self.wall.view != "stack" else "the wall without its apical cap"
         caption = f"The mean over {over}, from frame {self.beat.end_diastole}."
-        items = self._chart({name: curve.engineering for name, curve in own.items()}, _STRAIN_AXIS, caption)
+        items = self._chart({name: curve.engineering for name, curve in own.items()}, _STRAIN_AXIS, caption, "strain")
         if self.beat.cycles[0].has_rates:
-            items += self._chart({name: curve.rate for name, curve in own.items()}, "strain rate, 1/s", "Its rate.")
+            items += self._chart(
+                {name: curve.rate for name, curve in own.items()}, "strain rate, 1/s", "Its rate.", "strain-rate"
+            )
         peaks = [peaks_of(curve, self.beat.cycles[0]) for curve in own.values()]
         columns = {
             title: [_text(row[key], 2 if "rate" in key else 1) for row in peaks]
@@ -136,10 +138,12 @@ class Report:
         groups = {f"{third} segments": numbers for third, numbers in _THIRDS.items()}
         for title, numbers in ({"segments": range(1, 17)} if self.wall.view == "long-axis" else groups).items():
             own = {_short_name(n): self.curves[segment_key(n), main].engineering for n in numbers if n in present}
-            items += self._chart(own, _STRAIN_AXIS, f"{main.capitalize()} strain of the {title}.")
+            items += self._chart(
+                own, _STRAIN_AXIS, f"{main.capitalize()} strain of the {title}.", title.replace(" ", "-")
+            )
         if not present:
             own = {level: self.curves[level, main].engineering for level in LEVELS if level in regions}
-            items += self._chart(own, _STRAIN_AXIS, f"{main.capitalize()} strain by third of the long axis.")
+            items += self._chart(own, _STRAIN_AXIS, f"{main.capitalize()} strain by third of the long axis.", "thirds")
         titles = {level: level for level in LEVELS} | _GROUP_TITLES
         if self.wall.view != "stack":  # a bullseye would be mostly empty
             titles |= {segment_key(number): f"{number}, {name}" for number, name in enumerate(NAMES, 1)}
@@ -164,7 +168,7 @@ class Report:
         side = " The septum is on the left." if self.wall.septum else ""
         curves = {name: (table["from_apex_mm"], table[summary.map_name(name)]) for name in self.directions}
         caption = f"End-systolic strain from one side of the valve to the other.{side}"
-        return [line_chart(curves, "along the wall from the apex, mm", _STRAIN_AXIS, caption)]
+        return [line_chart(curves, "along the wall from the apex, mm", _STRAIN_AXIS, caption, "along-wall")]
 
     def _maps(self, maps: Mapping[str, Array]) -> Items:
         mask = np.zeros(self.series.grid.shape, bool)
@@ -176,14 +180,14 @@ class Report:
         about = f"Each part of the wall at end-systole, drawn where it lies in frame {self.series.reference}."
         return [with_colour_bars(strip.coloured(shown, mask), about, 3 // len(strip.panels))]
 
-    def _chart(self, curves: Mapping[str, Array], y_label: str, caption: str) -> Items:
+    def _chart(self, curves: Mapping[str, Array], y_label: str, caption: str, name: str) -> Items:
         """Nothing for a series of two, whose tables say it all."""
         times = self.series.times_s
         if len(self.series) < 3 or not curves:
             return []
         timed = times is not None and np.isfinite(self.beat.cycles[0].duration_s)
         x, x_label = (1000 * np.asarray(times), "time, ms") if timed else (np.arange(len(self.series)), "frame")
-        return [line_chart({name: (x, y) for name, y in curves.items()}, x_label, y_label, caption)]
+        return [line_chart({key: (x, y) for key, y in curves.items()}, x_label, y_label, caption, name)]
 
     def _systolic(self, region: str, direction: str) -> float:
         return float(self.curves[region, direction].engineering[self.beat.end_systole])

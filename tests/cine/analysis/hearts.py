@@ -62,7 +62,9 @@ def keeping(series, *names, segments=None):
 def stored_as(series, order, flips):
     frames, grid = restored(np.stack(series.frames, axis=-1), series.grid, order, flips)
     labels = Labels(restored(series.labels.values, series.grid, order, flips)[0], series.labels.names)
-    return Series.on_grid(np.moveaxis(frames, -1, 0), grid, reference=series.reference, labels=labels)
+    return Series.on_grid(
+        np.moveaxis(frames, -1, 0), grid, reference=series.reference, times_s=series.times_s, labels=labels
+    )
 
 
 def flagged(findings):

@@ -2,8 +2,7 @@ import attrs
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from regcore import InputError, Series, Transform
 from regcore_cine.analysis.deformation import wall_strain

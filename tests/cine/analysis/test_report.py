@@ -12,7 +12,7 @@ from regcore.testing import check_analysis
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.panels import panels_of
 from regcore_cine.analysis.strain import Strain
-from regcore_heart.wall.geometry import values_at
+from regcore_heart.wall.geometry import unit, values_at
 from tests.cine.analysis.hearts import analysed, flagged, phantom, stored_as
 
 
@@ -26,8 +26,9 @@ def test_slices_are_shown_as_the_bullseye_is(flips):
     deformation = wall_strain(stored_as(heart.series, (1, 0, 2), flips), heart.truth)
     mid = panels_of(deformation)[1]
     anterior, septum = (mid.project(deformation.wall.points[deformation.segments == n]).mean(axis=0) for n in (7, 14))
-    assert anterior[1] < 0.35
-    assert septum[0] < 0.4
+    middle = mid.project(deformation.wall.points.mean(axis=0))
+    assert anterior[1] < middle[1] - 0.15
+    assert septum[0] < middle[0] - 0.1
 
 
 def test_contours_lie_on_the_true_wall_where_it_crosses_each_panel():
@@ -36,7 +37,7 @@ def test_contours_lie_on_the_true_wall_where_it_crosses_each_panel():
     cavity = heart.labels_in(systole) == heart.series.labels.names["cavity"]
     for panel in panels_of(deformation)[:3]:
         inner = panel.contours(deformation.beat.outlines[systole], deformation.wall)[0]
-        outwards = (inner - panel.centre) / np.linalg.norm(inner - panel.centre, axis=1, keepdims=True)
+        outwards = unit(inner - inner.mean(axis=0))
         assert values_at(cavity, heart.series.grid, inner - 2 * outwards).min() > 0.5
         assert values_at(cavity, heart.series.grid, inner + 2 * outwards).max() < 0.5
 
