@@ -14,7 +14,7 @@ import dask.config
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_client, get_worker, wait
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.system import MEMORY_LIMIT
 
 from regcore.batch.job import Job, run_job
@@ -115,7 +115,7 @@ def _feed(client: Client, jobs: Mapping[str, Job]) -> Iterator[tuple[str, str | 
         workers = len(client.nthreads())
         if had_workers and not workers and client.cluster is None:
             message = "waiting for a worker to join the scheduler at %s, with %d subjects to run; Ctrl-C stops"
-            _log.warning(message, client.scheduler.address, len(waiting) + len(running))
+            _log.warning(message, client.scheduler_info()["address"], len(waiting) + len(running))
         had_workers = workers > 0
         while waiting and len(running) < 2 * max(1, workers):
             name = waiting.popleft()

@@ -6,10 +6,11 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from regcore.batch.statistics import Moments
 from regcore.results.findings import CYCLE_PERCENT, Picture
 from regcore.results.report import readable, title_of
 from regcore.specs.registry import registry
@@ -20,10 +21,9 @@ if TYPE_CHECKING:
 
     from regcore.batch.comparing import Agreement, Groups
     from regcore.batch.pooling import Pooled
-    from regcore.batch.statistics import Moments
     from regcore.data.grid import Array
 
-STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 """Without mathtext, a group named `$x$` stays text."""
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _PANEL_INCHES = (3.4, 2.7)
@@ -43,8 +43,6 @@ class CohortFigure(Protocol):
 
 
 def distributions(values: Mapping[str, Array], groups: Groups, flagged: Array) -> Picture:
-    from regcore.batch.statistics import Moments
-
     figure, panels = _panels(len(values))
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(flagged))
     for axes, (measure, own) in zip(panels, values.items(), strict=True):

@@ -59,9 +59,10 @@ class Manifest:
             stored = json.loads((out / MARKER).read_text(encoding="utf-8"))
             if stored["format_version"] > _FORMAT_VERSION:
                 raise InputError(f"{out} was made by a later regcore; upgrade regcore-imaging")
+            stored.setdefault("files", [RESULTS, PAGE])  # the first release wrote these two, and listed nothing
             fields = {name: stored[name] for name in attrs.fields_dict(cls) if name in stored}
             members = fields.pop("members", None)
-            return cls(members=members and [Member(**m) for m in members], **{"files": [RESULTS, PAGE]} | fields)
+            return cls(members=members and [Member(**m) for m in members], **fields)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{out / MARKER} is damaged; choose another --out, or restore it") from error
 

@@ -121,7 +121,7 @@ def agreement_table(rows: Sequence[Mapping[str, Any]]) -> Table:
         "limits of agreement": [
             " to ".join(readable(row[limit], row["measure"]) for limit in ("limit_low", "limit_high")) for row in rows
         ],
-        "ICC (95% interval)": [_interval(*(round(r[k], 3) for k in ("icc", "icc_low", "icc_high")), "") for r in rows],
+        "ICC (95% interval)": [_interval(r["icc"], r["icc_low"], r["icc_high"], "") for r in rows],
     }
     return Table(columns, "regcore minus your reading. The ICC is ICC(2,1), of absolute agreement.")
 
@@ -131,7 +131,7 @@ def methods(rows: Sequence[SubjectRow], manifest: Manifest, groups: Groups) -> l
     texts = Counter(row.methods for row in rows if row.methods).most_common()
     paragraphs = [f"For {count:,} of the subjects: " * (len(texts) > 1) + text for text, count in texts[:_MOST_METHODS]]
     paragraphs += ["The other subjects' reports give their own methods."] * (len(texts) > _MOST_METHODS)
-    found = Counter(row.state.status for row in rows)
+    found: Counter[str] = Counter(row.state.status for row in rows)
     flagged = sum(bool(row.state.flags) for row in rows)
     own = f"Of {len(rows):,} subjects, {found['ok']:,} were analysed, of whom {flagged:,} failed a quality check."
     labels = {"excluded": "were excluded", "failed": "could not be processed", "pending": "were not run"}
