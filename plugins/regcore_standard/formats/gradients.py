@@ -48,7 +48,7 @@ def with_gradients(series: Series, image: Path) -> Series:
     """The series with the gradients that lie beside its file, if any do."""
     facts = read_gradients(image, series.grid, len(series))
     table = beside(image, ".csv")
-    if facts and table.is_file() and all(name in read_text(table).lower() for name in _TABLE_COLUMNS):
+    if facts and table.is_file() and re.search("frame.?dim.?idx", read_text(table), re.IGNORECASE):
         nominal, facts["bvalue"] = facts["bvalue"], _corrected_bvalues(table, image, len(series))
         series = series.with_notes(
             f"The b-values are the corrected ones in the .csv file beside the image, up to {facts['bvalue'].max():.0f} "

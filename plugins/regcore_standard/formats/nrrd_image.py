@@ -15,6 +15,7 @@ from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with
 from regcore_standard.formats.structure_names import structures_named
 
 _ROUNDING = 1e-3
+_SIGNATURE_WITHIN_BYTES = 512
 _RIGHT_ANGLES_WITHIN = 0.01  # as a cosine: about half a degree
 
 
@@ -98,7 +99,11 @@ def _measurement_frame(header: Header, path: Path) -> Array:
     steps = np.array([step for step in header.get("space directions", ()) if np.isfinite(step).all()])
     # dcm2niix means the image's axes, but divides by the voxel sizes along the columns, and not along the rows.
     if steps.shape == (3, 3) and np.allclose(frame, steps / np.linalg.norm(steps, axis=1), rtol=0, atol=_ROUNDING):
-        frame = steps
+        with path.open("rb") as file:
+            signed = b"\n# dcm2niix" in file.read(_SIGNATURE_WITHIN_BYTES)
+        if signed or not np.allclose(frame @ frame.T, np.eye(3), rtol=0, atol=_RIGHT_ANGLES_WITHIN):
+            # It also lists FSL's vectors as they are, with their first component negated on right-handed axes.
+            frame = steps * [[-1 if np.linalg.det(steps) > 0 else 1], [1], [1]]
     frame = frame / np.linalg.norm(frame, axis=1, keepdims=True)
     if not np.allclose(frame @ frame.T, np.eye(3), rtol=0, atol=_RIGHT_ANGLES_WITHIN):
         raise InputError(

@@ -114,6 +114,8 @@ def test_corrected_bvalues_in_a_table_beside_the_image_win(tmp_path):
     assert "corrected ones" in series.notes[0]
     assert "dwi" not in series.notes[0]
     assert with_table(rows, "age,sex,weight").facts["bvalue"].tolist() == BVALUES
+    with pytest.raises(InputError, match="seem to be 'B Value"):
+        with_table(rows, "B Value,Frame Dim Idx,Slice Dim Idx")
     with pytest.raises(InputError, match="rows for 3 frames"):
         with_table(rows[:3])
     with pytest.raises(InputError, match="slices of frame 2 have b-values that differ"):

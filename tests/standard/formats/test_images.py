@@ -146,6 +146,16 @@ def test_the_skewed_measurement_frame_of_dcm2niix_means_the_images_axes(tmp_path
         read_image(sequence(tmp_path / "a.nrrd", **header))
 
 
+@pytest.mark.parametrize(("comment", "sign"), [(b"# dcm2niix v1.0", -1), (b"# another program", 1)])
+def test_on_right_handed_axes_only_dcm2niix_lists_fsl_vectors(tmp_path, comment, sign):
+    axes = np.array([[0.0, -1, 0], [0, 0, 1], [-1, 0, 0]])
+    header = {f"DWMRI_gradient_{n:04}": "0.6 0.8 0" for n in range(4)} | {"DWMRI_b-value": "600"}
+    header |= {"measurement frame": axes, "space directions": np.vstack([np.full(3, np.nan), 2 * axes])}
+    path = sequence(tmp_path / "a.nrrd", **header)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\n" + comment + b"\n", 1))
+    np.testing.assert_allclose(read_image(path).facts["direction"][0], [0, -0.6 * sign, 0.8])
+
+
 @pytest.mark.parametrize("compressed", [False, True])
 def test_a_faulty_metaimage_is_refused(tmp_path, compressed):
     sitk.WriteImage(sitk.GetImageFromArray(VOXELS.T, isVector=False), tmp_path / "a.mha", compressed)
