@@ -26,7 +26,7 @@ def match_labels(drawn: Series, series: Series, name: str) -> Array:
     if drawn.grid.ndim == 2 and _tilt_deg(drawn.grid, series.grid) > _TILT_ALLOWED_DEG:
         raise InputError(
             f"{name} was drawn on a slice in another plane than the images', so it belongs to another scan. "
-            "Give the scan that it was drawn on; in a DICOM study, --series picks it."
+            "Give the scan that it was drawn on; in a folder of several, --series picks it."
         )
     matched = _resampled(labels, drawn.grid, series.grid)
     inside = series.grid.contains(drawn.grid.to_world(np.argwhere(labels))).mean()

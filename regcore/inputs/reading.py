@@ -54,7 +54,7 @@ def read_frames(
         table, name, *_ = (*key.split("."), "")
         if table == "readers" and name in spec.readers and spec.readers[name] not in readers:
             raise InputError(f"{key} would have no effect, as the {name} reader reads none of the inputs; leave it out")
-    # Two files are a pair; more, of a format such as DICOM, are the pieces of one scan.
+    # Two files are a pair; more, of a reader that joins its own, are the pieces of one scan.
     pieces = len(inputs) == len(paths) > 2 and all(map(Path.is_file, paths)) and len(set(map(type, readers))) == 1
     if pieces and isinstance(readers[0], ReadsMany):
         parts, names = [readers[0].read_all(paths)], [f"the {len(paths)} files"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import zlib
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +27,12 @@ class MetaImageReader:
 
     def read(self, path: Path) -> Series:
         try:
-            import SimpleITK
+            sitk = import_module("SimpleITK")
         except ImportError as error:
             raise InputError(
                 f'{path} is a MetaImage; to read it, pip install "regcore-imaging[metaimage]", or save it as NIfTI'
             ) from error
-        reader = SimpleITK.ImageFileReader()
+        reader = sitk.ImageFileReader()
         reader.SetImageIO("MetaImageIO")
         reader.SetFileName(str(path))
         try:
@@ -42,10 +43,10 @@ class MetaImageReader:
             check_size(str(path), sizes[:3], sizes[3])
             steps = (np.reshape(reader.GetDirection(), (axes, axes)) * reader.GetSpacing()).T[:3, :3]
             grid = Grid(sizes[:3], affine_of(steps, reader.GetOrigin(), LPS))
-            voxel_bytes = SimpleITK.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+            voxel_bytes = sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
             if _stored_bytes(path) < math.prod(sizes) * voxel_bytes:
                 raise InputError(f"{path} is truncated or damaged: it holds fewer voxels than its header promises")
-            voxels = SimpleITK.GetArrayFromImage(reader.Execute()).T
+            voxels = sitk.GetArrayFromImage(reader.Execute()).T
         except (RuntimeError, OSError, zlib.error) as error:
             raise InputError(f"{path} is truncated, damaged or not a MetaImage, or its data file is missing") from error
         return with_gradients(Series.on_grid(np.moveaxis(voxels.reshape(*grid.shape, -1), -1, 0), grid), path)
