@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from regcore import Array, Check, Registration, Series, jacobians, move_points, resample
-from regcore_cine.analysis.counting import CAVITY, WALL
+from regcore_cine.analysis.counting import CAVITY
 from regcore_cine.analysis.deformation import Deformation
 from regcore_heart.structures.fit import LabelFit
-from regcore_heart.wall.geometry import area_vectors, values_at
+from regcore_heart.wall.geometry import area_vectors, unit, values_at
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.separable import blurred
@@ -23,7 +23,7 @@ _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
 _SHORTEST_VENTRICLE = 0.6  # times its width
 _WIDEST_APEX = 0.6  # of the largest cavity's area in any slice
-_LEAST_IN_WALL = 0.7
+_AGREED_MM, _LEAST_AGREED = 3.0, 0.55
 _FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
 
@@ -51,11 +51,12 @@ def motion(distances_mm: Array, what: str, scale: float = 1.0) -> Check:
 
 def wall_checks(deformation: Deformation, registration: Registration) -> list[Check]:
     series, beat, stack = registration.series, deformation.beat, deformation.wall.view == "stack"
+    sliced = stack and abs(deformation.wall.normal @ series.grid.normal) > 0.9  # in short-axis slices
     travel = np.linalg.norm(beat.outlines - beat.outlines[beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
     return [
         *([] if series.labels is None or series.labels.automatic or not series.shares_grid else _labels(series)),
         *([_coverage(deformation), _wall_volume(deformation)] if stack else []),
-        *([_frozen_slices(deformation, series)] if stack and series.shares_grid else []),
+        *([_frozen_slices(deformation, series)] if sliced and series.shares_grid else []),
         folds(registration, deformation.jacobian[beat.shown]),
         _strain_range(deformation),
         motion(travel[beat.shown], "on average, the wall", deformation.wall.scale),
@@ -152,19 +153,22 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
 
 
 def _agreement(deformation: Deformation, series: Series) -> list[Check]:
-    """Two opinions on the far end of the beat: where the tracking takes the midwall, and that frame's own labels."""
+    """Two opinions on the far end of the beat: the tracked endocardium, and that frame's own labels."""
     beat = deformation.beat
     size = next(iter(beat.curves.values()))
     frame = max((beat.end_diastole, beat.end_systole), key=lambda own: abs(size[own] - size[series.reference]))
     values, grid = beat.labels.in_frame(frame)
-    if frame == series.reference or WALL not in values:
+    if frame == series.reference or CAVITY not in values:
         return []
-    midwall = beat.outlines[frame].mean(axis=0)[deformation.wall.drawn]
-    labelled = np.broadcast_to(
-        (values == CAVITY).any(axis=tuple({0, 1, 2} - {grid.slice_axis}), keepdims=True), grid.shape
-    )
-    met, judged = (resample(own, grid, torch.from_numpy(midwall), "nearest") for own in (values == WALL, labelled))
-    share = (met & judged).sum() / max(judged.sum(), 1)
-    detail = f"in frame {frame}, {share:.0%} of the tracked midwall lies within that frame's own wall"
-    agrees = share >= _LEAST_IN_WALL
+    wall, rings = deformation.wall, beat.outlines[frame, 0]
+    reach_mm = max(_AGREED_MM * wall.scale, grid.spacing.min())
+    normals = unit(np.cross(np.gradient(rings, axis=1), wall.normal))
+    normals *= np.sign((normals * (beat.outlines[frame, 1] - rings)).sum())
+    sides = torch.from_numpy((rings + reach_mm * np.array([-1, 0, 1])[:, None, None, None] * normals)[:, wall.drawn])
+    in_slice = (values == CAVITY).any(axis=tuple({0, 1, 2} - {grid.slice_axis}), keepdims=True)
+    within, _, beyond = resample(values == CAVITY, grid, sides, "nearest")
+    judged = resample(np.broadcast_to(in_slice, grid.shape), grid, sides[1], "nearest")
+    share = (within & ~beyond & judged).sum() / max(judged.sum(), 1)
+    detail = f"in frame {frame}, {share:.0%} of the tracked endocardium is within {reach_mm:.2g} mm of the counted one"
+    agrees = share >= _LEAST_AGREED
     return [Check("tracking_agrees", agrees, detail if agrees else f"{detail}; see the film and the counted outlines")]
