@@ -63,10 +63,7 @@ def walls_of(
     thirds = np.array([LEVELS.index(level) for level in levels])[ranks] if levels else wall.levels.clip(max=CAP - 1)
     notes = [*wall.notes, "The transverse angle's sign and the sectors' order depend on where the base lies."]
     if "orientation_unknown" in series.facts:
-        notes[0] = (
-            "The header has no orientation, so it is unknown where the base lies and whether the image is mirrored. "
-            "A mirror image reverses the helix angle, which the check of the gradient table shows."
-        )
+        notes[0] = "With no orientation, the base may lie on either side, and a mirror image reverses the helix angle."
     if mapped is None:
         sectors = sectors_of(wall)
         names, segments = np.array(["", *SECTORS])[sectors], segments_of(series, attrs.evolve(wall, levels=thirds))
