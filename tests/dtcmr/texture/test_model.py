@@ -69,7 +69,8 @@ def test_the_stored_order_and_the_unit_of_intensity_do_not_matter(case, order, f
 @pytest.mark.parametrize("steps", [0, 1])
 def test_a_result_outlives_the_weights_that_made_it(case, steps, tmp_path):
     weights, stage = shutil.copytree(SHIPPED / "noisy", tmp_path / "weights"), "stages.slices.stages.predict"
-    overrides = {f"{stage}.model.weights": str(weights), f"{stage}.steps": steps, f"{stage}.levels": [1]}
+    overrides = {f"{stage}.model.weights": str(weights), f"{stage}.steps": steps}
+    overrides |= {f"{stage}.levels": [1]} if steps else {}
     run("dtcmr-noisy", case.series(), out=tmp_path / "result", overrides=overrides, reference=0)
     shutil.rmtree(weights)
     points, truth = wall_of(case)
