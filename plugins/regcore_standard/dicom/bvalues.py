@@ -102,7 +102,7 @@ def _plausible(rr_ms: float | None) -> bool:
 
 def _intervals_from_times(scan: Scan, study: Sequence[Image]) -> dict[Image, float]:
     """Half the time since the image before, in ms, whichever slice or phase of the series that was of."""
-    halves = {}
+    halves: dict[Image, float] = {}
     ours = (image for image in study if image.file.series in scan.numbers and not encoding_of(image).trace)
     for series in grouped(ours, lambda image: (image.file.study_uid, image.file.series)):
         moments = grouped(sorted(series, key=lambda image: image.time_of_day_s), lambda image: image.time_of_day_s)

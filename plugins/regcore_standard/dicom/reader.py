@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any, cast
 
 import attrs
 
@@ -91,7 +92,7 @@ class DicomReader:
 
     def published(self) -> "DicomReader":
         """As a result records it. A subfolder's name or a description may be the patient's, so only numbers stay."""
-        return self if _NUMBERS_ONLY.fullmatch(str(self.series)) else attrs.evolve(self, series="(withheld)")
+        return self if _NUMBERS_ONLY.fullmatch(str(self.series)) else attrs.evolve(cast(Any, self), series="(withheld)")
 
 
 def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
@@ -100,13 +101,11 @@ def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
         slices += f" ({listed(choice.slices)} of {len(choice.scan.slices)})"
     if len(arranged.slices) > 1:
         slices += f" {arranged.stack.grid.spacing[2]:.4g} mm apart"
+    frames = counted(arranged.frames, "frame")
     if "trigger_time_ms" in arranged.facts:
-        slices += f" at {choice.scan.main.trigger_ms:.0f} ms after the R wave"
+        frames += f" at {choice.scan.main.trigger_ms:.0f} ms after the R wave"
     joined = f" from {len(choice.scan.numbers)} series" if len(choice.scan.numbers) > 1 else ""
-    return (
-        f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {counted(arranged.frames, 'frame')}, "
-        f"because {choice.reason}."
-    )
+    return f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {frames}, because {choice.reason}."
 
 
 def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str]:

@@ -42,6 +42,17 @@ def test_compressed_syntaxes(tmp_path, read, syntax, multi_frame):
     assert_ramp(found)
 
 
+@pytest.mark.parametrize("claims", [{"Rows": 300}, {"Columns": 10}, {"BitsAllocated": 8, "BitsStored": 8}])
+def test_a_header_that_disagrees_with_its_jpeg_ls_stream(tmp_path, read, claims):
+    (path,) = write(tmp_path, [image(shape=(40, 36))])
+    transcode(path, uid.JPEGLSLossless)
+    one = dcmread(path)
+    one.update(claims)
+    one.save_as(path)
+    with pytest.raises(regcore.InputError, match="cannot be decoded"):
+        read()
+
+
 @pytest.mark.parametrize(
     "syntax", [uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian, uid.DeflatedExplicitVRLittleEndian]
 )
