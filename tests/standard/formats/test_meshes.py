@@ -162,14 +162,16 @@ def test_the_stacom_mesh_gives_its_masks(data):
 @component
 class Directions:
     rest: int = 0
+    view: str = "long-axis"
 
     def analyse(self, registration, context):
         grid = registration.series.grid
         maps = {
             "radial_direction": np.broadcast_to(grid.basis[0], (*grid.shape, 3)),
+            "longitudinal_direction": np.broadcast_to(grid.basis[1], (*grid.shape, 3)),
             "segments": np.full(grid.shape, 5),
         }
-        return Findings(maps=maps, measures={"end_diastolic_frame": self.rest})
+        return Findings(maps=maps, measures={"end_diastolic_frame": self.rest, "view": self.view})
 
 
 regcore.registry().add("analysis", "toy-directions", Directions)
@@ -220,6 +222,13 @@ def test_strain_counts_from_end_diastole(tmp_path):
         arrays = meshio.read(file).point_data
         assert np.allclose(arrays["J"], stretch**3, atol=1e-4)
         assert np.allclose(arrays["radial_strain_engineering"], stretch - 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("view", ["stack", "long-axis"])
+def test_a_stack_has_no_longitudinal_strain(tmp_path, view):
+    result = make_result(tmp_path / "r", GRID, labels=ring_labels(GRID), analyses={"toy-directions": {"view": view}})
+    arrays = meshio.read(export_meshes(result, tmp_path).files[1]).point_data
+    assert ("longitudinal_strain_engineering" in arrays) == (view != "stack")
 
 
 def test_meshes_need_labels(tmp_path):
