@@ -14,6 +14,7 @@ from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.analysis.meanings import tensor_methods
 from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
 from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
+from regcore_dtcmr.analysis.regions import joined
 from regcore_dtcmr.analysis.rejection import rejecting
 from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
@@ -128,11 +129,10 @@ class Diffusion:
                 thumbnail = sections.thumbnail(part, one.maps)
 
         found = pooled_findings(slices)
-        frames = found.tables["frames"]
         measures, checked, methods = dict(found.measures), list(found.checks), found.methods
         report = [Section("Maps", maps), *found.sections, *motion]
         if "rejected_frames" in measures:
-            report.append(sections.rejection_section(frames, rejected, context.stage))
+            report.append(sections.rejection_section(joined([one.frames for one in slices]), rejected, context.stage))
         if gradients_of(series):
             checked += checks.input_checks(series)
             used = tensor_methods(self.fit, self.reorient, measures["rejected_frame_count"], count * len(series))

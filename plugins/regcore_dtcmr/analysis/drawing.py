@@ -32,7 +32,7 @@ class SliceDrawing:
 
     def levels(self, image: Array) -> Array:
         """An (X, Y) image as grey levels, at its own brightness within the window."""
-        return grey(image, (0, np.percentile(image[self.box], _WHITE_PERCENTILE)))
+        return grey(image, (0.0, float(np.percentile(image[self.box], _WHITE_PERCENTILE))))
 
     def outlined(self, image: Array) -> Array:
         pixels = self._tile(self.levels(image)).copy()

@@ -107,7 +107,7 @@ def _layer_rows(wall: WallMeasures) -> list[Row]:
 def _statistics(wall: WallMeasures) -> Row:
     """Medians over the voxels, means over the kept profiles, their quartiles, and value ± z · SD of its resamples."""
     voxels, kept, kept_again = wall.voxels, wall.profiles["kept"], wall.resampled_profiles["kept"]
-    figures = {
+    figures: dict[str, tuple[Any, Array, Array]] = {
         name: (np.median(voxels[name]), voxels[name], np.median(wall.resampled_voxels[name], axis=1))
         for name in OF_VOXELS
     }
@@ -116,7 +116,7 @@ def _statistics(wall: WallMeasures) -> Row:
         values, again = (table[name.removeprefix("helix_")] for table in (wall.profiles, wall.resampled_profiles))
         means = (again * kept_again).sum(axis=1)[counts > 0] / counts[counts > 0]
         figures[name] = values[kept].mean() if kept.any() else np.nan, values[kept], means
-    row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, _, _) in figures.items()}
+    row: Row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, _, _) in figures.items()}
     row["negative_eigenvalue_percent"] = 100 * np.mean(voxels["eigenvalue_3_mm2_s"] < 0)
     row["helix_profiles_kept_percent"] = 100 * kept.mean() if len(kept) else np.nan
     row |= {name: np.median(voxels[name]) for name in ("snr", "snr_highest_b")}

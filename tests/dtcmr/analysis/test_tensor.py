@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from dipy.core.gradients import gradient_table
 from dipy.reconst import dti
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 
 from regcore_dtcmr.analysis.gradients import lack_for_tensor

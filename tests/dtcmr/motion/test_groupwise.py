@@ -2,8 +2,7 @@ import attrs
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from regcore import Context, Grid, Series, jacobians, load_spec, move_points, register
 from regcore.testing import check_solver, example_series

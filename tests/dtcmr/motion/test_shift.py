@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from skimage.registration import phase_cross_correlation
 
 from regcore import Context, InputError, Labels, Series, move_points
