@@ -33,16 +33,18 @@ class MeanBullseyes:
             }
             if any(discs.values()):
                 caption = f"Mean {title_of(measure)}, over the subjects that have each segment."
-                figure = _figure(discs, title_of(measure))
-                pictures.append(Picture.from_figure(figure, caption, name=f"bullseye-{measure}"))
+                figure = _figure(discs, textwrap.fill(title_of(measure), 48))
+                pictures.append(
+                    Picture.from_figure(figure, caption, name=f"bullseye-{measure.removesuffix('_percent')}")
+                )
         return pictures
 
 
 def _figure(discs: Mapping[str, Mapping[int, float]], label: str) -> Figure:
     values = np.array([value for disc in discs.values() for value in disc.values()])
     reach = float(MaxNLocator(4).tick_values(0, np.abs(values).max() or 1)[-1])
-    scale = ColourScale(-reach, reach, textwrap.fill(label, 48))
-    decimals = max(0, 1 - math.floor(math.log10(reach)))
+    scale = ColourScale(-reach, reach, label) if values.min() < 0 else ColourScale(0, reach, label, "viridis")
+    decimals = max(0, 1 - math.floor(math.log10(reach / 1.9)))  # 14.2 and 24, so that three digits fit a segment
     segments = 17 if any(17 in disc for disc in discs.values()) else 16
     across, down = min(len(discs), _DISCS_IN_A_ROW), math.ceil(len(discs) / _DISCS_IN_A_ROW)
     cell = np.array([_DISC_INCHES, 1.1 * _DISC_INCHES])

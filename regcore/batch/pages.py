@@ -133,9 +133,9 @@ def methods(rows: Sequence[SubjectRow], manifest: Manifest, groups: Groups) -> l
     paragraphs += ["The other subjects' reports give their own methods."] * (len(texts) > _MOST_METHODS)
     found: Counter[str] = Counter(row.state.status for row in rows)
     flagged = sum(bool(row.state.flags) for row in rows)
-    own = f"Of {len(rows):,} subjects, {found['ok']:,} were analysed, of whom {flagged:,} failed a quality check."
-    labels = {"excluded": "were excluded", "failed": "could not be processed", "pending": "were not run"}
-    own += "".join(f" A further {found[status]:,} {label}." for status, label in labels.items() if found[status])
+    labels = {"excluded": "excluded", "failed": "could not be processed", "pending": "not run"}
+    rest = "".join(f"; {label}: {found[status]:,}" for status, label in labels.items() if found[status])
+    own = f"The analysis covers {found['ok']:,} of {len(rows):,} subjects (with a quality flag: {flagged:,}{rest})."
     own += " Values are mean ± SD."
     if len(groups) > 1:
         own += (

@@ -28,6 +28,8 @@ class Moments:
         known = np.asarray(values, float)
         known = known[np.isfinite(known)]
         n = len(known)
+        if n > 1 and not np.ptp(known):  # rounding would leave an SD of 1e-14, and with it a tiny p
+            return cls(n, float(known[0]), 0.0)
         return cls(n, float(known.mean()) if n else math.nan, float(known.std(ddof=1)) if n > 1 else math.nan)
 
 

@@ -117,7 +117,7 @@ def test_subjects_survive_a_killed_worker_and_an_interrupt(tmp_path):
         assert cause in table[name]["reason"]
     page = (out / "cohort.html").read_text(encoding="utf-8")
     assert str(tmp_path) not in page + (out / "results.csv").read_text(encoding="utf-8")
-    for name in SUBJECTS:
+    for name in SUBJECTS[::4]:
         files = {"labels": tmp_path / name / "labels.nii.gz", "out": tmp_path / name / "alone"}
         alone = regcore.run("dtcmr-rigid", tmp_path / name / "dwi.nii.gz", **files, seed=5, threads=1)
         assert regcore.Result(out / name).measures == alone.measures

@@ -98,7 +98,7 @@ def test_groups_curves_and_agreement_have_the_right_values(study):
         assert table(path)[0].keys() <= dictionary.keys()
     assert "It was sized." in (study / "methods.txt").read_text(encoding="utf-8")
 
-    drawn = ("distributions", "curves", "bullseye-strain_percent")
+    drawn = ("distributions", "curves", "bullseye-strain")
     expected = {f"{name}.{ending}" for name in (*drawn, "agreement-1") for ending in ("svg", "pdf", "png")}
     assert {path.name for path in (study / "figures").iterdir()} == expected
     for name in drawn:
@@ -123,7 +123,7 @@ def test_an_excluded_subject_is_counted_but_in_no_statistic(study):
     assert (statuses["=d"].status, statuses["=d"].reason) == ("excluded", "-ve, poor")
     assert {row["id"] for row in table(study / "regional.csv")} == {"007", "b,1", "c#?", "e"}
     assert {row["n"] for row in table(study / "groups.csv")} == {"4"}
-    assert "2 were excluded" in (study / "methods.txt").read_text(encoding="utf-8")
+    assert "excluded: 2" in (study / "methods.txt").read_text(encoding="utf-8")
     assert exclude(study, "f", reason=None)["f"].ok
     with pytest.raises(InputError, match="no subject '7'"):
         exclude(study, "7", reason="x")

@@ -53,7 +53,7 @@ def test_a_constant_offset_lowers_the_icc():
     assert icc(np.c_[values, values + 2]).value == pytest.approx(5 / (5 + 4))
 
 
-@pytest.mark.parametrize("values", [[], [1.0], [2.0, 2.0, 2.0]])
+@pytest.mark.parametrize("values", [[], [1.0], [0.1, 0.1, 0.1]])
 def test_too_little_gives_no_interval(values):
     assert math.isnan(welch(Moments.of(values), Moments.of([2.0, 2.0])).low)
     assert math.isnan(bias(Moments.of(values)).low)
