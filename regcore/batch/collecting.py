@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from regcore.batch import figures, pages
-from regcore.batch import manifest as names
+from regcore.batch import figures, manifest as names, pages
 from regcore.batch.cohort import split_rows
 from regcore.batch.comparing import Agreement, group_rows, groups_of, mean_curve_rows, mean_curves
 from regcore.batch.dictionary import dictionary_rows
