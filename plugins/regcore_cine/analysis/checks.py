@@ -21,8 +21,8 @@ _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
 _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
-_SHORTEST_VENTRICLE = 0.6  # times its width
-_WIDEST_APEX = 0.6  # of the largest cavity's area in any slice
+_SHORTEST_VENTRICLE, _SHORTEST_IF_CUT = 0.6, 0.85  # times its width; the second where the stack ends at its base
+_WIDEST_APEX = 0.5  # of the largest cavity's area in any slice
 _AGREED_MM, _LEAST_AGREED = 3.0, 0.55
 _FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
@@ -111,8 +111,10 @@ def _coverage(deformation: Deformation) -> Check:
     grid, areas = beat.labels.grid, np.linalg.norm(area_vectors(wall.outline[0]), axis=-1)
     slices = np.rint(grid.to_index(centres[:, 0])[:, grid.slice_axis])
     at_end = np.isin(slices, (0, grid.shape[grid.slice_axis] - 1))
-    if at_end[0] and areas[0] > _WIDEST_APEX * areas.max():
-        return Check("coverage", False, f"{detail}, and the stack stops short of the apex, so volumes are too small")
+    cut = {"apex": areas[0] > _WIDEST_APEX * areas.max(), "base": length < _SHORTEST_IF_CUT * width}
+    for (end, seems_cut), is_last in zip(cut.items(), at_end[[0, -1]], strict=True):
+        if seems_cut and is_last:
+            return Check("coverage", False, f"{detail}: the stack stops short of the {end}, so volumes are too small")
     return Check("coverage", True, detail)
 
 
@@ -128,7 +130,7 @@ def _frozen_slices(deformation: Deformation, series: Series) -> Check:
     wall = np.moveaxis(mask[box], grid.slice_axis, 0)
     (slices,) = np.nonzero(wall.sum(axis=(1, 2)) > 0.25 * wall.sum(axis=(1, 2)).max())
     change = np.quantile(smooth[:, slices].std(axis=0), 0.98, axis=(1, 2))  # at the edges that move most
-    usual = np.quantile(change, 0.75)
+    usual = np.median(change[change >= _FROZEN * change.max()])
     if not len(frozen := slices[change < _FROZEN * usual] + box[grid.slice_axis].start):
         return Check("frozen_slices", True, "no slice of the wall stands still while the others move")
     detail = f"slice {', '.join(map(str, frozen))} hardly changes from frame to frame, while the others beat"

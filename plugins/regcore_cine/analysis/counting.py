@@ -61,16 +61,19 @@ def frame_labels(series: Series, wall: Wall) -> FrameLabels:
     grid, labels, found = series.grid, series.labels, None if wall.view == "long-axis" else series.segmentation
     assert labels is not None
     drawn = {series.reference: labels.values, **labels.other_frames}
-    anywhere = found.values.any(axis=0) if found else np.zeros(grid.shape, bool)
+    anywhere = np.asarray(found.values.any(axis=0)) if found else np.zeros(grid.shape, bool)
     for values in drawn.values():
         anywhere |= values != 0
     box = bounding_box(anywhere, 2 * _BORDER_VOXELS * (np.arange(3) != grid.slice_axis))
 
     def numbered(values: Array, names: Mapping[str, int]) -> Array:
         own = np.moveaxis(values[box], grid.slice_axis, 0)
-        return np.select([own == names.get(name, np.nan) for name in _NUMBERS], np.uint8([*_NUMBERS.values()]))
+        return np.select([own == names.get(name, np.nan) for name in _NUMBERS], [*map(np.uint8, _NUMBERS.values())])
 
-    users = {frame: numbered(values, labels.names) for frame, values in drawn.items()}
+    names = labels.names
+    if names.items() <= _NUMBERS.items():  # as in `image()`, whose other frames may hold what the reference lacks
+        names = {name: value for name, value in _NUMBERS.items() if name in names or value not in labels.values[box]}
+    users = {frame: numbered(values, names) for frame, values in drawn.items()}
     ventricle, notes = users[series.reference] >= WALL, []
     network = np.zeros((len(series), *ventricle.shape), np.uint8)
     if found and (numbered(found.values[series.reference], found.names)[ventricle] >= WALL).mean() < _SAME_HEART:
@@ -119,9 +122,9 @@ def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
     """
     sizes = (network == CAVITY).sum(axis=(1, 2, 3))
     (seen,) = np.nonzero(sizes)
-    anchors = sorted(set(users) & set(seen.tolist()), key=sizes.__getitem__)
+    anchors = [frame for frame in sizes.argsort().tolist() if frame in users and sizes[frame]]
     aligned = network.copy()
-    if not anchors or not (others := [frame for frame in seen if frame not in users]):
+    if not anchors or not (others := [frame for frame in seen.tolist() if frame not in users]):
         return aligned
     phases = (sizes - sizes[seen].min()) / max(np.ptp(sizes[seen]), 1)
     weights = np.array([np.interp(phases, phases[anchors], row) for row in np.eye(len(anchors))]).T

@@ -39,7 +39,7 @@ class Strip:
 
     def still(self, frame: int, overlay: Overlay, name: str = "") -> Array:
         """(rows, columns, 3) uint8."""
-        tiles = []
+        tiles: list[Array] = []
         for panel, pixels in zip(self.panels, self._greys(frame, self.points), strict=True):
             words = {(0.5, 11 / self.side): panel.title, (0.5, 1 - 11 / self.side): "" if tiles else name}
             tiles.append(tile(pixels, (self.side, self.side), overlay(panel, frame), words))
@@ -72,7 +72,7 @@ def tracked_wall(deformation: Deformation, *, spokes: bool = True) -> Overlay:
 
     def overlay(panel: Panel, frame: int) -> list[Lines]:
         contours = panel.project(panel.contours(beat.outlines[frame], deformation.wall))
-        across = contours.swapaxes(0, 1)[:: 1 if panel.cuts == "lengthwise" else _SPOKE_EVERY] if spokes else []
+        across = contours.swapaxes(0, 1)[: None if spokes else 0 : 1 if panel.cuts == "lengthwise" else _SPOKE_EVERY]
         lines = [Lines(across, SPOKES, 0.5), Lines(contours[:1], _ENDOCARDIUM), Lines(contours[1:], _EPICARDIUM)]
         return [*right(panel, frame), *lines] if beat.shown[frame] else []
 

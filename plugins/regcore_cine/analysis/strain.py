@@ -11,7 +11,7 @@ from regcore_cine.analysis.curves import curves_of
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
-from regcore_heart.wall import Level, SliceView, segments_of, wall_of
+from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
 
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
@@ -31,24 +31,24 @@ class Strain:
     def check(self, series: Series) -> None:
         if np.ptp(series.facts.get("bvalue", 0)) > 0:
             raise InputError("these frames have b-values, so they are diffusion images and no cine; use `dtcmr`")
-        if series.labels is not None:
-            segments_of(series, wall_of(series, self.view, self.level))
+        if wall := self._wall(series):
+            segments_of(series, wall)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
         series = registration.series
-        if series.labels is None:
+        if (wall := self._wall(series)) is None:
             context.note(
                 "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
                 "regcore analyze DIR --labels FILE measures this result as it is."
             )
             return unlabelled_findings(registration)
-        deformation = wall_strain(series, registration.transform, wall_of(series, self.view, self.level))
+        deformation = wall_strain(series, registration.transform, wall)
         for note in wording.notes_on(deformation, series, self.level):
             context.note(note)
         curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
-        measures = summary.measures_of(deformation, curves) | {"wall_thickness_mm": thickness.get("global", np.nan)}
+        measures = summary.measures_of(deformation, curves)
         regional = summary.regional_of(deformation, measures["regions"], thickness)
-        measures["wall_thickness_by_region_mm"] = thickness
+        measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
         headline, pooled = (
             [name for name in _HEADLINE if name in measures],
             summary.cycle_curves_of(deformation, curves),
@@ -67,3 +67,12 @@ class Strain:
             methods=wording.methods_of(deformation),
             thumbnail=report.thumbnail(),
         )
+
+    def _wall(self, series: Series) -> Wall | None:
+        """None without labels, or if a segmenter's are no ventricle. Only the user's can be bad input."""
+        try:
+            return series.labels and wall_of(series, self.view, self.level)
+        except InputError:
+            if series.labels and series.labels.automatic and self.view != "long-axis":
+                return None
+            raise

@@ -48,7 +48,7 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, 
 
 
 def _ventricles(deformation: Deformation) -> dict[str, Any]:
-    beat, measures = deformation.beat, {}
+    beat, measures = deformation.beat, dict[str, Any]()
     for prefix, key in (("", next(iter(beat.curves))), ("right_ventricle_", "right_ventricle_volume_ml")):
         if key in beat.curves:
             name, size = key.removeprefix(prefix or "cavity_"), beat.curves[key]

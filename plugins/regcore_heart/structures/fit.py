@@ -42,7 +42,7 @@ class LabelFit:
         else:
             masks = {name: mask for name in _BRIGHTNESS if (mask := series.mask(name)) is not None}
             picture = np.sum([np.int8(_BRIGHTNESS[name]) * mask for name, mask in masks.items()], axis=0, dtype=np.int8)
-            self.template = self._gradient(self._by_slice(picture)[self.box[1:]])
+            self.template = self._gradient(self._by_slice(np.asarray(picture))[self.box[1:]])
         self.size = np.linalg.norm(self.template, axis=0).sum() + 1e-12
         self.labelled = self.template.any(axis=(0, 2, 3))
 

@@ -63,7 +63,8 @@ class Wall:
         """For each drawn place of the outline, plane by plane: which of the N voxels lie across the wall there."""
         numbers = np.full(grid.shape, -1, np.int32)
         numbers[*self.voxels.T] = np.arange(len(self.voxels))
-        across = np.linspace(*self.outline[:, self.drawn], 2 * _SAMPLES_ACROSS + 1, axis=1)[:, 1::2]
+        inner, outer = self.outline[:, self.drawn]
+        across = np.linspace(inner, outer, 2 * _SAMPLES_ACROSS + 1, axis=1)[:, 1::2]
         indices = np.rint(grid.to_index(across)).astype(int).clip(0, np.array(grid.shape) - 1)
         return [np.unique(line[line >= 0]) for line in numbers[*np.moveaxis(indices, -1, 0)]]
 

@@ -25,7 +25,7 @@ def in_plane(vectors: Array, normal: Array) -> Array:
 
 def angles(count: int) -> Array:
     """The middles of `count` equal sectors, in radians."""
-    return (np.arange(count) + 0.5) * 2 * np.pi / count
+    return np.asarray((np.arange(count) + 0.5) * 2 * np.pi / count)
 
 
 def circle(count: int) -> Array:

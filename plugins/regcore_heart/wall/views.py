@@ -29,6 +29,8 @@ def wall_of(series: Series, view: SliceView = "auto", level: Level = "mid") -> W
         raise InputError(f"the wall has {mask.sum()} voxels, and strain needs at least {_FEWEST_VOXELS}")
     if series.grid.ndim == 3 and view == "long-axis":
         raise InputError("the long-axis view is for one slice, and this series has several; run each on its own")
+    if view == "auto" and series.labels is not None and series.labels.automatic:
+        view = "short-axis"  # the only view that a segmenter labels
     if series.grid.ndim == 2 and (view == "long-axis" or (view == "auto" and _is_long_axis(mask, series.grid))):
         return long_axis_wall(series, mask)
     return short_axis_wall(series, LEVELS.index(level))

@@ -44,7 +44,8 @@ class ColourScale:
         from matplotlib.colors import Normalize
 
         colours = ScalarMappable(Normalize(self.low, self.high), self.colour_map)
-        bar = Colorbar(axes, colours, orientation="horizontal", ticks=np.linspace(self.low, self.high, 3), format="%g")
+        ticks = [self.low, (self.low + self.high) / 2, self.high]
+        bar = Colorbar(axes, colours, orientation="horizontal", ticks=ticks, format="%g")
         axes.tick_params(labelsize=8, length=2)
         bar.set_label(self.label, fontsize=9, labelpad=1, parse_math=False)
 

@@ -58,8 +58,8 @@ def tile(
         pen = ImageDraw.Draw(picture)
         for group in lines:
             for path in group.paths:
-                for part in np.ma.clump_unmasked(np.ma.masked_invalid(path[:, 0])):
-                    ends = (path[part] * picture.size).ravel().tolist()
+                for part in np.split(path, np.flatnonzero(np.isnan(path[:, 0]))):
+                    ends = (part[np.isfinite(part[:, 0])] * picture.size).ravel().tolist()
                     pen.line(ends, group.colour, max(1, round(_OVERSAMPLING * group.width_px)))
         picture = picture.reduce(_OVERSAMPLING)
     pen = ImageDraw.Draw(picture)

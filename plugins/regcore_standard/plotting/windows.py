@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regcore import Array, Grid
+
+
+def _as_size(size: ArrayLike) -> Array:
+    return np.broadcast_to(size, 2).astype(float)
 
 
 @attrs.frozen(eq=False)
@@ -13,7 +18,7 @@ class Window:
     centre: Array
     axes: Array
     """(2, 3) unit vectors: the screen's rightward and downward directions."""
-    size_mm: Array = attrs.field(converter=lambda size: np.broadcast_to(size, 2).astype(float))
+    size_mm: Array = attrs.field(converter=_as_size)
     """Width and height. One number makes a square."""
 
     @classmethod

@@ -6,7 +6,7 @@ from scipy.ndimage import binary_erosion
 from regcore import Labels
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_heart.wall import segments_of, wall_of
-from tests.cine.analysis.hearts import analysed, keeping, measured, phantom, relabelled, segmented, true_labels
+from tests.cine.analysis.hearts import analysed, flagged, keeping, measured, phantom, relabelled, segmented, true_labels
 
 FIGURES = ("end_diastolic_volume_ml", "end_systolic_volume_ml", "mass_g", "right_ventricle_ejection_fraction_percent")
 
@@ -61,7 +61,7 @@ def test_one_labelled_frame_wins_without_biasing_the_ejection_fraction_and_the_l
     else:
         assert volumes[0] == pytest.approx(millilitres(heart, 3)[0])
     others = {frame: image[..., frame] for frame in range(1, len(series))}
-    again = attrs.evolve(series, labels=Labels(image[..., 0], series.segmentation.names, other_frames=others))
+    again = attrs.evolve(series, labels=Labels(image[..., 0], series.labels.names, other_frames=others))
     first, second = measured(series, heart.truth), measured(again, heart.truth)
     assert [second[name] for name in FIGURES] == pytest.approx([first[name] for name in FIGURES])
 
@@ -83,6 +83,14 @@ def test_a_segmenter_that_found_something_else_is_not_counted():
     heart = phantom()
     series = segmented(heart.series, values=np.roll(true_labels(), 26, axis=2))
     assert measured(series, heart.truth)["ejection_fraction_percent"] == pytest.approx(62, abs=1.5)
+
+
+def test_a_segmenters_labels_that_are_no_ring_bring_a_request_for_labels():
+    heart = phantom()
+    solid = 2 * (heart.series.labels.values >= 2)
+    findings, _ = analysed(segmented(relabelled(heart.series, solid), automatic=True), heart.truth)
+    assert "ejection_fraction_percent" not in findings.measures
+    assert "ventricle_found" in flagged(findings)
 
 
 def test_segments_take_the_segmenters_right_ventricle_when_the_labels_have_none():
