@@ -32,7 +32,7 @@ class Strip:
     def __init__(self, series: Series, panels: Sequence[Panel], side_px: int | None = None) -> None:
         self.series, self.panels = series, panels
         self.side = side_px or min(_LONE_PX, _ROW_PX // len(panels) - GAP_PX)
-        count = min(_MOST_SAMPLES, round(1.3 * panels[0].size_mm[0] / series.grid.spacing.min()))
+        count = min(_MOST_SAMPLES, self.side, round(1.3 * panels[0].size_mm[0] / series.grid.spacing.min()))
         self.points = np.stack([panel.points(count) for panel in panels])
         seen = values_at(series.frames[series.reference], series.grid, self.points)[series.grid.contains(self.points)]
         self.limits = np.percentile(seen, (0.5, 99.5))
