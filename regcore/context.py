@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING
 import attrs
 import torch
 
+from regcore.data.study import Study, gathered
+
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from regcore.data.series import Series
 
 
 def _as_device(device: str | torch.device) -> torch.device:
@@ -43,6 +47,19 @@ class Context:
                 self.progress.advance(task)
         finally:
             self.progress.remove_task(task)
+
+    def each(self, study: Study) -> Iterator[tuple[str, Series]]:
+        """`study.items()`, with the notes and loss curves that arise meanwhile put down to their series."""
+        if len(study) == 1:
+            yield from study.items()
+            return
+        stage, before, notes = self.stage, self.notes, dict[str, list[str]]()
+        try:
+            for name, series in study.items():
+                self.stage, self.notes = f"{stage}, {name}", notes.setdefault(name, [])
+                yield name, series
+        finally:
+            self.stage, self.notes = stage, list(dict.fromkeys([*before, *gathered(notes)]))
 
     def record(self, *losses: float) -> None:
         """Add to the running stage's loss curve."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from regcore.context import Context
     from regcore.data.grid import Array
     from regcore.data.series import Labels, Segmentation, Series
+    from regcore.data.study import Study
     from regcore.results.findings import Findings
     from regcore.transforms.transform import Domain, Field, Transform
 
@@ -35,6 +36,23 @@ class ReadsMany(Protocol):
     """Optional for a reader whose files are pieces of a scan, which it puts in order itself."""
 
     def read_all(self, paths: Sequence[Path]) -> Series: ...
+
+
+@runtime_checkable
+class ReadsStudy(Protocol):
+    """Optional for a reader whose folders hold several series. It is asked when the spec has an arranger."""
+
+    def read_study(self, paths: Sequence[Path]) -> Study:
+        """From one file or folder, or from the files of one examination."""
+
+
+@slot("arranger")
+class Arranger(Protocol):
+    def arrange(self, study: Study) -> Study:
+        """The series to work on, named, with the main one chosen and a note of what was left out and why.
+
+        It is given every study, a lone series too. Reference frames are chosen and labels are read afterwards.
+        """
 
 
 @slot("label-reader")
@@ -65,6 +83,20 @@ class FindsFrame(Protocol):
 class Segmenter(Protocol):
     def segment(self, series: Series, context: Context) -> Segmentation | None:
         """Labels for every frame. None, with a note that says why, for images that it does not know."""
+
+
+@runtime_checkable
+class SegmentsStudy(Protocol):
+    """Optional for a segmenter, in place of a call for each series."""
+
+    def segment_study(self, study: Study, context: Context) -> Mapping[str, Segmentation | None]: ...
+
+
+@runtime_checkable
+class SeesRegistered(Protocol):
+    """Optional for a segmenter that runs after the stages, on the registered frames of series that have no labels."""
+
+    sees_registered: ClassVar[bool]
 
 
 @slot("preprocessor")
@@ -215,6 +247,14 @@ class Solver(Protocol):
         """This stage's own part: the pipeline goes on with `earlier(returned(x))`."""
 
 
+@runtime_checkable
+class SolvesStudy(Protocol):
+    """Optional for a solver, in place of a call for each series."""
+
+    def solve_study(self, study: Study, earlier: Mapping[str, Transform], context: Context) -> Mapping[str, Transform]:
+        """As `solve`, by name; `earlier` is empty in the first stage. A series that gets none leaves the study."""
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Registration:
     """What an analysis measures."""
@@ -233,10 +273,24 @@ class Analysis(Protocol):
 
 
 @runtime_checkable
+class AnalysesStudy(Protocol):
+    """Optional for an analysis, in place of a call for each series."""
+
+    def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings: ...
+
+
+@runtime_checkable
 class Checks(Protocol):
     """Optional for a preprocessor, solver or analysis: refuse a series before any long work starts."""
 
     def check(self, series: Series) -> None: ...
+
+
+@runtime_checkable
+class ChecksStudy(Protocol):
+    """Optional, in place of `Checks`, which shows a component that works on whole studies only the main series."""
+
+    def check_study(self, study: Study) -> None: ...
 
 
 @runtime_checkable

@@ -20,6 +20,16 @@ Settings = Annotated[
 ]
 LabelsFile = Annotated[Path | None, Option(metavar="FILE", help="Labels or a mesh of the reference frame.")]
 SegmentsFile = Annotated[Path | None, Option(metavar="FILE", help="A map of numbered regions to report by.")]
+LabelsFiles = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="FILE",
+        help="Labels or a mesh of the reference frame. In a study it may be repeated, and NAME=FILE names the series.",
+    ),
+]
+SegmentsFiles = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A map of numbered regions to report by, given like --labels.")
+]
 Reference = Annotated[int | None, Option(metavar="N", help="The reference frame, counted from 0.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed and threads give the same result on a CPU.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="Where to compute.")]

@@ -38,8 +38,8 @@ def run(
         list[Path], typer.Argument(metavar="INPUT", help="A series, a scanner's folder, or one file for each frame.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The result folder.")],
-    labels: options.LabelsFile = None,
-    segments: options.SegmentsFile = None,
+    labels: options.LabelsFiles = None,
+    segments: options.SegmentsFiles = None,
     reference: options.Reference = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
@@ -48,10 +48,11 @@ def run(
     overwrite: options.Overwrite = False,
     discard_edits: options.DiscardEdits = False,
 ) -> None:
-    """Register and analyse a series."""
-    _require(*inputs, labels, segments)
+    """Register and analyse a series or a study."""
+    _require(*inputs)
     check_destination(out.expanduser(), overwrite)
-    given = {"labels": labels, "segments": segments, "reference": reference, "overrides": options.overrides(settings)}
+    given: dict[str, Any] = {"labels": _drawings(labels), "segments": _drawings(segments), "reference": reference}
+    given |= {"overrides": options.overrides(settings)}
     _run(spec, inputs, out, seed, device, threads, given | {"overwrite": overwrite, "discard_edits": discard_edits})
 
 
@@ -64,26 +65,37 @@ def _run(
     _print_summary(result.summary, out)
 
 
-def _require(*paths: Path | None) -> None:
+def _require(*paths: Path) -> None:
     """A slip in a path is told before the seconds that torch takes to load."""
-    for path in filter(None, paths):
+    for path in paths:
         if not path.expanduser().exists():
             raise InputError(f"{path} does not exist")
 
 
+def _drawings(files: list[Path] | None) -> list[Path | dict[str, Path]] | None:
+    """Each FILE or NAME=FILE as `regcore.run` takes it."""
+    drawings: list[Path | dict[str, Path]] = []
+    for file in files or ():
+        name, _, rest = str(file).partition("=")
+        named = rest and not file.expanduser().exists()
+        _require(Path(rest) if named else file)
+        drawings.append({name: Path(rest)} if named else file)
+    return drawings or None
+
+
 def analyze(
     folder: options.ResultFolder,
-    labels: options.LabelsFile = None,
-    segments: options.SegmentsFile = None,
+    labels: options.LabelsFiles = None,
+    segments: options.SegmentsFiles = None,
     settings: options.Settings = None,
     threads: options.Threads = None,
 ) -> None:
     """Measure a result again without registering again."""
-    _require(folder, labels, segments)
+    _require(folder)
     result = regcore.analyze(
         folder,
-        labels=labels,
-        segments=segments,
+        labels=_drawings(labels),
+        segments=_drawings(segments),
         overrides=options.overrides(settings),
         threads=threads,
         progress=sys.stderr.isatty(),

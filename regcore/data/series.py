@@ -34,7 +34,7 @@ class Labels:
     names: Mapping[str, int] = attrs.field(factory=dict)
     """The value of each structure that is known by name, such as `wall`."""
     segments: Array | None = None
-    """Regions to report by, such as AHA segments, on the same grid."""
+    """Regions to report by, such as numbered sectors, on the same grid."""
     other_frames: Mapping[int, Array] = attrs.field(factory=dict)
     """The user's labels of further frames, numbered like `values`."""
     automatic: bool = False
@@ -51,6 +51,8 @@ class Segmentation:
     probabilities: Array | None = None
     """(F, S, ...) from 0 to 1 for the S structures in `names`, within `box`. They guide solvers, and are not stored."""
     box: Box = (slice(None),) * 3
+    facts: Mapping[str, Array] = attrs.field(factory=dict)
+    """What it adds to the series' facts, such as how sure it is."""
 
 
 def _as_frames(frames: Any) -> tuple[Array, ...]:

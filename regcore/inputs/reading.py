@@ -1,4 +1,4 @@
-"""From what the user gave (paths, arrays, nibabel images) to one checked series."""
+"""From what the user gave (paths, arrays, nibabel images) to a checked study."""
 
 from __future__ import annotations
 
@@ -10,14 +10,29 @@ import attrs
 import numpy as np
 
 from regcore.data.grid import Array, Grid
-from regcore.data.series import Labels, Series, check_size
+from regcore.data.series import Series, check_size
+from regcore.data.study import Study
 from regcore.errors import InputError
 from regcore.inputs.checks import check_contrast, check_geometry, check_spacing, check_voxels
-from regcore.inputs.labels import labels_from, shares_voxels
+from regcore.inputs.labelling import with_study_labels
 from regcore.inputs.ordering import in_frame_order, joined, with_reference
-from regcore.inputs.sources import Source as Source, existing, name_of, read_image as read_image, reader_of, willing
-from regcore.protocols import ReadsMany
+from regcore.inputs.sources import Source as Source, existing, name_of, read_image as read_image, reader_of
+from regcore.protocols import ReadsMany, ReadsStudy
 from regcore.specs.spec import Spec, SpecSource, load_spec
+
+
+def read_study(
+    spec: SpecSource,
+    inputs: Sequence[Source] | Source,
+    *,
+    labels: Source = None,
+    segments: Source = None,
+    reference: int | None = None,
+    affine: Array | None = None,
+) -> Study:
+    """Read, arrange and check the inputs, as `run` does. A lone array has its frames on the last axis."""
+    spec = load_spec(spec)
+    return with_study_labels(read_frames(spec, listed(inputs), reference, affine), spec, labels, segments)
 
 
 def read_series(
@@ -29,9 +44,11 @@ def read_series(
     reference: int | None = None,
     affine: Array | None = None,
 ) -> Series:
-    """Read, join and check the inputs, as `run` does. A lone array has its frames on the last axis."""
-    spec = load_spec(spec)
-    return with_labels(read_frames(spec, listed(inputs), reference, affine), spec, labels, segments)
+    """The main series of `read_study`, with the study's notes."""
+    study = read_study(spec, inputs, labels=labels, segments=segments, reference=reference, affine=affine)
+    others = ", ".join(name for name in study if name != study.main)
+    notes = [*study.notes, *study.main_series.notes, *([f"read_study also gives {others}."] if others else [])]
+    return attrs.evolve(study.main_series, notes=tuple(notes))
 
 
 def listed(inputs: Sequence[Source] | Source) -> tuple[Source, ...]:
@@ -43,72 +60,97 @@ def listed(inputs: Sequence[Source] | Source) -> tuple[Source, ...]:
 
 def read_frames(
     spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None, overridden: Iterable[str] = ()
-) -> Series:
+) -> Study:
     """`overridden` are the spec's keys that the user has just set; a reader's must then take effect."""
     if not inputs:
         raise InputError("give at least one image")
-    inputs = in_frame_order(inputs)
+    if reference is not None and not isinstance(reference, int | np.integer):
+        raise InputError(f"the reference must be a frame's number, not {reference!r}")
+    study, names = _read(spec, in_frame_order(inputs), affine, overridden)
+    grid, any_array = study.main_series.grid, any(isinstance(source, np.ndarray) for source in inputs)
+    if affine is not None and not any_array and not grid.matches(Grid(grid.shape, affine)):
+        raise InputError(f"affine= is for arrays, and {names[0]} has another of its own; leave it out")
+    study = with_times(spec.arranger.arrange(study) if spec.arranger else study, spec)
+    choice, main = spec.reference if reference is None else int(reference), study.main_series
+    for name in sorted(study, key=study.main.__ne__):
+        series, called = study[name], names if len(study) == 1 else ["the series"]
+        with study.naming(name):
+            check_geometry(series, called[0])
+            own = choice if isinstance(choice, str) or series is main else _at_same_phase(choice, main, series)
+            study = study.with_series({name: check_contrast(with_reference(series, own), called)})
+    return study
+
+
+def _read(
+    spec: Spec, inputs: Sequence[Source], affine: Array | None, overridden: Iterable[str]
+) -> tuple[Study, list[str]]:
+    """The study as it comes, and what to call the inputs in a message."""
     paths = [existing(source) for source in inputs if isinstance(source, str | os.PathLike)]
     readers = [reader_of(path, spec.readers) for path in paths]
     for key in overridden:
         table, name, *_ = (*key.split("."), "")
         if table == "readers" and name in spec.readers and spec.readers[name] not in readers:
             raise InputError(f"{key} would have no effect, as the {name} reader reads none of the inputs; leave it out")
-    # Two files are a pair; more, of a reader that joins its own, are the pieces of one scan.
-    pieces = len(inputs) == len(paths) > 2 and all(map(Path.is_file, paths)) and len(set(map(type, readers))) == 1
-    if pieces and isinstance(readers[0], ReadsMany):
-        parts, names = [readers[0].read_all(paths)], [f"the {len(paths)} files"]
+    reader = readers[0] if len(inputs) == len(paths) and len(set(map(type, readers))) == 1 else None
+    # Two files are a pair; more, of a reader that joins its own, are the pieces of one examination.
+    pieces = len(paths) > 2 and all(map(Path.is_file, paths)) and isinstance(reader, ReadsMany)
+    names = [f"the {len(paths)} files"] if pieces else [name_of(one, f"input {n}") for n, one in enumerate(inputs)]
+    if len(inputs) == 1 and isinstance(inputs[0], Study):
+        study = inputs[0]
+    elif spec.arranger and isinstance(reader, ReadsStudy) and (pieces or len(paths) == 1):
+        study = reader.read_study(paths)
+    elif pieces and isinstance(reader, ReadsMany):
+        study = Study.of(reader.read_all(paths))
     else:
-        from_files = (reader.read(path) for reader, path in zip(readers, paths, strict=True))
+        from_files = (own.read(path) for own, path in zip(readers, paths, strict=True))
         parts = [
             next(from_files)
             if isinstance(source, str | os.PathLike)
             else _from_memory(source, affine, len(inputs) == 1)
             for source in inputs
         ]
-        names = [name_of(source, f"input {index}") for index, source in enumerate(inputs)]
-    for part, name in zip(parts, names, strict=True):
-        check_voxels(part, name)
-        check_spacing(part, name)
-    series = parts[0] if len(parts) == 1 else joined(parts)
-    check_geometry(series, names[0])
-    series = with_times(series, spec)
-    any_array = any(isinstance(source, np.ndarray) for source in inputs)
-    if affine is not None and not any_array and not series.grid.matches(Grid(series.grid.shape, affine)):
-        raise InputError(f"affine= is for arrays, and {names[0]} has another of its own; leave it out")
-    if reference is not None and not isinstance(reference, int | np.integer):
-        raise InputError(f"the reference must be a frame's number, not {reference!r}")
-    return check_contrast(with_reference(series, spec.reference if reference is None else int(reference)), names)
+        for part, name in zip(parts, names, strict=True):
+            check_voxels(part, name)
+            check_spacing(part, name)
+        if spec.arranger and min(map(len, parts)) > 1 and not all(_can_join(parts[0], part) for part in parts[1:]):
+            return Study(series={f"file-{n}": part for n, part in enumerate(parts, 1)}, main="file-1"), names
+        return Study.of(parts[0] if len(parts) == 1 else joined(parts)), names
+    for name, series in study.items():
+        with study.naming(name):
+            check_voxels(series, names[0])
+            check_spacing(series, names[0])
+    return study, names
 
 
-def with_times(series: Series, spec: Spec) -> Series:
-    """The series with its frames spread evenly over the spec's `duration_ms`, if that is set."""
+def _can_join(first: Series, other: Series) -> bool:
+    try:
+        check_geometry(Series(frames=[first.frames[0], other.frames[0]], grids=(first.grids[0], other.grids[0])), "")
+    except InputError:
+        return False
+    return True
+
+
+def _at_same_phase(frame: int, main: Series, series: Series) -> int:
+    """The frame of a series at the same share of its cycle. Frames that have no times go by their numbers."""
+    timed = main.times_s is not None and series.times_s is not None
+    return round(frame * len(series) / len(main)) % len(series) if timed else frame
+
+
+def with_times(study: Study, spec: Spec) -> Study:
+    """The study with each series' frames spread evenly over the spec's `duration_ms`, if that is set."""
     if spec.duration_ms is None:
-        return series
-    interval_ms = spec.duration_ms / len(series)
-    notes = [note for note in series.notes if "time from frame to frame" not in note]  # no longer true
-    notes.append(f"The time from frame to frame is {interval_ms:.4g} ms, as duration_ms is {spec.duration_ms:g}.")
-    return attrs.evolve(series, times_s=np.arange(len(series)) * interval_ms / 1000, notes=tuple(notes))
+        return study
 
+    def still_true(notes: Iterable[str]) -> tuple[str, ...]:
+        return tuple(note for note in notes if "time from frame to frame" not in note)
 
-def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
-    """The series with labels and segments read onto its grid, and its structures named."""
-    found = series.labels
-    if labels is not None:
-        found, drawn_on = _read_labels(labels, series, spec, "the labels")
-        if not shares_voxels(drawn_on, series.grid):
-            series = series.with_notes(
-                "The labels were drawn on other voxels than these images', and are matched by position. "
-                "Check in the report that they fit."
-            )
-    if found and found.segments is None and series.labels:  # new labels leave the segments as they were
-        found = attrs.evolve(found, segments=series.labels.segments)
-    if segments is not None:
-        regions, _ = _read_labels(segments, series, spec, "the segments")
-        values = regions.values if regions.segments is None else regions.segments
-        found = attrs.evolve(found or Labels((values > 0).astype(np.int32)), segments=values)
-    series = attrs.evolve(series, labels=found)
-    return series if found is None or spec.labels is None else spec.labels.name_labels(series)
+    timed = {}
+    for name, series in study.items():
+        interval_ms = spec.duration_ms / len(series)
+        note = f"The time from frame to frame is {interval_ms:.4g} ms, as duration_ms is {spec.duration_ms:g}."
+        times_s = np.arange(len(series)) * interval_ms / 1000
+        timed[name] = attrs.evolve(series, times_s=times_s, notes=(*still_true(series.notes), note))
+    return attrs.evolve(study, series=timed, notes=still_true(study.notes))
 
 
 def _from_memory(voxels: Source, affine: Array | None, alone: bool) -> Series:
@@ -121,23 +163,3 @@ def _from_memory(voxels: Source, affine: Array | None, alone: bool) -> Series:
         raise InputError(f"expected 2D or 3D frames of real numbers, not {voxels.dtype} of shape {voxels.shape}")
     check_size("the array", frames.shape[1:], len(frames))
     return Series.on_grid(frames, Grid(frames.shape[1:], affine))
-
-
-def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> tuple[Labels, Grid]:
-    """The labels on the series' grid, and the grid that they came on."""
-    if isinstance(source, Labels):
-        return source, series.grid
-    if isinstance(source, np.ndarray):
-        values = np.atleast_3d(source)
-        if values.shape == (*series.grid.shape[:2], len(series)) and series.grid.shape[2] == 1:
-            values = values[:, :, None]
-        if values.shape[:3] != series.grid.shape:
-            raise InputError(f"{otherwise} have shape {source.shape} and the reference frame {series.grid.shape}")
-        source = Series.on_grid(np.moveaxis(values.reshape(*series.grid.shape, -1), -1, 0), series.grid)
-    elif isinstance(source, str | os.PathLike):
-        path = existing(source)
-        for reader in willing("label-reader", path, {}):
-            return reader.read(path, series), series.grid
-    drawn, name = read_image(source, spec.readers), name_of(source, otherwise)
-    check_spacing(drawn, name)
-    return labels_from(drawn, series, name), drawn.grid

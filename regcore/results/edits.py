@@ -10,12 +10,17 @@ from typing import Any
 import attrs
 import numpy as np
 
+from regcore.context import Context
 from regcore.data.series import Labels, Series
+from regcore.data.study import Study
 from regcore.errors import InputError, SpecError
-from regcore.results.folder import changed_files
+from regcore.inputs.labelling import sources_by_series, with_labels
+from regcore.inputs.reading import Source, with_times
+from regcore.inputs.segmenting import on_labelled_frame, segmented
+from regcore.results.folder import changed_files, series_folder
 from regcore.results.publishing import published
-from regcore.results.result import ANALYSIS_KEYS, Result
-from regcore.specs.spec import Spec, load_spec
+from regcore.results.result import Result
+from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
 from regcore.specs.toml import anchored, merge, nest
 
 _PARTS = ("labels", "segments")
@@ -26,7 +31,7 @@ class Edits:
     """The `edits` of a summary. A setting that is absent or unset is false."""
 
     parts: list[str] = attrs.field(factory=list)
-    """Which of the stored labels and segments are the user's later work."""
+    """Which of the stored labels and segments are the user's later work; beside the main series', as `NAME/labels`."""
     settings: dict[str, Any] = attrs.field(factory=dict)
     """The user's values, by dotted key."""
     replaced: dict[str, Any] = attrs.field(factory=dict)
@@ -35,13 +40,18 @@ class Edits:
     """A checksum of the labels and of the segments that the run was given, where known."""
 
     @classmethod
-    def none(cls, series: Series) -> Edits:
-        """For a run that is given this series, before its structures are named."""
-        return cls(given=_checksums(series.labels))
+    def none(cls, study: Study) -> Edits:
+        """For a run that is given this study, before its structures are named."""
+        sums = {name: _checksums(series.labels) for name, series in study.items()}
+        return cls(given={_key(name, study.main, part): sums[name][part] for name in study for part in _PARTS})
 
     @classmethod
     def of(cls, result: Result) -> Edits:
-        stored = {part: f"input/{part}.nii.gz" for part in _PARTS}
+        stored = {
+            _key(name, result.main, part): f"{series_folder(name, result.main)}input/{part}.nii.gz"
+            for name in result.names
+            for part in _PARTS
+        }
         try:
             edits = cls(**result.summary.get("edits", {}))
         except TypeError as error:
@@ -66,41 +76,116 @@ class Edits:
                 settings[key] = new
         return attrs.evolve(self, settings=settings, replaced={k: v for k, v in replaced.items() if k in settings})
 
+    def parts_of(self, name: str, study: Study) -> list[str]:
+        return [part for part in _PARTS if _key(name, study.main, part) in self.parts]
+
     def __str__(self) -> str:
-        return ", ".join([*(f"the {part}" for part in self.parts), *self.settings])
+        parts = [" of ".join(reversed(key.split("/"))) for key in self.parts]
+        return ", ".join([*(f"the {part}" for part in parts), *self.settings])
+
+
+def _key(name: str, main: str, part: str) -> str:
+    return part if name == main else f"{name}/{part}"
 
 
 @attrs.frozen(kw_only=True)
 class Resumed:
-    """A run's spec and series with the edits of the result that it replaces."""
+    """A spec and a study with the edits of the result that they replace."""
 
     spec: Spec
-    series: Series
+    study: Study
     edits: Edits
-    segments: Labels | None = None
-    """The user's segments, to go on the labels once a segmenter has had its turn."""
+    segments: Mapping[str, Labels] = attrs.field(factory=dict)
+    """The user's segments by series, to go on the labels once a segmenter has had its turn."""
     superseded: tuple[str, ...] = ()
     """The old result's files of edits that this run's own arguments overrule."""
     notes: tuple[str, ...] = ()
 
+    def labelled(self, context: Context, find_frame: bool) -> Study:
+        """The study with its structures named or found, and each series on the frame that its labels belong to."""
+        spec, study = self.spec, with_times(self.study, self.spec)
+        for name, series in study.items():
+            with study.naming(name):
+                study = study.with_series({name: with_labels(series, spec)})
+        study = segmented(study, spec, context)
+        renamed = any(key.startswith("labels") for key in self.edits.settings)
+        for name, series in context.each(study):
+            if find_frame and not self.edits.parts_of(name, study):
+                series = on_labelled_frame(series, spec, context)
+            if renamed or name in self.segments:
+                series = with_labels(series, spec, segments=self.segments.get(name))
+            study = study.with_series({name: series})
+        return study
 
-def resume(earlier: Result, spec: Spec, series: Series, overridden: Collection[str], reference_stated: bool) -> Resumed:
+
+def revise(result: Result, labels: Source, segments: Source, overrides: Mapping[str, Any] | None) -> Resumed:
+    """A result's spec and study with what `analyze` is given, which joins its edits."""
+    spec, edits = result.analysis_spec(overrides), Edits.of(result)
+    with suppress(SpecError):  # the overrides mend a stored spec that no longer loads
+        before = result.analysis_spec()
+        if before.duration_ms and not spec.duration_ms:
+            raise InputError("duration_ms has replaced the file's times; give another, or run again to get them back")
+        edits = edits.with_settings(before, spec)
+    study = result.study.with_notes(*result.summary["registration_notes"])
+    drawn, regions = (sources_by_series(study, spec, source) for source in (labels, segments))
+    edits = edits.with_parts([_key(name, study.main, "labels") for name in drawn])
+    edits = edits.with_parts([_key(name, study.main, "segments") for name in regions])
+    renamed = any(key.startswith("labels") for key in overridden_keys(overrides))
+    for name, series in study.items():
+        if series.labels and "labels" in edits.parts_of(name, study):
+            series = attrs.evolve(series, labels=attrs.evolve(series.labels, automatic=False))
+        if name in drawn:  # the notes on its former labels go
+            series = attrs.evolve(series, notes=tuple(filter(study.tells, series.notes)))
+        if name in drawn or name in regions or renamed:
+            with study.naming(name):
+                series = with_labels(series, spec, drawn.get(name), regions.get(name))
+        study = study.with_series({name: series})
+    return Resumed(spec=spec, study=with_times(study, spec), edits=edits)
+
+
+def resume(
+    earlier: Result | None, spec: Spec, study: Study, overridden: Collection[str], reference: int | None
+) -> Resumed:
     """Take over the edits of `earlier`. They give way only to arguments that differ from those of its own run."""
-    edits, fresh = Edits.of(earlier), Edits.none(series)
-    if not edits.parts and not edits.settings:
-        return Resumed(spec=spec, series=series, edits=fresh)
-    old = earlier.series
-    if not _same_images(old, series):
-        raise _misfit(earlier, edits, "they were made for other images than these")
-    parts = [part for part in edits.parts if fresh.given[part] in ("", edits.given.get(part, fresh.given[part]))]
-    superseded = [p for p in edits.parts if p not in parts and fresh.given[p] != _checksums(old.labels)[p]]
-    if parts and old.labels:
-        if reference_stated and series.reference != old.reference:
-            raise _misfit(earlier, edits, f"they belong to frame {old.reference}, not to {series.reference}")
-        series = attrs.evolve(series, reference=old.reference)
-        if "labels" in parts:
-            segments = series.labels.segments if series.labels else None
-            series = attrs.evolve(series, labels=attrs.evolve(old.labels, segments=segments, automatic=False))
+    fresh = Edits.none(study)
+    if earlier is None or not str(edits := Edits.of(earlier)):
+        return Resumed(spec=spec, study=study, edits=fresh)
+    stored, stated = earlier.study, reference is not None or isinstance(spec.reference, int)
+    kept_parts, superseded, segments = list[str](), list[str](), {}
+    for was, old in stored.items():
+        if not (edited := edits.parts_of(was, stored)) and not (edits.settings and was == stored.main):
+            continue
+        # A series is known by its images, as its name may differ from run to run.
+        name = next((name for name in sorted(study, key=was.__ne__) if _same_images(old, study[name])), None)
+        if name is None:
+            raise _misfit(earlier, edits, "they were made for other images than these")
+        series, now = study[name], _checksums(study[name].labels)
+        parts = [p for p in edited if now[p] in ("", edits.given.get(_key(was, stored.main, p), now[p]))]
+        overruled = [p for p in edited if p not in parts and now[p] != _checksums(old.labels)[p]]
+        superseded += [f"{series_folder(was, stored.main)}input/{part}" for part in overruled]
+        kept_parts += [_key(name, study.main, part) for part in parts]
+        if parts and old.labels:
+            if stated and series.reference != old.reference:
+                raise _misfit(earlier, edits, f"they belong to frame {old.reference}, not to {series.reference}")
+            labels = series.labels
+            if "labels" in parts:
+                labels = attrs.evolve(old.labels, segments=labels.segments if labels else None, automatic=False)
+            if "segments" in parts and old.labels.segments is not None:
+                segments[name] = Labels(old.labels.segments)
+            study = study.with_series({name: attrs.evolve(series, reference=old.reference, labels=labels)})
+    relabelled = any(file.endswith("labels") for file in superseded)
+    with_settings, notes = _with_settings(earlier, edits, spec, overridden, relabelled)
+    kept = fresh.with_parts(kept_parts).with_settings(spec, with_settings)
+    notes = (f"Kept from `analyze`: {kept}. --discard-edits drops them.", *notes) if str(kept) else notes
+    return Resumed(
+        spec=with_settings, study=study, edits=kept, segments=segments, superseded=tuple(superseded), notes=notes
+    )
+
+
+def _with_settings(
+    earlier: Result, edits: Edits, spec: Spec, overridden: Collection[str], relabelled: bool
+) -> tuple[Spec, tuple[str, ...]]:
+    """The spec with the edits' settings, and a note of those that this run overrules."""
     table, settings, overruled = _table(spec), {}, []
     for key, value in edits.settings.items():
         *tables, name = key.split(".")
@@ -111,7 +196,7 @@ def resume(earlier: Result, spec: Spec, series: Series, overridden: Collection[s
             raise _misfit(earlier, edits, f"this spec has no {'.'.join(tables)}")
         now = parent.get(name, False)
         stated = any(f"{key}.".startswith(f"{other}.") for other in overridden) and now != edits.replaced.get(key)
-        if now != value and (stated or (key.startswith("labels.") and "labels" in superseded)):
+        if now != value and (stated or (key.startswith("labels.") and relabelled)):
             overruled.append(f"{key} = {value}")
         elif now != value:
             settings[key], table = value, merge(table, nest(key, value))
@@ -119,18 +204,7 @@ def resume(earlier: Result, spec: Spec, series: Series, overridden: Collection[s
         edited = load_spec(spec, anchored(settings, earlier.folder))
     except SpecError as error:
         raise _misfit(earlier, edits, "; ".join(error.problems)) from error
-    kept = fresh.with_parts(parts).with_settings(spec, edited)
-    notes = [f"Kept from `analyze`: {kept}. --discard-edits drops them."] if str(kept) else []
-    notes += [f"This run overrules what `analyze` had set: {', '.join(overruled)}."] if overruled else []
-    regions = old.labels.segments if old.labels and "segments" in parts else None
-    return Resumed(
-        spec=edited,
-        series=series,
-        edits=kept,
-        segments=None if regions is None else Labels(regions),
-        superseded=tuple(f"input/{part}" for part in superseded),
-        notes=tuple(notes),
-    )
+    return edited, (f"This run overrules what `analyze` had set: {', '.join(overruled)}.",) if overruled else ()
 
 
 def _misfit(earlier: Result, edits: Edits, cause: str) -> InputError:

@@ -96,6 +96,8 @@ class Findings:
     """Each is written to `tables/NAME.csv`."""
     maps: Mapping[str, Array] = attrs.field(factory=dict)
     """(X, Y, Z) or (X, Y, Z, C) on the reference grid. Each is written to `maps/NAME.nii.gz`."""
+    series_maps: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
+    """In a study, `maps` are the main series'. These are any series' by its name, on its own reference grid."""
     sections: Sequence[Section] = ()
     regional: Mapping[str, Mapping[str, float]] = attrs.field(factory=dict)
     """By measure and then by region, for `tables/regional.csv`, which a cohort pools."""
@@ -107,3 +109,17 @@ class Findings:
     """What was measured and how, with citations, as a paper would put it."""
     thumbnail: Picture | None = None
     """A small strip by which to judge the result at a glance, in a cohort's review page."""
+
+    def of_series(self, name: str) -> Findings:
+        """These findings, named after their series so that they can stand beside those of the study's others."""
+
+        def named(items: Mapping[str, Any]) -> dict[str, Any]:
+            return {f"{name}_{key}": value for key, value in items.items()}
+
+        return Findings(
+            **{part: named(getattr(self, part)) for part in ("measures", "tables", "regional", "curves", "meanings")},
+            headline=[f"{name}_{key}" for key in self.headline],
+            checks=[attrs.evolve(check, name=f"{name}_{check.name}") for check in self.checks],
+            series_maps={name: self.maps},
+            sections=[attrs.evolve(section, title=f"{section.title}: {name}") for section in self.sections],
+        )

@@ -47,6 +47,11 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
+def series_folder(name: str, main: str) -> str:
+    """How the names of a series' files begin in a result: the main one's lie at the top."""
+    return "" if name == main else f"series/{name}/"
+
+
 def as_folder(folder: Any) -> Path:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"a result folder is given by its path, not as {type(folder).__name__}")
@@ -121,7 +126,7 @@ class Replacement:
                 (self.new / kept).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(self.old / name, self.new / kept, follow_symlinks=False)
                 self._set_aside.add(kept.as_posix())
-                hint = " It is measured only if given as --labels." if name.startswith("maps/labels") else ""
+                hint = " It is measured only if given as --labels." if "/maps/labels" in f"/{name}" else ""
                 notes.append(f"Your version of {name} is now {kept.as_posix()}.{hint}")
                 self.outdated.append(name)
             elif own:

@@ -64,7 +64,9 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
     headline = headline_of(summary)
     table = Table({"measure": list(headline), "value": list(headline.values())})
     overview = [*([table] if headline else []), *summary["notes"]]
+    several = len(summary["series"]) > 1
     made_by = {
+        **({"series": ", ".join(summary["series"]), "main series": summary["main_series"]} if several else {}),
         "frames": summary["frames"],
         "reference frame": summary["reference"],
         **{key: summary[key] for key in ("seed", "threads", "device")},

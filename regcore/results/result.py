@@ -14,19 +14,20 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regcore.context import Context
+from regcore import steps
 from regcore.data.grid import Array
 from regcore.data.series import Series
+from regcore.data.study import Study, require_series
 from regcore.errors import InputError
 from regcore.protocols import Registration
 from regcore.results.figures import FORMATS, checked_formats, figures_of, save_figures
-from regcore.results.findings import Findings, Section
-from regcore.results.folder import as_folder, read_summary
+from regcore.results.findings import Section
+from regcore.results.folder import as_folder, read_summary, series_folder
 from regcore.results.report import render_overview
 from regcore.results.storage import load_frames, load_series, load_transform, require_plugin
 from regcore.results.trace import Trace
 from regcore.runtime import running
-from regcore.specs.spec import Spec, load_spec, overridden_keys
+from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
 from regcore.specs.toml import read_toml
 from regcore.transforms.points import move_points
 from regcore.transforms.transform import Transform
@@ -34,16 +35,35 @@ from regcore.transforms.transform import Transform
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ANALYSIS_KEYS = ("labels", "analyses", "duration_ms")
-"""The keys of a spec that can change without registering again."""
-
 
 class Result:
-    """A result folder. Each part is read when it is first used."""
+    """A result folder. Each part is read when it is first used.
+
+    Of a study, `series`, `transform`, `registered` and `move_points` are the main series', and `of` gives another's.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = as_folder(folder)
         self.summary = read_summary(self.folder)
+        self.main: str = self.summary.get("main_series", "main")
+        self.names: list[str] = list(self.summary.get("series", [self.main]))
+        """Those of the study's series."""
+        self.name = self.main
+        """The one that `series` is."""
+        self._of = {self.main: self}
+
+    def of(self, name: str) -> Result:
+        """The same result, with another of its series in the main one's place."""
+        require_series(name, self.names)
+        if name not in self._of:
+            other = self._of[name] = Result(self.folder)
+            other.name, other._of = name, self._of
+        return self._of[name]
+
+    @property
+    def series_folder(self) -> Path:
+        """Where this series' `registered.nii.gz`, `input` and `maps` lie."""
+        return self.folder / series_folder(self.name, self.main)
 
     def __repr__(self) -> str:
         return f"Result({str(self.folder)!r})"
@@ -63,21 +83,34 @@ class Result:
 
     @property
     def frame_count(self) -> int:
-        return int(self.summary["frames"])
+        return int(self.summary.get("series", {}).get(self.name, self.summary)["frames"])
 
     @cached_property
     def transform(self) -> Transform:
-        return load_transform(self.folder / "transform.safetensors")
+        return load_transform(self.series_folder / "transform.safetensors")
 
     @cached_property
     def series(self) -> Series:
         """The original frames, with their labels and facts."""
-        return load_series(self.folder / "input")
+        return load_series(self.series_folder / "input")
 
     @cached_property
     def registered(self) -> Array:
         """(F, X, Y, Z): every frame on the reference frame's grid."""
-        return np.stack(load_frames(self.folder / "registered.nii.gz", self.series.grid))
+        return np.stack(load_frames(self.series_folder / "registered.nii.gz", self.series.grid))
+
+    @property
+    def registration(self) -> Registration:
+        return Registration(series=self.series, transform=self.transform, registered=self.registered)
+
+    @property
+    def study(self) -> Study:
+        """Every series by name."""
+        return Study(series={name: self.of(name).series for name in self.names}, main=self.main)
+
+    @property
+    def trace(self) -> Trace:
+        return Trace.load(self.folder / "trace.safetensors")
 
     def move_points(self, points: ArrayLike, frames: Sequence[int] | None = None) -> Array:
         """(F, N, 3): (N, 3) RAS points of the reference frame in the given frames, or in all."""
@@ -111,18 +144,10 @@ class Result:
         return load_spec({key: stored[key] for key in ANALYSIS_KEYS if key in stored}, overrides)
 
     def _sections(self) -> list[Section]:
-        registration = Registration(series=self.series, transform=self.transform, registered=self.registered)
+        registrations = {name: self.of(name).registration for name in self.names}
         with running(seed=self.summary["seed"], device="cpu") as context:
-            findings = analyse(self.analysis_spec(), registration, context)
-        own = [section for found in findings.values() for section in found.sections]
-        return [*own, *Trace.load(self.folder / "trace.safetensors").sections()]
-
-
-def analyse(spec: Spec, registration: Registration, context: Context) -> dict[str, Findings]:
-    findings = {}
-    for context.stage, analysis in spec.analyses.items():
-        findings[context.stage] = analysis.analyse(registration, context)
-    return findings
+            findings = steps.analyse(self.analysis_spec(), self.study, registrations, context)
+        return [*(section for found in findings.values() for section in found.sections), *self.trace.sections()]
 
 
 def _read_columns(path: Path) -> dict[str, list[Any]]:

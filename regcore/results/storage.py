@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,10 +19,13 @@ from safetensors.torch import save
 from regcore.data.grid import Array, Grid
 from regcore.data.nifti import read_nifti, write_nifti
 from regcore.data.series import Labels, Segmentation, Series
+from regcore.data.study import Study
 from regcore.errors import InputError
 from regcore.inputs.labels import match_labels
 from regcore.protocols import Model, Registration
-from regcore.results.publishing import published
+from regcore.results.folder import series_folder
+from regcore.results.publishing import FILES, published
+from regcore.results.trace import Trace
 from regcore.specs.parsing import parse
 from regcore.specs.registry import registry
 from regcore.specs.toml import anchored
@@ -28,6 +33,27 @@ from regcore.transforms.transform import Composed, Domain, Field, Slicewise, Tra
 
 _LEAST_ROUNDED_VOXELS = 2**23  # below it, float32 takes under 30 MB
 _LEAST_ROUNDED_LEVELS = 255  # as in an 8-bit image
+_REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.nii.gz", "input/frame", FILES)
+
+
+@contextmanager
+def storing(registrations: Mapping[str, Registration], main: str, trace: Trace, folder: Path) -> Iterator[None]:
+    """Write what registering made. The images are compressed while the block runs."""
+    folders = {folder / series_folder(name, main): registration for name, registration in registrations.items()}
+    for registration in registrations.values():
+        round_like_input(registration.registered, registration.series)
+    with ThreadPoolExecutor(1) as writer:
+        written = writer.map(save_images, folders.values(), folders)
+        yield
+        list(written)
+    for own, registration in folders.items():
+        save_transform(registration.transform, own / "transform.safetensors")
+    trace.save(folder / "trace.safetensors")
+
+
+def registration_files(study: Study) -> tuple[str, ...]:
+    """How the names begin of the files that `storing` writes."""
+    return tuple(series_folder(name, study.main) + file for name in study for file in _REGISTRATION_FILES)
 
 
 def save_transform(transform: Transform, path: Path) -> None:
@@ -127,7 +153,7 @@ def save_series(series: Series, folder: Path) -> None:
         "segmentation_names": _numbers(series.segmentation.names) if series.segmentation else {},
         "notes": series.notes,
     }
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "series.json").write_text(json.dumps(known), encoding="utf-8")
     for name, values in {"labels": labels and labels.values, "segments": labels and labels.segments}.items():
         if isinstance(values, np.ndarray):

@@ -6,37 +6,59 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
+import tomli_w
 
 from regcore.data.nifti import write_nifti
-from regcore.data.series import Series
+from regcore.data.study import Study
 from regcore.data.tables import Columns, write_table
 from regcore.errors import RegcoreError
 from regcore.results.findings import CYCLE_PERCENT, Findings
-from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement
+from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement, series_folder
+from regcore.results.publishing import published
 from regcore.results.report import THUMBNAILS, methods_paragraph, render_result
 from regcore.results.storage import save_series
 from regcore.results.trace import Trace
+from regcore.specs.spec import ANALYSIS_KEYS, Spec
+from regcore.specs.toml import read_toml
+
+
+def write_spec(spec: Spec, folder: Path, registered_by: Path | None = None) -> None:
+    """Write `spec.toml`. The keys about registering stay those of the result `registered_by`, if that is given."""
+    table = published(spec, into=folder)
+    if registered_by:
+        stored = {k: v for k, v in read_toml(registered_by / "spec.toml").items() if k not in ANALYSIS_KEYS}
+        table = stored | {k: v for k, v in table.items() if k in ANALYSIS_KEYS}
+    (folder / "spec.toml").write_text(tomli_w.dumps(table), encoding="utf-8")
 
 
 def write_findings(
-    replacement: Replacement, series: Series, findings: Mapping[str, Findings], trace: Trace, about: Mapping[str, Any]
+    replacement: Replacement, study: Study, findings: Mapping[str, Findings], trace: Trace, about: Mapping[str, Any]
 ) -> None:
     """Write all that depends on the labels and the analyses, and last the summary."""
     folder = replacement.new
-    save_series(series, folder / "input")
     for name, columns in _tables(findings).items():
         write_table(folder / "tables" / f"{_file_name(name)}.csv", columns)
-    for name, voxels in _pooled(findings, "maps").items():
-        write_nifti(folder / "maps" / f"{_file_name(name)}.nii.gz", voxels, series.grid)
+    for name, series in study.items():
+        own = folder / series_folder(name, study.main)
+        save_series(series, own / "input")
+        maps = {
+            analysis: Findings(maps={**(found.maps if name == study.main else {}), **found.series_maps.get(name, {})})
+            for analysis, found in findings.items()
+        }
+        for title, voxels in _pooled(maps, "maps").items():
+            write_nifti(own / "maps" / f"{_file_name(title)}.nii.gz", voxels, series.grid)
     summary = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "frames": len(series),
-        "reference": series.reference,
+        "frames": len(study.main_series),
+        "reference": study.main_series.reference,
+        "series": {name: {"frames": len(series), "reference": series.reference} for name, series in study.items()},
+        "main_series": study.main,
         "measures": _plain(_pooled(findings, "measures")),
         "headline": [name for found in findings.values() for name in found.headline],
         "checks": [attrs.asdict(check) for found in findings.values() for check in found.checks],

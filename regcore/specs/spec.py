@@ -12,12 +12,14 @@ import tomli_w
 
 from regcore.errors import InputError
 from regcore.options import SLOT_KINDS, option
-from regcore.protocols import Analysis, Labeller, Preprocessor, Reader, Segmenter, Solver
+from regcore.protocols import Analysis, Arranger, Labeller, Preprocessor, Reader, Segmenter, Solver
 from regcore.specs.parsing import parse, unparse
 from regcore.specs.registry import registry
 from regcore.specs.toml import as_path, merge, nested, read_toml
 
-_REGISTRATION_KEYS = ("segmenter", "preprocess", "stages", "interpolation")
+ANALYSIS_KEYS = ("labels", "analyses", "duration_ms")
+"""The keys of a spec that can change without registering again."""
+_REGISTRATION_KEYS = ("arranger", "segmenter", "preprocess", "stages", "interpolation")
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +35,9 @@ class Spec:
         default=None, above=0, help="How long the frames last in all, such as one cycle. It replaces the file's times."
     )
     readers: dict[str, Reader] = option(factory=dict, help="Options for readers; the rest keep their defaults.")
+    arranger: Arranger | None = option(
+        default=None, help="Chooses and names the series of a study. Without it, one series is read."
+    )
     labels: Labeller | None = option(default=None, help="Names the structures in `--labels`.")
     segmenter: Segmenter | None = option(default=None, help="Finds the structures in every frame; `--labels` win.")
     preprocess: dict[str, Preprocessor] = option(factory=dict, help="Run in order; only the stages see them.")

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from regcore.data.series import Series
+from regcore.data.study import Study
 from regcore.inputs.reading import read_series
 from regcore.protocols import (
     Analysis,
@@ -131,7 +132,7 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
         about = {"description": "", "notes": [], "seed": 0, "threads": 1, "device": "cpu"}
         about |= {"versions": {"regcore-imaging": ""}, "registration_methods": ""}
         with tempfile.TemporaryDirectory() as folder, replacing(Path(folder)) as replacement:
-            write_findings(replacement, case, {"checked": findings}, Trace({}, {}), about)
+            write_findings(replacement, Study.of(case), {"checked": findings}, Trace({}, {}), about)
 
 
 def _check_accepts(reader: Reader | LabelReader, path: Path) -> None:

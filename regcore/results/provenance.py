@@ -1,0 +1,49 @@
+"""What a summary records of how its result was made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+
+from regcore.context import Context
+from regcore.specs.registry import DISTRIBUTION, registry
+from regcore.specs.spec import Spec, components_of
+
+_OF_THE_REGISTRATION = ("description", "registration_notes", "registration_seconds", "seed", "threads", "device", "tag")
+
+
+def of_run(spec: Spec, context: Context, seconds: float) -> dict[str, Any]:
+    return _of_spec(spec) | {
+        "registration_seconds": round(seconds, 3),
+        "seed": context.seed,
+        "threads": torch.get_num_threads(),
+        "device": context.device.type,
+    }
+
+
+def of_reanalysis(summary: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
+    """The stored record, with the labeller and the analyses of `spec` in place of its own."""
+    now = _of_spec(spec)
+    solvers = {k: v for k, v in summary["components"].items() if not k.startswith(("labeller:", "analysis:"))}
+    return {key: summary[key] for key in _OF_THE_REGISTRATION} | {
+        "registration_methods": summary.get("registration_methods", ""),
+        "versions": now["versions"] | summary["versions"],
+        "analysis_versions": now["versions"],
+        "components": solvers | now["components"],
+    }
+
+
+def _of_spec(spec: Spec) -> dict[str, Any]:
+    entries = [registry().entry_of(type(part)) for part in components_of(spec)]
+    packages = dict.fromkeys([DISTRIBUTION, *(entry.package for entry in entries if entry.package)])
+    return {
+        "description": spec.description,
+        "registration_methods": spec.methods,
+        "versions": {name: registry().versions.get(name) or version(name) for name in packages}
+        | {"torch": str(torch.__version__), "numpy": np.__version__},
+        "components": {f"{entry.kind}:{entry.name}": entry.package for entry in entries},
+    }
