@@ -72,7 +72,7 @@ def run(
         about = provenance.of_run(spec, context, time.perf_counter() - started) | {
             "tag": tag,
             "edits": attrs.asdict(start.edits),
-            "registration_notes": without_paths([*as_read.all_notes, *context.notes], sources),
+            "registration_notes": without_paths([*provenance.reading_notes(as_read, study), *context.notes], sources),
         }
         study = study_without_paths(attrs.evolve(study, series={name: study[name] for name in transforms}), sources)
         study, registrations = steps.segment_registered(spec, study, steps.resample(spec, study, transforms), context)

@@ -12,6 +12,8 @@ from regcore.data.series import Series, check_size
 from regcore.errors import InputError
 from regcore.inputs.sources import Source, name_of
 
+_BRIGHTEST = "the brightest. For labels drawn on another, run with --reference N."
+
 
 def in_frame_order(inputs: Sequence[Source]) -> Sequence[Source]:
     """A shell expands `frame*.nii` to 1, 10, 2; such files go by their numbers. Any other order is the user's."""
@@ -41,14 +43,11 @@ def joined(parts: list[Series]) -> Series:
 
 
 def with_reference(series: Series, choice: int | str) -> Series:
-    if choice == "brightest":
-        choice = int(np.argmax([frame.mean() for frame in series.frames]))
-        if choice:
-            series = series.with_notes(
-                f"The reference is frame {choice}, the brightest. For labels drawn on another, run with --reference N."
-            )
-    if isinstance(choice, str):
+    if choice == "first":
         return series
-    if not 0 <= choice < len(series):
-        raise InputError(f"reference frame {choice} is out of range: the frames are 0 to {len(series) - 1}")
-    return attrs.evolve(series, reference=choice)
+    frame = int(np.argmax([frame.mean() for frame in series.frames])) if isinstance(choice, str) else choice
+    if not 0 <= frame < len(series):
+        raise InputError(f"reference frame {frame} is out of range: the frames are 0 to {len(series) - 1}")
+    notes = [note for note in series.notes if frame == series.reference or not note.endswith(_BRIGHTEST)]
+    notes += [f"The reference is frame {frame}, {_BRIGHTEST}"] if frame and choice == "brightest" else []
+    return attrs.evolve(series, reference=frame, notes=tuple(notes))

@@ -11,6 +11,7 @@ from regcore.context import Context
 from regcore.data.grid import Array
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.data.study import Study
+from regcore.inputs.ordering import with_reference
 from regcore.protocols import FindsFrame, SeesRegistered, SegmentsStudy
 from regcore.specs.spec import Spec
 
@@ -62,4 +63,4 @@ def on_labelled_frame(series: Series, spec: Spec, context: Context) -> Series:
         f"The labels fit frame {frame} clearly better than frame {series.reference}, so frame {frame} is the "
         "reference. --reference N overrules this."
     )
-    return attrs.evolve(series, reference=frame)
+    return with_reference(series, frame)

@@ -15,6 +15,7 @@ from regcore.data.series import Labels, Series
 from regcore.data.study import Study
 from regcore.errors import InputError, SpecError
 from regcore.inputs.labelling import sources_by_series, with_labels
+from regcore.inputs.ordering import with_reference
 from regcore.inputs.reading import Source, with_times
 from regcore.inputs.segmenting import on_labelled_frame, segmented
 from regcore.results.folder import changed_files, series_folder
@@ -172,7 +173,7 @@ def resume(
                 labels = attrs.evolve(old.labels, segments=labels.segments if labels else None, automatic=False)
             if "segments" in parts and old.labels.segments is not None:
                 segments[name] = Labels(old.labels.segments)
-            study = study.with_series({name: attrs.evolve(series, reference=old.reference, labels=labels)})
+            study = study.with_series({name: attrs.evolve(with_reference(series, old.reference), labels=labels)})
     relabelled = any(file.endswith("labels") for file in superseded)
     with_settings, notes = _with_settings(earlier, edits, spec, overridden, relabelled)
     kept = fresh.with_parts(kept_parts).with_settings(spec, with_settings)

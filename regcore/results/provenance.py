@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
+import attrs
 import numpy as np
 import torch
 
 from regcore.context import Context
+from regcore.data.study import Study
 from regcore.specs.registry import DISTRIBUTION, registry
 from regcore.specs.spec import Spec, components_of
 
@@ -23,6 +25,12 @@ def of_run(spec: Spec, context: Context, seconds: float) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "device": context.device.type,
     }
+
+
+def reading_notes(as_read: Study, now: Study) -> list[str]:
+    """The notes from reading that still hold. They stay with a result whatever labels it is given later."""
+    holding = {name: tuple(note for note in one.notes if note in now[name].notes) for name, one in as_read.items()}
+    return as_read.with_series({name: attrs.evolve(as_read[name], notes=holding[name]) for name in as_read}).all_notes
 
 
 def of_reanalysis(summary: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
