@@ -23,10 +23,11 @@ class MLP:
         default=1.0, above=0, help="How far the time input runs from the first frame to the last."
     )
     first_scale: float | None = option(
-        default=None,
+        default=5.0,
         above=0,
-        help="Standard deviation of the first layer's initial weights and biases, in place of Xavier's weights and "
-        "zero biases. With about 1, units start bent at different places, and detail is learnt much sooner.",
+        at_most=100,
+        help="Standard deviation of the first layer's initial weights and biases. Units then start bent at different "
+        "places, and detail is learnt much sooner. With false, they are Xavier's weights and zero biases.",
     )
     fade_mm: float = option(
         default=20.0, above=0, help="Beyond the region that was fitted, motion fades to nothing over this distance."
@@ -40,8 +41,11 @@ class MLP:
 class FourierMLP(MLP):
     """The network sees cos(Bx) and sin(Bx) in place of the scaled position x (Tancik et al. 2020)."""
 
+    first_scale: float | None = option(
+        default=None, above=0, at_most=100, help="As for `mlp`; the features already bend the units."
+    )
     features: int = option(default=8, at_least=3, at_most=4096, help="Rows of B.")
-    sigma: float = option(default=1.0, above=0, help="Standard deviation of B's random entries.")
+    sigma: float = option(default=4.0, above=0, at_most=1000, help="Standard deviation of B's random entries.")
 
     def build(self, domain: Domain) -> NetworkField:
         return NetworkField(self, domain, self.sigma * torch.randn(domain.grid.ndim, self.features))

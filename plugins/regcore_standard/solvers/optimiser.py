@@ -38,7 +38,7 @@ from regcore_standard.solvers.descent import Descent, keeps_samples
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import Level, Scaling, check_planes, finest_mm, intensity_ranges
 
-_RATE_OF_WEIGHTS = 1e-3
+_RATE_OF_WEIGHTS = 2e-3
 _PREDICTION_OPTIONS = ("model", "steps", "margin_mm")
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from skimage.metrics import normalized_mutual_information
 
 from regcore import InputError, Loss, TakesWeights, parse
@@ -12,6 +11,7 @@ from regcore_standard.losses.huber import Huber
 from regcore_standard.losses.l1 import L1
 from regcore_standard.losses.l2 import L2
 from regcore_standard.losses.lncc import LNCC
+from regcore_standard.losses.low_rank import LowRank
 from regcore_standard.losses.nmi import NMI
 from regcore_standard.losses.weighting import weighted_loss
 from tests.standard.solvers.scenes import loss_table
@@ -98,3 +98,12 @@ def test_nmi_keeps_a_histogram_for_each_frame():
     assert NMI()(fixed.expand(2, -1, -1), torch.cat([fixed, 1 - fixed])) == pytest.approx(
         NMI()(fixed, fixed).item(), abs=1e-5
     )
+
+
+def test_low_rank_counts_the_patterns_that_frames_mix_whatever_their_signs():
+    first, second = noise(2, 1, 20_000, 1)
+    gains = torch.tensor([-1.0, 0.5, 2.0])[:, None, None]
+    one_pattern = np.log(1 + 4 / 0.01) / (4 * np.log(101))
+    assert LowRank()(first.expand(3, -1, -1), gains * first + 1) == pytest.approx(one_pattern, abs=1e-3)
+    assert one_pattern < LowRank()(first.expand(3, -1, -1), gains * first + second) < 0.6
+    assert LowRank()(first.expand(3, -1, -1), noise(3, 20_000, 1, seed=1)) == pytest.approx(1, abs=1e-3)

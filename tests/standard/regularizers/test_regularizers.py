@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Field, InputError, Labels, Series, Step, compose
@@ -141,3 +140,13 @@ def test_velocity_is_measured_in_millimetres(grid):
     vectors = np.broadcast_to(3 * grid.basis[0] + 4 * grid.basis[1], (2, *grid.shape, 3))
     field = spline_from_coefficients(grid, vectors, 0, squarings=4)
     assert penalty_of(VelocityL2(weight=0.1), field, grid) == pytest.approx(2.5, rel=1e-4)
+
+
+def test_a_solvers_own_weighted_points_give_the_same_energy():
+    grid = GRIDS[0]
+    field, labels = linear(grid, 1.1 * np.eye(3)), half_labelled(grid)
+    points = torch.tensor(grid.points().reshape(-1, 3), dtype=torch.float32)
+    weights = torch.full((len(points),), 1 / len(points))
+    step = Step(field=field, transform=field, points=points, frames=torch.tensor([1]), progress=1.0, weights=weights)
+    penalty = NeoHookean().prepare(Series.on_grid(np.zeros((2, *grid.shape)), grid, labels=labels), Context())
+    assert penalty(step).item() == pytest.approx(penalty_of(NeoHookean(), field, grid, labels=labels), rel=1e-4)

@@ -4,6 +4,7 @@ from scipy.spatial import KDTree
 
 from regcore import Context, Labels, Series
 from regcore.testing import check_sampler
+from regcore_standard.samplers.central import Central
 from regcore_standard.samplers.random_points import NearLabels, Uniform
 from tests.grids import oblique_grid
 
@@ -15,7 +16,7 @@ def drawn(sampler, labels=None):
     return sampler.prepare(series, Context())().numpy()
 
 
-@pytest.mark.parametrize("sampler", [Uniform(), NearLabels(), NearLabels(mask="wall", within_mm=0.0)])
+@pytest.mark.parametrize("sampler", [Uniform(), Central(), NearLabels(), NearLabels(mask="wall", within_mm=0.0)])
 def test_conforms(sampler):
     check_sampler(sampler)
 
@@ -35,3 +36,12 @@ def test_nearness_is_to_the_named_structure_in_millimetres():
     points = drawn(NearLabels(mask="wall", within_mm=6.0), Labels(values, {"wall": 2}))
     distances = KDTree(GRID.points()[values == 2]).query(GRID.to_world(GRID.to_index(points).round()))[0]
     assert 5.5 < distances.max() <= 6.001
+
+
+def test_central_points_crowd_round_the_labels_or_else_the_middle():
+    values = np.zeros(GRID.shape, int)
+    values[5, 6, 4] = 1
+    for labels, centre in ((None, (np.array(GRID.shape) - 1) / 2), (Labels(values), (5, 6, 4))):
+        indices = GRID.to_index(drawn(Central(points=8000, spread=0.05), labels))
+        np.testing.assert_allclose(indices.mean(axis=0), centre, atol=0.05)
+        np.testing.assert_allclose(indices.std(axis=0), 0.05 * np.array(GRID.shape), rtol=0.05)
