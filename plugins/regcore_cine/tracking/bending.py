@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from regcore_cine.tracking.eigenbasis import Eigenbasis
 from regcore_cine.tracking.region import Region
-from regcore_cine.tracking.spectrum import Spectrum
 from regcore_standard.numerics.separable import filtered, gaussian_matrix, linear_matrix
 
 _TERMS_ALONG_AXIS = 4
@@ -19,29 +19,28 @@ _LESSER_MODES = 5e-3  # per mm² through the slices: the images cannot give that
 _TILT_PER_MM2 = 0.03  # against the bending of the motion through the slices
 
 
-class Bending:
+class FreeContractionBending:
     """The thin-plate energy of what is left of the motion once the best mix of `contractions` is taken from it."""
 
-    def __init__(self, region: Region, spectrum: Spectrum, within_mm2: float, across_mm2: float, modes: int) -> None:
-        tilt = _TILT_PER_MM2 * spectrum.mass * spectrum.slopes[..., -2:].sum(dim=-1)
-        within = within_mm2 * spectrum.bending
-        weights = [across_mm2 * (spectrum.bending + tilt), within, within]
-        self.weights = torch.stack(weights[spectrum.flat_axes :], dim=-1)[..., None]
+    def __init__(self, region: Region, basis: Eigenbasis, within_mm2: float, across_mm2: float, modes: int) -> None:
+        tilt = _TILT_PER_MM2 * basis.mass * basis.slopes[..., -2:].sum(dim=-1)
+        within = within_mm2 * basis.bending
+        weights = [across_mm2 * (basis.bending + tilt), within, within]
+        self.weights = torch.stack(weights[basis.flat_axes :], dim=-1)[..., None]
         """(Z, X, Y, D, 1)."""
         self.restraint = self.weights.new_zeros(*self.weights.shape[:4], modes)
         """(Z, X, Y, D, K) weights of the squared motion through the slices, in all modes but the first."""
         if region.grid.ndim == 3:
-            self.restraint[..., 0, 1:] = _LESSER_MODES * spectrum.mass[..., None]
-        self.contractions = _contractions(region, spectrum)
+            self.restraint[..., 0, 1:] = _LESSER_MODES * basis.mass[..., None]
+        self.contractions = _contractions(region, basis)
         """(Z, X, Y, D, M) amplitudes."""
         self._free = orthonormal(self.contractions, self.weights).flatten(0, 3)
 
-    def __call__(self, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
-        """The value, and its gradient, for (Z, X, Y, D, K) amplitudes."""
+    def __call__(self, amplitudes: Tensor) -> Tensor:
+        """The energy of (Z, X, Y, D, K) amplitudes."""
         shares = self._free.T @ (self.weights * amplitudes).flatten(0, 3)
         rest = amplitudes - (self._free @ shares).view_as(amplitudes)
-        force = (self.weights + self.restraint) * rest
-        return (force * rest).sum(), 2 * force
+        return ((self.weights + self.restraint) * rest.square()).sum()
 
 
 def orthonormal(fields: Tensor, weights: Tensor) -> Tensor:
@@ -52,17 +51,16 @@ def orthonormal(fields: Tensor, weights: Tensor) -> Tensor:
     return torch.unflatten(flat @ (vectors[:, kept] / values[kept].sqrt()), 0, fields.shape[:4]).float()
 
 
-def _contractions(region: Region, spectrum: Spectrum) -> Tensor:
-    """In-plane flows into the cavity, into its rim and into the wall, each times low powers of the height."""
-    nodes, known = spectrum.nodes, region.positions
+def _contractions(region: Region, basis: Eigenbasis) -> Tensor:
+    """In-plane flows into the cavity, its rim, the wall and the right ventricle, times low powers of the height."""
+    knots, known = basis.knots, region.positions
     rim = region.cavity * region.blurred(1 - region.cavity, 6.0)
-    to_nodes = [linear_matrix(nodes[0], known[0]), *(gaussian_matrix(nodes[a], known[a], 2.5) for a in (1, 2))]
-    sinks = filtered(torch.stack([region.cavity, rim, region.wall]), to_nodes).flatten(2)
-    places = torch.cartesian_prod(nodes[1], nodes[2])
+    to_knots = [linear_matrix(knots[0], known[0]), *(gaussian_matrix(knots[a], known[a], 2.5) for a in (1, 2))]
+    sinks = filtered(torch.stack([region.cavity, rim, region.wall, region.right_ventricle]), to_knots).flatten(2)
+    places = torch.cartesian_prod(knots[1], knots[2])
     offsets = places[:, None] - places
     flows = torch.einsum("pqd,szq->zpds", offsets / (offsets.square().sum(dim=-1, keepdim=True) + 1), sinks)
-    height = (nodes[0] / known[0][-1].clamp(min=1)).clamp(-1, 1)
+    height = (knots[0] / known[0][-1].clamp(min=1)).clamp(-1, 1)
     powers = height[:, None] ** torch.arange(_TERMS_ALONG_AXIS, device=height.device)
-    fields = pad(torch.einsum("zpds,zn->zpdsn", flows, powers).flatten(3), (0, 0, region.grid.ndim - 2, 0))
-    on_lattice = fields.flatten(2).unflatten(1, (len(nodes[1]), -1))
-    return torch.unflatten(spectrum.amplitudes(on_lattice), 3, fields.shape[2:])
+    fields = pad(torch.einsum("zpds,zn->sndzp", flows, powers).flatten(0, 1), (0, 0, 0, 0, region.grid.ndim - 2, 0))
+    return basis.amplitudes(fields.reshape(len(fields), -1, *basis.lattice.sizes))

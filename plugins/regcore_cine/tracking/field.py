@@ -1,16 +1,18 @@
-"""The `motion-modes` model: a few spline displacement fields, each with its own time course."""
+"""The `motion-modes` model: a few spline displacement fields, each with its own function of time."""
 
 from __future__ import annotations
 
 import itertools
-import math
 
+import attrs
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from regcore import Box, Domain, Field, Grid, component, option
-from regcore_standard.numerics.splines import along_axes, basis_matrix, evaluate
+from regcore_standard.numerics.separable import filtered
+from regcore_standard.numerics.splines import SplineLattice
+from regcore_standard.models.spline import STEP_VOXELS
 
 
 @component
@@ -18,40 +20,54 @@ class MotionModes:
     """u(x, t) = Σₖ aₖ(t) Uₖ(x), with cubic B-splines Uₖ that fade to zero outside the domain."""
 
     modes: int = option(default=4, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
-    spacing_mm: float = option(default=6.0, above=0, help="Between control points within a slice.")
+    spacing_mm: float = option(default=5.0, above=0, help="Between control points within a slice.")
     across_mm: float = option(default=7.0, above=0, help="Between control points across the slices.")
     fade_mm: float = option(default=25.0, above=0, help="The motion has ceased this far outside the domain.")
 
     def build(self, domain: Domain) -> ModeField:
         return ModeField(self, domain)
 
+    def step_size(self, voxel_mm: float) -> float:
+        return STEP_VOXELS * voxel_mm
+
+    def scaled(self, factor: float) -> MotionModes:
+        """For a heart that is `factor` times as large."""
+        return attrs.evolve(
+            self, **{name: factor * getattr(self, name) for name in ("spacing_mm", "across_mm", "fade_mm")}
+        )
+
 
 class ModeField(Field):
-    """`coefficients` are (K, D, *lattice) millimetres, and `courses` the (F, K) weight of each mode in each frame."""
+    """`coefficients` are (K, D, *lattice) millimetres, and `courses` the (F, K) temporal basis."""
 
     def __init__(self, model: MotionModes, domain: Domain) -> None:
         super().__init__(model, domain)
         grid = domain.grid
         self.fade_mm = model.fade_mm
         self.half_mm: list[float] = (grid.extent / 2).tolist()
-        self.knot_mm = [model.across_mm if axis == grid.slice_axis else model.spacing_mm for axis in grid.axes]
-        self.lattice = [math.ceil(size / gap - 1e-3) + 3 for size, gap in zip(grid.extent, self.knot_mm, strict=True)]
+        gaps = [model.across_mm if axis == grid.slice_axis else model.spacing_mm for axis in grid.axes]
+        self.lattice = SplineLattice.covering(grid.extent.tolist(), gaps)
         modes = max(1, min(model.modes, domain.frame_count - 1))
-        self.coefficients = nn.Parameter(torch.zeros(modes, grid.ndim, *self.lattice))
+        self.coefficients = nn.Parameter(torch.zeros(modes, grid.ndim, *self.lattice.sizes))
         phase = (torch.arange(domain.frame_count) - domain.reference) % domain.frame_count / domain.frame_count
-        self.courses = nn.Parameter(torch.sin(torch.pi * phase[:, None] * torch.arange(1, modes + 1)))
+        courses = torch.sin(torch.pi * phase[:, None] * torch.arange(1, modes + 1))
+        self.courses = nn.Parameter(courses, requires_grad=domain.frame_count > 2)  # of a pair, it would only rescale
 
-    def spline_matrix(self, axis: int, local: Tensor, order: int = 0) -> Tensor:
-        """(N, control points): their weights at (N,) local millimetres on one axis, or a derivative of those."""
-        size, gap = self.lattice[axis], self.knot_mm[axis]
-        return basis_matrix(local / gap + (size - 1) / 2, size, order) / gap**order
+    def faded_matrix(self, axis: int, local: Tensor, order: int = 0) -> Tensor:
+        """(N, control points): their weights at (N,) local millimetres on one axis, or with order 1 their slopes."""
+        fade, slope = (part[:, axis, None] for part in self._fade(local[:, None]))
+        faded = self.lattice.matrix(axis, local, order) * fade
+        return faded + self.lattice.matrix(axis, local) * slope if order else faded
+
+    def bending_energy(self, frames: Tensor) -> Tensor:
+        return self.lattice.bending_energy(torch.tensordot(self.courses[frames], self.coefficients, 1))
 
     def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
         return self._splines(local, frames, gradient=False)[..., 0] * self._fade(local)[0].prod(-1, keepdim=True)
 
     def with_gradient(self, local: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
         splines = self._splines(local, frames, gradient=True)
-        values, slopes = splines[..., 0], splines[..., 1:] / local.new_tensor(self.knot_mm)
+        values, slopes = splines[..., 0], splines[..., 1:]
         fades, fade_slopes = self._fade(local)
         own_axis = torch.eye(local.shape[-1], dtype=torch.bool, device=local.device)
         fade_gradient = torch.where(own_axis, fade_slopes[..., None, :], fades[..., None, :]).prod(-1)
@@ -68,10 +84,9 @@ class ModeField(Field):
         first, matrices = self.to_local(points[0, 0, 0]), []
         for axis, partner in enumerate(partners):
             local = first[axis] + steps[axis, partner] * torch.arange(grid.shape[partner], device=frames.device)
-            fade = _smooth_step((local.abs() - self.half_mm[axis]) / self.fade_mm)[0]
-            matrices.append(self.spline_matrix(axis, local) * fade[:, None])
+            matrices.append(self.faded_matrix(axis, local))
         in_world = torch.einsum("kd...,dw->kw...", self.coefficients, self.basis)
-        modes = along_axes(in_world, matrices).permute(0, *(2 + np.argsort(partners)).tolist(), 1)
+        modes = filtered(in_world, matrices).permute(0, *(2 + np.argsort(partners)).tolist(), 1)
         courses = self.courses[frames] * (frames != self.domain.reference)[:, None]
         return torch.addmm(points.flatten(), courses, modes.flatten(1)).reshape(-1, *points.shape)
 
@@ -83,12 +98,11 @@ class ModeField(Field):
         return grid.box_around(own.centre + corners @ own.basis)
 
     def _splines(self, local: Tensor, frames: Tensor, *, gradient: bool) -> Tensor:
-        """(F, N, D, 1 or 1 + D), before fading; derivatives are per control point."""
-        positions = local / local.new_tensor(self.knot_mm) + (local.new_tensor(self.lattice) - 1) / 2
-        courses = self.courses[frames]
+        """(F, N, D, 1 or 1 + D), before fading."""
+        courses, evaluate = self.courses[frames], self.lattice.evaluate
         if local.ndim == 3 or len(frames) <= len(self.coefficients):
-            return evaluate(torch.tensordot(courses, self.coefficients, 1), positions, gradient=gradient)
-        return torch.einsum("fk,k...->f...", courses, evaluate(self.coefficients, positions, gradient=gradient))
+            return evaluate(torch.tensordot(courses, self.coefficients, 1), local, gradient=gradient)
+        return torch.einsum("fk,k...->f...", courses, evaluate(self.coefficients, local, gradient=gradient))
 
     def _fade(self, local: Tensor) -> tuple[Tensor, Tensor]:
         """Each axis's factor at (..., D) points, and its slope."""

@@ -3,93 +3,150 @@
 from __future__ import annotations
 
 import itertools
+import math
+from bisect import bisect
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Grid, Series, resample
-from regcore_standard.numerics.separable import centred, filtered, gaussian_matrix
+from regcore import Array, Box, Grid, Series, Transform, resample, warped
+from regcore_cine.tracking.shapes import shape_series
+from regcore_cine.tracking.wall_terms import enclosed
+from regcore_heart.size import heart_scale
+from regcore_standard.numerics.boxes import bounding_box
+from regcore_standard.numerics.separable import blurred, centred
 
 _MOTION_BLUR_MM = 6.0
 _HEART_RADIUS_MM = 60.0
 _MOVING_SHARE = 0.3
-_STEEPEST_GAIN_PER_MM = 0.015
-_GUESSED_WALL = 0.05  # how far dark tissue counts as wall when no labels say so
+_RIGHT_MARGIN = 0.5  # of the left ventricle's; only the right ventricle's outline is followed
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Region:
-    """Masks are (Z, X, Y) shares from 0 to 1."""
+    """Masks are (Z, X, Y) shares from 0 to 1.
 
+    Its lengths are those of the same heart at an adult's size: the world's millimetres over `scale`.
+    """
+
+    box: Box
+    """Of the series' voxels."""
     grid: Grid
-    """Orthogonal, with the slice axis first."""
+    """In the world. Orthogonal, with the slice axis first."""
+    scale: float
     images: Tensor
     """(F, Z, X, Y), with muscle near 0 and blood near 1."""
+    shapes: Tensor | None
+    """(F, Z, X, Y): the segmentation as an image, where there is one."""
     reference: int
-    heart: Tensor
     wall: Tensor
     cavity: Tensor
+    right_ventricle: Tensor
+
+    @property
+    def left_ventricle(self) -> Tensor:
+        return self.wall + self.cavity
+
+    @property
+    def heart(self) -> Tensor:
+        return (self.left_ventricle + self.right_ventricle).clamp(max=1)
+
+    @property
+    def spacing(self) -> list[float]:
+        return [float(gap) / self.scale for gap in self.grid.spacing]
 
     @property
     def positions(self) -> list[Tensor]:
-        return _positions(self.grid, self.images.device)
+        """Of the voxels on each axis, from the centre."""
+        return [centred(size, gap, self.wall.device) for size, gap in zip(self.grid.shape, self.spacing, strict=True)]
+
+    @property
+    def wall_size(self) -> float:
+        """In mm³, or mm² on a slice."""
+        return max(float(self.wall.sum()), 1.0) * math.prod(self.spacing[-self.grid.ndim :])
 
     def ends(self) -> tuple[float, float]:
-        """Where the heart's base and its narrower end, the apex, lie across the slices, out to their faces."""
-        areas, across, half = self.heart.sum(dim=(1, 2)), self.positions[0], float(self.grid.spacing[0]) / 2
+        """Where the base and the narrower end, the apex, lie across the slices, out to their faces."""
+        areas, across, half = self.left_ventricle.sum(dim=(1, 2)), self.positions[0], self.spacing[0] / 2
         first, last = across[areas > 0][[0, -1]].tolist()
         base_first = areas @ across < areas.sum() * (first + last) / 2
         return (first - half, last + half) if base_first else (last + half, first - half)
 
-    def blurred(self, values: Tensor, sigma_mm: float, across_mm: float | None = None) -> Tensor:
-        """(..., Z, X, Y) values under a Gaussian, which may have another width across the slices."""
-        sigmas = (sigma_mm if across_mm is None else max(across_mm, 1e-3), sigma_mm, sigma_mm)
-        pairs = zip(self.positions, sigmas, strict=True)
-        return filtered(values, [gaussian_matrix(at, at, sigma) for at, sigma in pairs])
+    def blurred(self, values: Tensor, sigma_mm: float, *, across: bool = True) -> Tensor:
+        """(..., Z, X, Y) values under a Gaussian, within the slices and if asked across them."""
+        return blurred(values, [sigma_mm / gap for gap in self.spacing[0 if across else 1 :]])
 
     def near(self, mask: Tensor, reach_mm: float) -> Tensor:
         """1 in a mask, falling to about 0 at twice `reach_mm` from it."""
         return (2.5 * self.blurred(mask, reach_mm)).clamp(max=1).maximum(mask)
 
 
-def find_region(series: Series, margin_mm: float, device: torch.device) -> Region:
-    """Round the labelled ventricle; else round all labels; else round what moves."""
-    wall, cavity = series.mask("wall"), series.mask("cavity")
-    if wall is not None and wall.any():
-        masks = [wall | (_enclosed(wall, series.grid) if cavity is None or not cavity.any() else cavity), wall]
+def find_region(series: Series, earlier: Transform | None, margin_mm: float, device: torch.device) -> Region:
+    """Round the labelled ventricles; else round all labels; else round what moves."""
+    shapes, series = shape_series(series), warped(series, earlier)
+    wall, cavity, right = (series.mask(name) for name in ("wall", "cavity", "right_ventricle"))
+    if wall is None or not wall.any():
+        labelled, wall, scale = series.mask(), None, 1.0
+        left = labelled if labelled is not None and labelled.any() else _moving_heart(series)
     else:
-        labelled = series.mask()
-        masks = [labelled if labelled is not None and labelled.any() else _moving_heart(series)]
-    grid = _upright(series.grid, series.grid.to_world(np.argwhere(masks[0])), margin_mm)
-    frames = _on_grid(series.frames, series.grid, grid).to(device)
-    heart, *known_wall = _on_grid(tuple(masks), series.grid, grid).to(device)
-    muscle = known_wall[0] if known_wall else None
-    if muscle is not None and grid.ndim == 3:
-        frames = frames - frames.min()
-        frames /= _coil_gain(frames[series.reference], grid, muscle > 0.5, heart - muscle > 0.5)
-    dark, bright = _muscle_and_blood(frames[series.reference], heart, muscle)
+        left = wall | (enclosed(wall, series.grid) if cavity is None or not cavity.any() else cavity)
+        scale = heart_scale(wall, series.grid)
+    if right is None and series.segmentation:
+        right = series.segmentation.values[series.reference] == series.segmentation.names.get("right_ventricle")
+    right = np.zeros_like(left) if right is None else right & ~left
+    box = _box(series, left, right, margin_mm * scale)
+    grid = _upright(series.grid, box)
+    frames = _on_grid(_without_blanks(series.frames, series), series.grid, grid).to(device)
+    inside, right_ventricle, *known = _on_grid([left, right, *([] if wall is None else [wall])], series.grid, grid).to(
+        device
+    )
+    muscle = known[0] if known else None
+    dark, bright = _muscle_and_blood(frames[series.reference], inside, muscle)
     images = (frames - dark) / (bright - dark)
     if muscle is None:
-        blood = heart * (images[series.reference] > 0.5)
-        muscle = _GUESSED_WALL * (heart - blood)
-    else:
-        blood = heart - muscle
-    return Region(grid=grid, images=images, reference=series.reference, heart=heart, wall=muscle, cavity=blood)
+        muscle = inside * (images[series.reference] <= 0.5)
+    outlines = shapes and _on_grid(_without_blanks(warped(shapes, earlier).frames, series), shapes.grid, grid).to(
+        device
+    )
+    return Region(
+        box=box,
+        grid=grid,
+        scale=scale,
+        images=images,
+        shapes=outlines,
+        reference=series.reference,
+        wall=muscle,
+        cavity=inside - muscle,
+        right_ventricle=right_ventricle,
+    )
 
 
-def _coil_gain(image: Tensor, grid: Grid, wall: Tensor, cavity: Tensor) -> Tensor:
-    """(X, Y): the exponential ramp within the slices that best explains the brightness of muscle and of blood."""
-    if not (wall.any() and cavity.any()):
-        return torch.ones_like(image[0])
-    blood = cavity & (image > _quantile(image[cavity], 0.5))
-    places = torch.cartesian_prod(*_positions(grid, image.device)).reshape(*image.shape, 3)
-    logs = image.clamp(min=0.01 * _quantile(image[cavity], 0.7) + 1e-30).log()
-    offsets = torch.cat([places[tissue] - places[tissue].mean(dim=0) for tissue in (wall, blood)])
-    contrasts = torch.cat([logs[tissue] - logs[tissue].mean() for tissue in (wall, blood)])
-    slopes = torch.linalg.solve(offsets.T @ offsets + torch.eye(3).to(image), offsets.T @ contrasts)
-    return torch.exp(places[0, ..., 1:] @ slopes[1:].clamp(-_STEEPEST_GAIN_PER_MM, _STEEPEST_GAIN_PER_MM))
+def _box(series: Series, left: Array, right: Array, margin_mm: float) -> Box:
+    """Round both ventricles, less any slices at its ends that are blank."""
+    grid = series.grid
+    margin = np.maximum(margin_mm / grid.spacing, 1)
+    boxes = [bounding_box(left, margin), *([bounding_box(right, _RIGHT_MARGIN * margin)] if right.any() else [])]
+    shown = bounding_box(np.ptp(series.frames[series.reference], tuple(_slices_first(grid)[1:]), keepdims=True) > 0)
+    box = [
+        slice(min(part.start for part in parts), max(part.stop for part in parts)) for parts in zip(*boxes, strict=True)
+    ]
+    across, kept = box[grid.slice_axis], shown[grid.slice_axis]
+    if min(across.stop, kept.stop) - max(across.start, kept.start) > 1:
+        box[grid.slice_axis] = slice(max(across.start, kept.start), min(across.stop, kept.stop))
+    return tuple(box)
+
+
+def _without_blanks(frames: Sequence[Array], series: Series) -> list[Array]:
+    """In place of each frame that is blank in the series, the mean of the nearest on both sides that are not."""
+    shown = [index for index, frame in enumerate(series.frames) if frame.min() < frame.max()]
+    filled = list(frames)
+    for index in set(range(len(frames))) - set(shown) if shown else ():
+        after = bisect(shown, index)
+        filled[index] = (frames[shown[after - 1]] + frames[shown[after % len(shown)]]) / 2
+    return filled
 
 
 def _muscle_and_blood(image: Tensor, heart: Tensor, wall: Tensor | None) -> tuple[float, float]:
@@ -107,15 +164,6 @@ def _quantile(values: Tensor, share: float) -> float:
     return float(values.kthvalue(1 + int(share * (len(values) - 1))).values)
 
 
-def _enclosed(wall: Array, grid: Grid) -> Array:
-    """The voxels that have wall on both sides, along either axis of their slice."""
-    inside = np.zeros_like(wall)
-    for axis in _slices_first(grid)[1:]:
-        before = np.logical_or.accumulate(wall, axis)
-        inside |= before & np.flip(np.logical_or.accumulate(np.flip(wall, axis), axis), axis)
-    return inside
-
-
 def _positions(grid: Grid, device: torch.device) -> list[Tensor]:
     return [centred(size, float(gap), device) for size, gap in zip(grid.shape, grid.spacing, strict=True)]
 
@@ -124,9 +172,9 @@ def _slices_first(grid: Grid) -> list[int]:
     return sorted(range(3), key=lambda axis: axis != grid.slice_axis)
 
 
-def _upright(grid: Grid, points: Array, margin_mm: float) -> Grid:
-    """A box round points, with the slices first. Its voxels are the grid's own, unless that is sheared."""
-    box = grid.crop(grid.box_around(points, margin_mm))
+def _upright(grid: Grid, part: Box) -> Grid:
+    """A box of a grid, with the slices first. Its voxels are the grid's own, unless that is sheared."""
+    box = grid.crop(part)
     order = _slices_first(grid)
     q, r = np.linalg.qr(box.affine[:3, order[::-1]])
     affine, shape = np.eye(4), np.array(box.shape)[order]
@@ -135,10 +183,10 @@ def _upright(grid: Grid, points: Array, margin_mm: float) -> Grid:
     return Grid(shape, affine)
 
 
-def _on_grid(images: tuple[Array, ...], source: Grid, target: Grid) -> Tensor:
+def _on_grid(images: Sequence[Array], source: Grid, target: Grid) -> Tensor:
     corners = np.array(list(itertools.product(*((0, size - 1) for size in target.shape))))
     indices = source.to_index(target.to_world(corners))
-    if np.abs(indices - np.rint(indices)).max() < 0.01:
+    if np.abs(indices - np.rint(indices)).max() < 0.01 and indices.min() > -0.5:
         box = tuple(
             slice(round(low), round(high) + 1) for low, high in zip(indices.min(0), indices.max(0), strict=True)
         )
@@ -154,10 +202,7 @@ def _moving_heart(series: Series) -> Array:
     grid, reference = series.grid, series.frames[series.reference]
     change = torch.from_numpy(sum((np.abs(frame - reference) for frame in series.frames), np.zeros_like(reference)))
     positions = _positions(grid, change.device)
-    near, wide = (
-        filtered(change, [gaussian_matrix(at, at, sigma) for at in positions])
-        for sigma in (_MOTION_BLUR_MM, _HEART_RADIUS_MM / 2)
-    )
+    near, wide = (blurred(change, (sigma / grid.spacing).tolist()) for sigma in (_MOTION_BLUR_MM, _HEART_RADIUS_MM / 2))
     places = torch.cartesian_prod(*positions)
     reached = ((places - places[wide.argmax()]).norm(dim=1) < _HEART_RADIUS_MM).reshape(grid.shape)
     return np.asarray(reached & (near >= _MOVING_SHARE * near[reached].max()))

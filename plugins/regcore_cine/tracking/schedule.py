@@ -12,27 +12,25 @@ class Level:
     """Of the motion; 0 is all that the splines can hold."""
     extra_modes: int = 0
     frames: int = 10
-    """The most frames that are matched, unless there are more modes. The others follow through the time courses."""
+    """The most frames that are matched, unless there are more modes. The others follow through the temporal basis."""
     bending: float = 1.0
     stiffness: float = 1.0
-    effort: float = 1.0
-    """These three multiply the solver's options for bending within slices, incompressibility and steps."""
+    effort: float = 1.5
+    """These three multiply the solver's options for bending within slices, regularizers and steps."""
     to_reference: float = 1.0
     to_neighbours: float = 0.0
     """The weights of matching each frame to the reference, and to the frames before and after it."""
     peaks: bool = False
     """Whether spare frames are those that have moved most, rather than an even spread."""
-    seeks_descent: bool = False
-    """Whether the motion through the slices is fitted, on evidence chosen for it. Else it is kept."""
+    keeps_descent: bool = False
+    """Whether the motion through the slices stays as earlier levels found it."""
 
 
 STACK = (
-    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.25, bending=6, seeks_descent=True),
-    Level(
-        blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.25, bending=6, seeks_descent=True
-    ),
-    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.5, bending=6, seeks_descent=True),
-    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, effort=1.5),
+    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.15, bending=6, effort=2),
+    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.15, bending=6),
+    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.3, bending=6, effort=1),
+    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, keeps_descent=True),
 )
 SLICE = (
     Level(

@@ -2,36 +2,105 @@
 
 from __future__ import annotations
 
-import itertools
 import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
+import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Domain, InputError, Series, Transform, component, option, warped
-from regcore_cine.tracking import evidence, schedule
-from regcore_cine.tracking.bending import Bending
-from regcore_cine.tracking.courses import key_frames, principal_courses, whitened
+from regcore import (
+    Context,
+    Domain,
+    HasVelocity,
+    Initialises,
+    InputError,
+    Loss,
+    Minimiser,
+    Model,
+    NeedsVelocity,
+    Penalty,
+    RegcoreError,
+    Regularizer,
+    Series,
+    Step,
+    Transform,
+    component,
+    compose,
+    option,
+)
+from regcore_cine.tracking import schedule
+from regcore_cine.tracking.contrast import Contrast, for_descent, for_one_slice, within_slices
 from regcore_cine.tracking.field import MotionModes
-from regcore_cine.tracking.lbfgs import minimise
 from regcore_cine.tracking.matching import Matching
-from regcore_cine.tracking.objective import Objective
+from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Motion
 from regcore_cine.tracking.region import Region, find_region
+from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import Level
-from regcore_cine.tracking.spectrum import Spectrum
-from regcore_cine.tracking.tissue import Tissue
+from regcore_cine.tracking.unfolding import unfold
+from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
+from regcore_standard.losses.pseudo_huber import PseudoHuber
+from regcore_standard.minimisers.lbfgs import LBFGS
+from regcore_standard.numerics.determinants import determinant
+from regcore_standard.regularizers.fold_barrier import FoldBarrier
+from regcore_standard.regularizers.incompressibility import Incompressibility
+
+
+_CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
+_CRUSHED = 0.18
+_WALL_DENSITY = 0.5
+
+
+def _tissue_terms() -> dict[str, Regularizer]:
+    return {
+        "incompressibility": Incompressibility(),
+        "wall-shear": WallShear(),
+        "even-stretch": EvenStretch(),
+        "fold-barrier": FoldBarrier(),
+    }
 
 
 @component
 class CineTracker:
-    """Fits a few modes of motion to the whole series, coarse to fine. It draws nothing at random."""
+    """Fits one motion to the whole series, coarse to fine. It draws nothing at random.
 
-    model: MotionModes = option(factory=MotionModes, help="The splines and the number of modes.")
+    It lowers (∫ loss + segmentation_weight ∫ difference of the segmentations + ∫ bending) / the wall's volume, plus the
+    regularizers. Lengths are an adult heart's, and scale with the labelled wall.
+    """
+
+    model: Model = option(factory=MotionModes, help="The family of motions. `motion-modes` is by far the fastest.")
+    loss: Loss = option(factory=PseudoHuber, help="What counts as a match. Muscle is near 0 and blood near 1.")
+    regularizers: dict[str, Regularizer] = option(
+        factory=_tissue_terms, help="By default incompressibility, wall-shear, even-stretch and fold-barrier."
+    )
+    minimiser: Minimiser = option(factory=LBFGS, help="What takes the steps.")
+    segmentation_weight: float = option(
+        default=1.5, at_least=0, help="Of matching the segmentations, where there are any."
+    )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
-    bending_across_mm2: float = option(default=10.0, above=0, help="The same for motion through the slices.")
-    incompressibility: float = option(default=3.5, at_least=0, help="Weight of (J − 1)² in the wall of a stack.")
-    steps: int = option(default=45, at_least=1, help="L-BFGS steps a level; the last of a stack has 50% more.")
+    bending_across_mm2: float = option(default=15.0, above=0, help="The same for motion through the slices.")
+    incompressibility: float | None = option(
+        default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`."
+    )
+    steps: int = option(
+        default=30, at_least=1, at_most=100_000, help="Steps a level; some levels take up to twice as many."
+    )
+
+    def problems(self) -> list[str]:
+        found = [
+            f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"'
+            for name, regularizer in self.regularizers.items()
+            if isinstance(regularizer, NeedsVelocity) and not isinstance(self.model, HasVelocity)
+        ]
+        if self.incompressibility and not any(
+            isinstance(term, Incompressibility) for term in self.regularizers.values()
+        ):
+            found.append("incompressibility would have no effect, as that regularizer has been removed")
+        if isinstance(self.model, Initialises):
+            found.append("this model predicts its parameters from the images; give it to an `optimiser` stage")
+        return found
 
     def check(self, series: Series) -> None:
         if not series.shares_grid:
@@ -41,46 +110,120 @@ class CineTracker:
 
     @torch.no_grad()
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        region = find_region(warped(series, earlier), self.margin_mm, context.device)
-        field = self.model.build(Domain(region.grid, len(series), series.reference)).to(context.device)
-        plan = _plan(region)
-        changes = region.blurred(plan[0][1].images, plan[0][0].blur_mm) * plan[0][1].trust.sqrt()
-        changes = (changes - changes[series.reference]).flatten(1)
-        products = changes @ changes.T
-        courses = products.new_zeros(len(series), 1)
-        amplitudes = products.new_zeros(1, 1, 1, region.grid.ndim, 1)
-        counts = [math.ceil(self.steps * level.effort) for level, _ in plan]
-        progress = context.steps(sum(counts))
-        for (level, seen), count in zip(plan, counts, strict=True):
-            basis, sizes = principal_courses(products, self.model.modes + level.extra_modes, series.reference)
-            frames = key_frames(basis, sizes, level.frames, series.reference, level.peaks)
-            basis, spectrum = whitened(basis, frames), Spectrum(field, level.shortest_wave_mm)
-            start = spectrum.padded(amplitudes @ (torch.linalg.pinv(basis) @ courses).T)
-            objective = self._objective(region, Matching(region, seen, level, spectrum, basis, frames), start)
-            best, losses = minimise(objective, objective.origin(), itertools.islice(progress, count))
-            context.record(*losses)
-            courses, amplitudes = basis, objective.amplitudes(best)
-            products = courses @ (amplitudes.flatten(0, 3).T @ amplitudes.flatten(0, 3)) @ courses.T
+        region = find_region(series, earlier, self.margin_mm, context.device)
+        domain, plan = Domain(region.grid, len(series), series.reference), _plan(region)
+        series = series.crop(region.box)
+        penalties = [self._weighted(term).prepare(series, context) for term in self.regularizers.values()]
+        progress = context.steps(sum(self._steps(level) for level, _ in plan))
+
+        def fit(motion: Motion, level: Level, contrast: Contrast) -> None:
+            matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight)
+            done = [level for level, _ in plan].index(level) / (len(plan) - 1)
+            objective = _objective(region, level, motion, matching, penalties, earlier, done)
+            values = self.minimiser.steps(objective, motion.parameters, self._steps(level), motion.step_size)
+            with torch.enable_grad():
+                for value, _ in zip(values, progress, strict=False):
+                    if not math.isfinite(value):
+                        raise RegcoreError(
+                            f"stage {context.stage!r} diverged; try another minimiser or stiffer regularizers"
+                        )
+                    context.record(value)
+            motion.update()
+
+        if isinstance(self.model, MotionModes):
+            field = self.model.scaled(region.scale).build(domain).to(context.device)
+            modes = _at_rest(region, *plan[0], field.coefficients)
+            for level, contrast in plan:
+                weights = self.bending_mm2 * level.bending, self.bending_across_mm2
+                fit(motion := ModeMotion(self.model, region, level, modes, weights), level, contrast)
+                modes = motion.modes()
+            field.coefficients.copy_(region.scale * modes.coefficients)
+            field.courses.copy_(modes.basis)
+            if any(isinstance(term, FoldBarrier) for term in self.regularizers.values()):
+                unfold(field)
+        else:
+            field = self.model.build(domain).to(context.device)
+            for level, contrast in plan:
+                fit(
+                    ModelMotion(field, region, level, series, self.bending_mm2 * level.bending, context),
+                    level,
+                    contrast,
+                )
         for _ in progress:  # steps that a level did not need
             pass
-        field.coefficients.copy_(spectrum.coefficients(objective.atria(amplitudes)))
-        field.courses.copy_(courses)
         return field
 
-    def _objective(self, region: Region, matching: Matching, start: Tensor) -> Objective:
-        level, spectrum = matching.level, matching.spectrum
-        if level.seeks_descent:
-            matching.pack_trabeculae(start)
-        tissue = Tissue(
-            region, spectrum, matching.courses, self.incompressibility * level.stiffness, 1.2 * level.gap_mm
+    def _steps(self, level: Level) -> int:
+        return math.ceil(self.steps * level.effort)
+
+    def _weighted(self, term: Regularizer) -> Regularizer:
+        if isinstance(term, Incompressibility) and self.incompressibility is not None:
+            return attrs.evolve(term, weight=self.incompressibility)
+        return term
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class _RasterStep(Step):
+    """Its points lie on a raster, where the motion has a faster way to its Jacobians."""
+
+    on_raster: Callable[[], Tensor]
+
+    @cached_property
+    def jacobians(self) -> Tensor:
+        return (
+            self.on_raster()
+            if self.transform is self.field
+            else self.transform.with_jacobian(self.points, self.frames)[1]
         )
-        bending = Bending(region, spectrum, self.bending_mm2 * level.bending, self.bending_across_mm2, start.shape[-1])
-        return Objective(region, matching, tissue, bending, start)
 
 
-def _plan(region: Region) -> list[tuple[Level, evidence.Evidence]]:
-    if region.grid.ndim == 2:
-        contrast, plain = evidence.for_one_slice(region), evidence.within_slices(region)
-        return [(level, plain if level is schedule.SLICE[-1] else contrast) for level in schedule.SLICE]
-    descent, within = evidence.for_descent(region), evidence.within_slices(region)
-    return [(level, descent if level.seeks_descent else within) for level in schedule.STACK]
+def _objective(
+    region: Region,
+    level: Level,
+    motion: Motion,
+    matching: Matching,
+    penalties: Sequence[Penalty],
+    earlier: Transform | None,
+    progress: float,
+) -> Callable[[], Tensor]:
+    points = _regularizer_points(region, level, motion)
+    transform, weights, wall_size = compose(motion.field, earlier), points.sizes / points.sizes.sum(), region.wall_size
+
+    def objective() -> Tensor:
+        motion.update()
+        step = _RasterStep(
+            field=motion.field,
+            transform=transform,
+            points=points.world,
+            frames=motion.frames,
+            progress=progress,
+            weights=weights,
+            on_raster=lambda: motion.jacobians(points),
+        )
+        return (matching() + motion.bending(step)) / wall_size + level.stiffness * sum(term(step) for term in penalties)
+
+    return objective
+
+
+def _regularizer_points(region: Region, level: Level, motion: Motion) -> SamplePoints:
+    """Densest where the motion so far crushes tissue, so that no fold hides between them; then in the wall."""
+    across_mm = max(level.gap_mm, _CLOSEST_LAYERS_MM)
+    everywhere = SamplePoints(region, _SURVEY_MM, across_mm, torch.ones_like(region.wall))
+    crushed = determinant(motion.jacobians(everywhere)).amin(dim=0) < _CRUSHED
+    usual = _WALL_DENSITY * region.near(region.wall, 2.0).maximum(0.12 + 0.28 * region.heart)
+    return SamplePoints(region, level.gap_mm, across_mm, usual.maximum(region.near(everywhere.on_region(crushed), 2.0)))
+
+
+def _plan(region: Region) -> list[tuple[Level, Contrast]]:
+    plain = within_slices(region)
+    levels, coarse = (
+        (schedule.SLICE, for_one_slice(region)) if region.grid.ndim == 2 else (schedule.STACK, for_descent(region))
+    )
+    return [(level, plain if level is levels[-1] else coarse) for level in levels]
+
+
+def _at_rest(region: Region, level: Level, contrast: Contrast, coefficients: Tensor) -> Modes:
+    """With the images' own changes in place of the motion's, for the first temporal basis."""
+    images = region.blurred(contrast.images, level.blur_mm) * contrast.weights.sqrt()
+    changes = (images - images[region.reference]).flatten(1)
+    return Modes(torch.zeros_like(coefficients[:1]), changes.new_zeros(len(changes), 1), changes @ changes.T)

@@ -10,11 +10,15 @@ from regcore_standard.numerics.determinants import determinant
 class FoldBarrier:
     """weight · mean max(0, least_volume − J)², with J = det ∇φ. It is zero wherever tissue keeps that much volume."""
 
-    weight: float = option(default=20.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
-    least_volume: float = option(default=0.1, above=0, at_most=1, help="The J below which it pushes back.")
+    weight: float = option(default=3000.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    least_volume: float = option(default=0.07, above=0, at_most=1, help="The J below which it pushes back.")
+    softer_at_first: float = option(
+        default=100.0, at_least=1, help="The weight starts this many times as low, as a stiff barrier slows a fit."
+    )
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         def penalty(step: Step) -> Tensor:
-            return self.weight * step.mean((self.least_volume - determinant(step.jacobians)).relu().square())
+            weight: float = self.weight * self.softer_at_first ** (step.progress - 1)
+            return weight * step.mean((self.least_volume - determinant(step.jacobians)).relu().square())
 
         return penalty

@@ -8,6 +8,9 @@ from regcore_standard.regularizers.at_points import AtPoints
 from regcore_standard.samplers.random_points import check_mask_name
 
 
+_CORE = 1.5  # a power of the structure's share, so that its blurred edge does not stiffen what lies next to it
+
+
 @component
 class Incompressibility:
     """Penalise change of volume in a structure: weight · mean (J − 1)², with J = det ∇φ.
@@ -16,9 +19,9 @@ class Incompressibility:
     there only the unevenness counts: weight · slice_share · mean (J − mean J)².
     """
 
-    weight: float = option(default=3.5, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    weight: float = option(default=6.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
     structure: str = option(default="wall", help="The labelled structure that keeps its volume.")
-    slice_share: float = option(default=0.03, at_least=0, help="The share of the weight that holds in one slice.")
+    slice_share: float = option(default=0.02, at_least=0, help="The share of the weight that holds in one slice.")
 
     def check(self, series: Series) -> None:
         check_mask_name(series, self.structure)
@@ -30,7 +33,7 @@ class Incompressibility:
         shares = AtPoints(mask[None], series.grid, context.device)
 
         def penalty(step: Step) -> Tensor:
-            volumes, (inside,) = determinant(step.jacobians), shares(step.points)
+            volumes, inside = determinant(step.jacobians), shares(step.points)[0] ** _CORE
             if series.grid.ndim == 3:
                 return self.weight * step.mean((volumes - 1).square(), inside)
             return self.weight * self.slice_share * step.variance(volumes, inside)

@@ -1,4 +1,4 @@
-"""The tracker's parts against analytic truth and finite differences."""
+"""The tracker's parts against analytic truth."""
 
 import numpy as np
 import pytest
@@ -7,36 +7,52 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from regcore import Domain, Grid, Transform
-from regcore.testing import check_model
+from regcore import Context, Domain, Grid, Step, Transform, jacobians
+from regcore.testing import check_model, check_regularizer
 from regcore.testing.examples import example_series
-from regcore_cine.tracking import evidence, schedule
-from regcore_cine.tracking.bending import Bending
-from regcore_cine.tracking.courses import key_frames, principal_courses, whitened
+from regcore_cine.tracking import schedule
+from regcore_cine.tracking.bending import FreeContractionBending
+from regcore_cine.tracking.eigenbasis import Eigenbasis
 from regcore_cine.tracking.field import MotionModes
-from regcore_cine.tracking.lbfgs import minimise
-from regcore_cine.tracking.matching import Matching
+from regcore_cine.tracking.motion import ModeMotion, Modes
 from regcore_cine.tracking.region import find_region
-from regcore_cine.tracking.spectrum import Spectrum
-from regcore_cine.tracking.tissue import Tissue
+from regcore_cine.tracking.sample_points import SamplePoints
+from regcore_cine.tracking.temporal_basis import key_frames, principal_basis, whitened
+from regcore_cine.tracking.unfolding import unfold
+from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
+from regcore_standard.regularizers.fold_barrier import FoldBarrier
+from regcore_standard.regularizers.incompressibility import Incompressibility
+
+CPU = torch.device("cpu")
+TERMS = [Incompressibility(), WallShear(), EvenStretch(), FoldBarrier()]
 
 
-def _parts(ndim):
-    series = example_series(ndim)
-    region = find_region(series, 10.0, torch.device("cpu"))
-    field = MotionModes().build(Domain(region.grid, 3, series.reference)).requires_grad_(False)
-    return region, Spectrum(field, 20.0), torch.tensor([[1.0, 0.3], [0, 0], [-0.5, 1]]), torch.tensor([2, 0])
+class Linear(Transform):
+    def __init__(self, matrix):
+        super().__init__()
+        self.matrix = torch.tensor(matrix, dtype=torch.float32)
+
+    def forward(self, points, frames):
+        return (points @ self.matrix.T).expand(len(frames), -1, -1)
 
 
-def _linear_motion(spectrum, gradient):
-    """One mode's amplitudes for u = gradient @ x."""
-    nodes = torch.cartesian_prod(*spectrum.nodes)[:, spectrum.flat_axes :]
-    values = (nodes @ torch.tensor(gradient, dtype=torch.float32).T).reshape(*map(len, spectrum.nodes), -1)
-    return spectrum.amplitudes(values)[..., None]
+def penalty(term, series, matrix):
+    """Of a linear map, given along the grid's own axes."""
+    basis = series.grid.basis
+    transform = Linear(np.eye(3) + basis.T @ (matrix - np.eye(len(basis))) @ basis)
+    points = torch.tensor(series.grid.points().reshape(-1, 3), dtype=torch.float32)
+    step = Step(field=transform, transform=transform, points=points, frames=torch.tensor([0]), progress=1.0)
+    with torch.no_grad():
+        return float(term.prepare(series, Context())(step))
 
 
 def test_the_model_conforms():
     check_model(MotionModes())
+
+
+@pytest.mark.parametrize("term", TERMS, ids=lambda term: type(term).__name__)
+def test_the_terms_conform(term):
+    check_regularizer(term, MotionModes())
 
 
 def test_motion_fades_smoothly_to_nothing_and_keeps_its_exact_jacobian():
@@ -51,68 +67,89 @@ def test_motion_fades_smoothly_to_nothing_and_keeps_its_exact_jacobian():
 
 
 @pytest.mark.parametrize("ndim", [2, 3])
-@pytest.mark.parametrize("name", ["matching", "tissue", "bending"])
-def test_hand_written_gradients_match_finite_differences(name, ndim):
-    region, spectrum, courses, frames = _parts(ndim)
-    level = (schedule.SLICE if ndim == 2 else schedule.STACK)[2]
-    term = {
-        "matching": lambda: Matching(region, evidence.within_slices(region), level, spectrum, courses, frames),
-        "tissue": lambda: Tissue(region, spectrum, courses[frames], 0.1, 3.0),
-        "bending": lambda: Bending(region, spectrum, 1.0, 10.0, 2),
-    }[name]()
-    generator = torch.Generator().manual_seed(0)
-    amplitudes, noise = torch.randn(2, *spectrum.mass.shape, ndim, 2, generator=generator)
-    gradient = term(4 * amplitudes)[1]
-    step = 0.003 * (gradient / gradient.std() + noise)
-    change = term(4 * amplitudes + step)[0] - term(4 * amplitudes - step)[0]
-    assert float(change / 2) == pytest.approx(float((gradient * step).sum()), rel=0.02)
+def test_the_fast_way_to_the_motion_is_the_fields_own(ndim):
+    region, generator = find_region(example_series(ndim), None, 10.0, CPU), torch.Generator().manual_seed(0)
+    shape = MotionModes().scaled(region.scale).build(Domain(region.grid, 3, 1)).coefficients.shape
+    basis = torch.tensor([[1.0, 0.3], [0, 0], [-0.5, 1]])
+    before = Modes(torch.randn(shape, generator=generator), basis, basis @ basis.T)
+    motion = ModeMotion(MotionModes(), region, schedule.STACK[2], before, (1.0, 1.0))
+    points = SamplePoints(region, 6.0, 6.0, region.heart)
+    moved, gradients = motion.field.with_jacobian(points.world, motion.frames)
+    along_axes = (moved - points.world) @ motion.field.basis.T / region.scale
+    assert along_axes.abs().max() > 0.1
+    torch.testing.assert_close(motion.displacement(points), along_axes.permute(2, 0, 1), atol=1e-3, rtol=0)
+    torch.testing.assert_close(motion.jacobians(points), gradients, atol=1e-4, rtol=0)
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
+@pytest.mark.parametrize("window", [1, 3])
+def test_thinned_points_still_measure_the_whole_region(window):
+    region = find_region(example_series(3), None, 10.0, CPU)
+    whole, thinned = (SamplePoints(region, 2.0, 4.0, d, window) for d in (1 + region.wall, 0.2 + 0.8 * region.wall))
+    assert len(thinned.kept) < 0.6 * len(whole.kept)
+    assert float(thinned.sizes.sum()) == pytest.approx(float(whole.sizes.sum()), rel=0.03)
+    patches = thinned.local.T.view(-1, window**2, 3)
+    assert torch.allclose(patches.amax(dim=1) - patches.amin(dim=1), torch.tensor([0, 2.0, 2.0]) * (window - 1))
+
+
+@settings(max_examples=10)
 @given(st.tuples(*[st.floats(-1, 1)] * 3))
-def test_a_rigid_turn_costs_the_tissue_nothing(turn):
-    region, spectrum, _, _ = _parts(3)
-    tissue = Tissue(region, spectrum, torch.ones(1, 1), 4.0, 4.0)
-    turned = tissue(_linear_motion(spectrum, Rotation.from_rotvec(turn).as_matrix() - np.eye(3)))[0]
-    assert turned < 1e-4 * tissue(_linear_motion(spectrum, 0.1 * np.eye(3)))[0]
+def test_a_rigid_turn_costs_nothing(turn):
+    turned = Rotation.from_rotvec(turn).as_matrix()
+    assert [penalty(term, example_series(3), turned) for term in TERMS] == pytest.approx([0] * 4, abs=1e-6)
 
 
-@pytest.mark.parametrize(("ndim", "penalty"), [(3, 4 * 0.331**2), (2, 0.0)])
-def test_only_a_stack_resists_swelling(ndim, penalty):
-    region, spectrum, _, _ = _parts(ndim)
-    tissue = Tissue(region, spectrum, torch.ones(1, 1), 4.0, 3.0)
-    value = tissue(_linear_motion(spectrum, 0.1 * np.eye(ndim)))[0]
-    assert float(value / tissue.wall.sum()) == pytest.approx(penalty, abs=1e-3)
+@pytest.mark.parametrize(("ndim", "expected"), [(3, 4 * 0.331**2), (2, 0.0)])
+def test_only_a_stack_resists_swelling(ndim, expected):
+    swollen = penalty(Incompressibility(weight=4), example_series(ndim), 1.1 * np.eye(ndim))
+    assert swollen == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_walls_terms_have_their_analytic_values_on_a_ring():
+    # Round a ring, diag(a, b) leans by (a² − b²) sin θ cos θ, and stretches by √(a² sin² θ + b² cos² θ).
+    ring, stretched = example_series(2), np.diag([1.2, 0.9])
+    angles = np.linspace(0, np.pi, 180, endpoint=False)
+    assert penalty(WallShear(weight=1), ring, stretched) == pytest.approx((1.2**2 - 0.9**2) ** 2 / 8, rel=0.05)
+    variance = np.hypot(1.2 * np.sin(angles), 0.9 * np.cos(angles)).var()
+    assert penalty(EvenStretch(weight=1), ring, stretched) == pytest.approx(variance, rel=0.05)
+
+
+def test_the_barrier_is_felt_only_near_a_fold():
+    barrier, series = FoldBarrier(weight=2, least_volume=0.1), example_series(3)
+    assert penalty(barrier, series, np.diag([0.2, 1, 1])) == 0
+    assert penalty(barrier, series, np.diag([-0.2, 1, 1])) == pytest.approx(2 * 0.3**2, rel=1e-3)
 
 
 def test_shortening_and_contraction_do_not_count_as_bending():
-    region, spectrum, _, _ = _parts(3)
-    bending = Bending(region, spectrum, 1.0, 1.0, 1)
+    region = find_region(example_series(3), None, 10.0, CPU)
+    basis = Eigenbasis(MotionModes().build(Domain(region.grid, 3, 1)).lattice, 20.0, CPU)
+    bending = FreeContractionBending(region, basis, 1.0, 1.0, 1)
+    shortening = torch.zeros(1, 3, *basis.lattice.sizes)
+    shortening[0, 0] = -0.2 * basis.knots[0][:, None, None]
     contraction = bending.contractions[..., :1]
-    free = contraction + _linear_motion(spectrum, np.diag([-0.2, 0, 0]))
-    assert bending(free)[0] < 1e-3 * (bending.weights * contraction.square()).sum()
+    assert bending(contraction + basis.amplitudes(shortening)) < 1e-3 * (bending.weights * contraction.square()).sum()
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@pytest.mark.parametrize("slices", [1, 6])
+def test_a_fold_is_smoothed_away_and_the_rest_is_left_alone(slices):
+    grid = Grid((40, 40, slices), np.diag([2, 2, 8, 1]))
+    field = MotionModes().build(Domain(grid, 2, 0)).requires_grad_(False)
+    field.coefficients.normal_(0, 0.2, generator=torch.Generator().manual_seed(0))
+    field.coefficients[0, 0, 5, 5] += 25
+    before, points = field.coefficients.clone(), np.random.default_rng(0).uniform(0, (80, 80, 8 * slices), (9000, 3))
+    assert np.linalg.det(jacobians(field, points, [1])).min() < 0
+    unfold(field)
+    assert np.linalg.det(jacobians(field, points, [1])).min() > 0
+    assert torch.equal(field.coefficients[:, :, 11:], before[:, :, 11:])
+
+
 @given(st.integers(2, 40), st.integers(0, 5), st.integers(0, 1000), st.booleans())
-def test_key_frames_determine_every_course_whatever_the_rank(count, rank, seed, peaks):
+def test_key_frames_determine_the_temporal_basis_whatever_its_rank(count, rank, seed, peaks):
     reference = seed % count
     motion = torch.randn(count, rank, generator=torch.Generator().manual_seed(seed))
     motion = motion - motion[reference]
-    courses, sizes = principal_courses(motion @ motion.T, 5, reference)
-    frames = key_frames(courses, sizes, 8, reference, peaks)
-    courses = whitened(courses, frames)
+    basis, sizes = principal_basis(motion @ motion.T, 5, reference)
+    frames = key_frames(basis, sizes, 8, reference, peaks)
+    basis = whitened(basis, frames)
     assert reference not in frames and len(frames.unique()) == min(8, count - 1)
-    assert not courses[reference].any()
-    assert torch.allclose(courses @ (courses[frames].T @ motion[frames]) / len(frames), motion, atol=1e-3)
-
-
-def test_lbfgs_finds_the_bottom_of_rosenbrocks_valley():
-    def valley(at):
-        x, y = at
-        value = 1 + (1 - x) ** 2 + 100 * (y - x * x) ** 2
-        return float(value), torch.stack([2 * (x - 1) - 400 * x * (y - x * x), 200 * (y - x * x)])
-
-    best, values = minimise(valley, torch.tensor([-1.2, 1.0], dtype=torch.float64), range(1000))
-    assert best.tolist() == pytest.approx([1, 1], abs=0.01)
-    assert values == sorted(values, reverse=True) and len(values) < 1000
+    assert not basis[reference].any()
+    assert torch.allclose(basis @ (basis[frames].T @ motion[frames]) / len(frames), motion, atol=1e-3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from regcore import Context, Grid, InputError, Labels, Series, jacobians, move_points
+from regcore import Context, Grid, InputError, Labels, Segmentation, Series, jacobians, load_spec, move_points, resample
 from regcore.testing import check_solver
 from regcore.testing.examples import example_series
 from regcore_cine.analysis.deformation import wall_strain
@@ -138,3 +138,85 @@ def test_frames_on_different_grids_are_refused():
     shifted = Grid(series.grid.shape, series.grid.affine + np.eye(4, k=3))
     with pytest.raises(InputError, match="share one grid"):
         CineTracker().check(attrs.evolve(series, grids=(series.grid, shifted)))
+
+
+SMALL = Ventricle(shape=(48, 48, 10), spacing_mm=(2.8, 2.8, 10), frames=4)
+
+
+@functools.cache
+def _small_motion():
+    series = _phantom(SMALL).series
+    return move_points(_track(series, steps=12), _wall(series), range(4))
+
+
+@pytest.mark.parametrize("size", [0.1, 0.5])
+def test_a_small_heart_moves_as_the_same_heart_at_an_adults_size(size):
+    adult = _phantom(SMALL).series
+    small = attrs.evolve(adult, grids=(Grid(adult.grid.shape, np.diag([size] * 3 + [1]) @ adult.grid.affine),) * 4)
+    moved = move_points(_track(small, steps=12), _wall(small), range(4)) / size
+    assert np.linalg.norm(moved - _small_motion(), axis=-1).mean() < 0.1
+
+
+def test_a_blank_frame_does_not_disturb_the_others():
+    series = _phantom(SMALL).series
+    spoilt = series.with_frames([*series.frames[:3], 0 * series.frames[0]])
+    moved = move_points(_track(spoilt, steps=12), _wall(series), range(4))
+    assert np.linalg.norm(moved - _small_motion(), axis=-1)[:3].mean() < 0.4
+    assert np.linalg.norm(moved[3] - (moved[2] + moved[0]) / 2, axis=-1).mean() < 2
+
+
+def test_a_blank_slice_beyond_the_base_changes_nothing():
+    series = _phantom(SMALL).series.crop(np.s_[:, :, :8])
+    grown = ((0, 0), (0, 0), (0, 1))
+    labels = Labels(np.pad(series.labels.values, grown), series.labels.names)
+    frames = [np.pad(frame, grown) for frame in series.frames]
+    padded = Series.on_grid(frames, Grid(labels.values.shape, series.grid.affine), labels=labels)
+    assert _mean_distance(_track(series, steps=4), _track(padded, steps=4), _wall(series), 1) < 0.01
+
+
+@pytest.mark.parametrize("source", ["segmenter", "user"])
+def test_labels_of_every_frame_lead_both_ventricles_where_the_images_show_nothing(source):
+    phantom = _phantom(attrs.evolve(SMALL, frames=2))
+    first, last = phantom.labels_in(0), phantom.labels_in(1)
+    series = phantom.series.with_frames(np.random.default_rng(0).normal(1, 0.01, (2, *first.shape)))
+    if source == "user":
+        series = attrs.evolve(series, labels=attrs.evolve(series.labels, other_frames={1: last}))
+    else:
+        series = attrs.evolve(series, segmentation=Segmentation(values=np.uint8([first, last]), names=series.labels.names))
+    moved = _track(series, steps=12).map_grid(series.grid, torch.tensor([1]))[0]
+    pulled = resample(last, series.grid, moved, "nearest")
+    for value in series.labels.names.values():
+        missed, unmoved = (np.sum((labels == value) != (first == value)) for labels in (pulled, last))
+        assert missed < 0.5 * unmoved
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"loss": "l2"},
+        {"loss": "lncc"},
+        {"minimiser": "adam", "steps": 25},
+        {"model": "bspline"},
+        {"regularizers.neo-hookean.weight": 1e-3},
+        {"regularizers.wall-shear": False},
+        {"incompressibility": 0.0},
+    ],
+    ids=str,
+)
+def test_each_part_can_be_swapped_and_takes_effect(change):
+    def tracked(overrides):
+        overrides = {f"stages.track.{key}": value for key, value in ({"steps": 10} | overrides).items()}
+        return load_spec("cine", overrides).stages["track"].solve(series, None, Context()).requires_grad_(False)
+
+    series = example_series(3)
+    swapped = tracked(change)
+    assert _drift_error(swapped, series) < 0.4
+    assert _mean_distance(swapped, tracked({}), _wall(series), 0) > 1e-4
+
+
+def test_options_that_cannot_take_effect_are_refused():
+    removed = {"stages.track.regularizers.incompressibility": False, "stages.track.incompressibility": 2}
+    with pytest.raises(InputError, match="would have no effect"):
+        load_spec("cine", removed)
+    with pytest.raises(InputError, match="needs a model with a velocity"):
+        load_spec("cine", {"stages.track.regularizers.velocity-l2.weight": 1})

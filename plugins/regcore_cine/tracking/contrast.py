@@ -1,7 +1,7 @@
-"""What is matched, and how far each voxel is trusted.
+"""What is matched, and how much each voxel counts.
 
 Motion through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
-So it is sought on other evidence than motion within the slices.
+So it is sought in other images than motion within the slices.
 """
 
 from __future__ import annotations
@@ -17,24 +17,24 @@ _MOST_BLOOD_GAIN = 1.3
 _CLEAR_CHANGE = 0.3
 _CONTRAST_MM = 8.0
 _APEX_POWER = 8
-_LEAST_TRUST = 0.4
+_LEAST_WEIGHT = 0.4
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Evidence:
+class Contrast:
     images: Tensor
     """(F, Z, X, Y)."""
-    trust: Tensor
+    weights: Tensor
     """(Z, X, Y) from 0 to 1."""
     trabeculae: Tensor
     """(Z, X, Y): the share of muscle in the reference's cavity, where that is to be conserved."""
 
 
-def for_descent(region: Region) -> Evidence:
-    """Blood of one brightness in all slices and frames, muscle that is conserved, and little trust in what is still."""
+def for_descent(region: Region) -> Contrast:
+    """Blood of one brightness in all slices and frames, conserved muscle, and little weight on what is still."""
     levels = _blood_levels(region)
     usual = levels[region.reference]
-    gains = usual + (levels - usual) * (2 * region.blurred(region.cavity, 3.0, 0)).clamp(max=1)
+    gains = usual + (levels - usual) * (2 * region.blurred(region.cavity, 3.0, across=False)).clamp(max=1)
     images = _levelled(region.images, gains)
     changes = region.blurred(images - images[region.reference], 1.5).abs()
     change = region.blurred(changes[changes.flatten(1).sum(dim=1).argmax()], 4.0)
@@ -42,26 +42,26 @@ def for_descent(region: Region) -> Evidence:
     # The heart slides past its neighbours, but for the apex, which stays with them.
     base, apex = region.ends()
     apical = ((region.positions[0] - base) / (apex - base)).clamp(0, 1)[:, None, None]
-    trust = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
-    interior = region.blurred(region.cavity, float(region.grid.spacing[1:].mean()), 0) > 0.8
+    weights = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
+    interior = region.blurred(region.cavity, sum(region.spacing[1:]) / 2, across=False) > 0.8
     muscle = (0.9 - region.images[region.reference] / usual).clamp(0, 1)
-    return Evidence(images=images, trust=trust, trabeculae=muscle * interior)
+    return Contrast(images=images, weights=weights, trabeculae=muscle * interior)
 
 
-def within_slices(region: Region) -> Evidence:
-    """The images nearly as they are, trusted most at the ventricle."""
+def within_slices(region: Region) -> Contrast:
+    """The images nearly as they are, counting most at the ventricle."""
     images = _levelled(region.images, _blood_levels(region)[region.reference])
-    trust = region.near(region.heart, 6.0).clamp(min=_LEAST_TRUST)
-    return Evidence(images=images, trust=trust, trabeculae=torch.zeros_like(trust))
+    weights = region.near(region.heart, 6.0).clamp(min=_LEAST_WEIGHT)
+    return Contrast(images=images, weights=weights, trabeculae=torch.zeros_like(weights))
 
 
-def for_one_slice(region: Region) -> Evidence:
+def for_one_slice(region: Region) -> Contrast:
     """Local contrast alone, since blood that stays in a slice darkens while what flows into it is bright."""
     images = region.images.clamp(_DARKEST, _BRIGHTEST)
     detail = images - region.blurred(images, _CONTRAST_MM)
     contrast = (region.blurred(detail.square(), _CONTRAST_MM) + 0.03).sqrt()
-    trust = region.near(region.heart, 10.0).clamp(min=0.6)
-    return Evidence(images=0.35 * detail / contrast, trust=trust, trabeculae=torch.zeros_like(trust))
+    weights = region.near(region.heart, 10.0).clamp(min=0.6)
+    return Contrast(images=0.35 * detail / contrast, weights=weights, trabeculae=torch.zeros_like(weights))
 
 
 def _levelled(images: Tensor, gains: Tensor) -> Tensor:

@@ -1,0 +1,56 @@
+"""The segmentation as one more image to match: it shows where the walls are when the grey values do not."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from regcore import Array, Series
+
+SHADES = {"cavity": 1.0, "wall": 0.5, "right_ventricle": -0.5}
+"""The background is 0. Neighbours differ, so one image holds every border."""
+SAME_CONVENTION = 0.8
+"""The wall's Dice above which the user's labels are taken to be drawn as the segmenter would."""
+
+
+def shape_series(series: Series) -> Series | None:
+    """The user's labels where there are any, and else the segmenter's probabilities. None if a frame has neither."""
+    found, labels = series.segmentation, series.labels
+    drawn = (
+        {series.reference, *labels.other_frames}
+        if labels and not labels.automatic and "wall" in labels.names
+        else set()
+    )
+    if found is None or "wall" not in found.names:
+        everywhere = len(drawn) == len(series)
+        frames = [_drawn(series, frame) for frame in range(len(series))] if everywhere else None
+        return frames and Series.on_grid(frames, series.grid, reference=series.reference)
+    shades = np.float32([SHADES.get(name, 0) for name in found.names])
+    frames = []
+    for frame, values in enumerate(found.values):
+        if frame in drawn and (
+            len(drawn) == len(series) or _alike(series.mask("wall", frame), values == found.names["wall"])
+        ):
+            image = _drawn(series, frame)
+        else:
+            image = np.zeros(series.grid.shape, np.float32, order="F")
+            if found.probabilities is None:
+                image += np.tensordot(shades, [values == value for value in found.names.values()], 1)
+            else:
+                image[found.box] = np.tensordot(shades, found.probabilities[frame].astype(np.float32), 1)
+        frames.append(image)
+    return Series.on_grid(frames, series.grid, reference=series.reference)
+
+
+def _drawn(series: Series, frame: int) -> Array:
+    """Structures that the user has not drawn are the segmenter's."""
+    found, image = series.segmentation, np.zeros(series.grid.shape, np.float32)
+    for name, shade in reversed(SHADES.items()):
+        if (mask := series.mask(name, frame)) is not None:
+            image[mask] = shade
+        elif found and name in found.names:
+            image[(found.values[frame] == found.names[name]) & (image <= 0)] = shade
+    return image
+
+
+def _alike(drawn: Array | None, found: Array) -> bool:
+    return drawn is not None and bool(2 * (drawn & found).sum() > SAME_CONVENTION * (drawn.sum() + found.sum()))
