@@ -1,6 +1,6 @@
 """Signs that the labels or the tracking, and so the measures, cannot be trusted.
 
-The limits were set on ACDC's training patients. Lengths are an adult's, and scale with the heart.
+Lengths are an adult's, and scale with the heart.
 """
 
 from __future__ import annotations
