@@ -35,7 +35,7 @@ def arrange(folder: Folder, choice: Choice, options: SequenceOptions) -> Arrange
     scan = choice.scan
     slices = ordered_slices(scan, choice.slices)
     _check_size(scan, slices, 1)
-    _require_undamaged(folder, scan, slices, whole=choice.slices is None)
+    require_undamaged(folder, scan, slices, whole=choice.slices is None)
     if scan.kind == "diffusion":
         _check_size(
             scan, slices, max(len(one.images) for one in slices)
@@ -78,7 +78,7 @@ def _check_size(scan: Scan, slices: list[ScanSlice], frames: int) -> None:
         check_size(f"scan {scan.key}", stored, 1)
 
 
-def _require_undamaged(folder: Folder, scan: Scan, slices: list[ScanSlice], *, whole: bool) -> None:
+def require_undamaged(folder: Folder, scan: Scan, slices: list[ScanSlice], *, whole: bool) -> None:
     used = {image.file for one in slices for image in one.images}
     damaged = [file for file in folder.files if file.damage and file in used]
     damaged += [file for file in folder.unplaced if whole and file.series in scan.numbers]

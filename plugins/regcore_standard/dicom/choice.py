@@ -62,8 +62,8 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
 def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
     for kind in _PREFERRED[content]:
         if found := [scan for scan in scans if scan.kind == kind]:
-            best = min(map(_processing, found))
-            return [scan for scan in found if _processing(scan) == best]
+            best = min(map(processing, found))
+            return [scan for scan in found if processing(scan) == best]
     raise InputError(
         f"there is no {content} scan in {where}, only {_menu(scans)}. "
         + ("If it is one, export it again with its private tags" if content == "diffusion" else "")
@@ -71,7 +71,7 @@ def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
     )
 
 
-def _processing(scan: Scan) -> tuple[bool, ...]:
+def processing(scan: Scan) -> tuple[bool, ...]:
     """Lowest for plain images, which are preferred. Some reconstructions call a cine stack derived."""
     contrast = scan.main.contrast
     return (

@@ -17,6 +17,7 @@ from .vendors import read_encoding, siemens_csa, vendor_of
 
 SEGMENTATIONS = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # The second holds a label map.
 _FARTHEST_MM = 100_000.0
+_PLAUSIBLE_HEIGHT_M, _PLAUSIBLE_BMI = (0.3, 2.5), (8.0, 80.0)  # outside them, a placeholder or a slip
 _MOST_TILES = 1024
 _HIGHEST_COMPRESSION = 500
 _BLANK_IMAGE_BYTES = 2**25
@@ -93,7 +94,18 @@ def describe(path: Path, header: Header, damage: str) -> File:
         description=header.text("SeriesDescription"),
         multi_frame=header.text("SOPClassUID") not in {uid.MRImageStorage, uid.CTImageStorage},
         damage=damage,
+        body_surface_area_m2=_body_surface_area_m2(header),
     )
+
+
+def _body_surface_area_m2(header: Header) -> float | None:
+    """By Mosteller's formula (1987), to 0.01 m². Some consoles store the height in centimetres."""
+    height, weight_kg = header.number("PatientSize") or 0.0, header.number("PatientWeight") or 0.0
+    height_m = height / 100 if height > _PLAUSIBLE_HEIGHT_M[1] else height
+    if not _PLAUSIBLE_HEIGHT_M[0] <= height_m <= _PLAUSIBLE_HEIGHT_M[1]:
+        return None
+    plausible = _PLAUSIBLE_BMI[0] <= weight_kg / height_m**2 <= _PLAUSIBLE_BMI[1]
+    return round(math.sqrt(height_m * weight_kg / 36), 2) if plausible else None
 
 
 def read_images(header: Header, file: File) -> list[Image]:

@@ -1,11 +1,14 @@
 """Named elements of a file, as pydicom parses them. Invalid values, such as anonymisers leave, count as absent."""
 
+import errno
 import io
 import mmap
 import os
+import struct
+import zlib
 from collections.abc import Iterator, MutableSequence, Sequence
-from contextlib import contextmanager
-from functools import lru_cache, reduce
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -13,16 +16,18 @@ from pydicom import Dataset
 from pydicom.charset import convert_encodings
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_partial
+from pydicom.filereader import read_dataset, read_partial, read_preamble
 from pydicom.fileutil import read_undefined_length_value
 from pydicom.tag import BaseTag, SequenceDelimiterTag, Tag
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 from pydicom.values import convert_value
 
 from .search import PREAMBLE_BYTES
 
 _PUBLIC = """
     MediaStorageSOPClassUID TransferSyntaxUID SpecificCharacterSet SOPClassUID ImageType FrameType Modality Manufacturer
-    PatientName PatientID PatientBirthDate PatientPosition StudyDate StudyInstanceUID SeriesInstanceUID SeriesNumber
+    PatientName PatientID PatientBirthDate PatientPosition PatientSize PatientWeight
+    StudyDate StudyInstanceUID SeriesInstanceUID SeriesNumber
     InstanceNumber SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence ReceiveCoilName
     ImageComments FrameComments ComplexImageComponent AcquisitionContrast Tagging EchoNumbers EchoTime EffectiveEchoTime
     Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated BitsStored PixelRepresentation PhotometricInterpretation
@@ -87,6 +92,8 @@ _WANTED = {*_NAMES, *_PRIVATE_TAGS, *_CREATOR_TAGS}
 _PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _LARGEST_NUMBER = 1e15
+_MOST_INFLATED_BYTES = 10**9  # the limit of voxels, at two bytes each
+_META_BYTES = 1024  # in which the transfer syntax is stated
 
 
 class Header:
@@ -172,6 +179,7 @@ def read_header(path: Path) -> tuple[Header, int | None]:
         return tag in ends
 
     with opened(path) as stream:
+        _limit_inflation(stream)
         for _ in range(2):
             try:
                 stream.seek(0)
@@ -182,6 +190,20 @@ def read_header(path: Path) -> tuple[Header, int | None]:
             header = Header.of(dataset.file_meta) | Header.of(dataset)
             return header, _bytes_held(cast(BinaryIO, dataset.buffer), last_length) if last_tag in _PIXEL_TAGS else None
     return Header({}), None
+
+
+def _limit_inflation(stream: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, so its size is counted first."""
+    if DeflatedExplicitVRLittleEndian.encode() not in stream.read(_META_BYTES):
+        return
+    stream.seek(0)
+    with suppress(zlib.error, EOFError, ValueError, struct.error):  # Corrupt bytes are told of when they are read.
+        read_preamble(stream, force=True)
+        read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        for piece in iter(partial(stream.read, 2**14), b""):
+            if (size := size + len(inflater.decompress(piece))) > _MOST_INFLATED_BYTES:
+                raise OSError(errno.EFBIG, f"it inflates to over {_MOST_INFLATED_BYTES:,} bytes, the limit")
 
 
 def _bytes_held(stream: BinaryIO, claimed: int) -> int:

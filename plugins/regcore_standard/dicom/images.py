@@ -35,6 +35,7 @@ class File:
     description: str
     multi_frame: bool
     damage: str = ""
+    body_surface_area_m2: float | None = None
 
     @property
     def title(self) -> str:

@@ -7,12 +7,12 @@ import attrs
 
 from regcore import InputError
 
-from .arrangement import arrange
 from .bvalues import SequenceOptions
 from .choice import Choice, Content
 from .folder import Folder, read_folder
 from .reader import DicomReader
 from .scans import Scan, find_scans
+from .study import as_series
 from .wording import counted, listed
 
 
@@ -26,7 +26,7 @@ class Listing:
     shape: tuple[int, int, int]
     frames: int
     spacing_mm: tuple[float, ...]
-    """Without the slice spacing when there is a fault."""
+    """Without the slice spacing when there is a fault, or the slices make no stack."""
     description: str
     folders: str
     fault: str
@@ -88,9 +88,9 @@ def _listing(folder: Folder, scan: Scan) -> Listing:
     fov, fault = scan.main.fov, ""
     frames, spacing = max(map(len, scan.slices)), fov.spacing
     try:
-        arranged = arrange(folder, Choice(scan, ""), SequenceOptions())
-        fov, frames = arranged.stack.fov, arranged.frames
-        spacing = tuple(arranged.stack.grid.spacing.tolist())
+        arranged, *others = (one for _, one in as_series(folder, Choice(scan, ""), SequenceOptions()).values())
+        fov, frames = arranged.stack.fov, max(one.frames for one in (arranged, *others))
+        spacing = fov.spacing if others else tuple(arranged.stack.grid.spacing.tolist())
     except InputError as error:
         fault = str(error)
     files = [part.file for part in sorted(scan.parts, key=lambda part: part.file.series)]

@@ -1,5 +1,6 @@
 """The `dicom` reader."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -7,8 +8,9 @@ from pathlib import Path
 from typing import Any, cast
 
 import attrs
+import numpy as np
 
-from regcore import InputError, Series, component, option
+from regcore import InputError, Series, Study, check_size, component, option
 
 from .arrangement import Arrangement, arrange
 from .bvalues import PLAUSIBLE_RR_MS, PulseSequence, SequenceOptions
@@ -17,6 +19,7 @@ from .folder import Folder, read_files, read_folder
 from .pixels import read_pixels
 from .scans import Scan, find_scans
 from .search import MAX_FILES, is_dicom, walk
+from .study import as_series, companions
 from .wording import counted, listed
 
 _KEY = r"\d{1,5}(-\d{1,5})?(\.\d\d?)?"
@@ -25,17 +28,19 @@ _NUMBERS_ONLY = re.compile(rf"({_KEY}(, ?{_KEY})*)?(:\d+(-\d+)?)?")
 
 @component
 class DicomReader:
-    """One scan from a DICOM file, or from anywhere under a folder.
+    """One scan from a DICOM file, or from anywhere under a folder; or as a study, with the scans that go with it.
 
     Diffusion has the facts `bvalue` and `direction` and, where known, `trigger_time_ms` and `rr_interval_ms`. If the
-    headers cannot tell STEAM from spin echo, `bvalue_if_steam` has the b-values that STEAM would have.
+    headers cannot tell STEAM from spin echo, `bvalue_if_steam` has the b-values that STEAM would have. In a
+    study, cine has `body_surface_area_m2` where height and weight are stated; they themselves are not kept.
     """
 
     content: Content = option(default="auto", help="What to look for. `auto` prefers cine, then diffusion.")
     series: str | int = option(
         default="",
         help="The scan to read: a key that `inspect` prints, series numbers (`7` or `7,9-12`) or a subfolder's "
-        "name. Add `:2` or `:0-5` for some of its slices. Empty picks the short-axis stack.",
+        "name. Add `:2` or `:0-5` for some of its slices. Empty picks the short-axis stack, "
+        "and in a study the scans that go with it.",
     )
     sequence: PulseSequence = option(
         default="auto", help="Whether diffusion b-values get the STEAM corrections. `auto` goes by the headers."
@@ -64,20 +69,37 @@ class DicomReader:
         """One scan from files that a shell has listed. Their headers order them, and their names do not."""
         return self._read(read_files(paths))
 
+    def read_study(self, paths: Sequence[Path]) -> Study:
+        """The chosen scan as the main series and, unless `series` names it, the other views, slices and phases."""
+        folder = read_folder(Path(paths[0])) if len(paths) == 1 else read_files(paths)
+        scans = find_scans(folder.images)
+        choice = self.choose(folder, scans)
+        parts, used, notes = as_series(folder, choice, self._options), [choice.scan], []
+        main = next(iter(parts))
+        for scan in companions(scans, choice.scan) if self.series == "" else []:
+            try:
+                parts |= as_series(folder, Choice(scan, ""), self._options)
+            except InputError:  # Its message may name files.
+                notes.append(f"Left out {scan.kind} scan {scan.key}, which has a fault; `regcore inspect` names it.")
+            used.append(scan)
+        check_size("the study", [sum(math.prod(one.stack.grid.shape) * one.frames for _, one in parts.values())], 1)
+        series = {name: _series(folder, *part) for name, part in parts.items()}
+        if choice.scan.kind == "cine" and (area := choice.scan.main.file.body_surface_area_m2):
+            for name, one in series.items():
+                series[name] = attrs.evolve(one, facts={"body_surface_area_m2": np.full(len(one), area)})
+        return Study(series=series, main=main, notes=(*notes, *_what_was_not(folder, scans, used)))
+
+    @property
+    def _options(self) -> SequenceOptions:
+        return SequenceOptions(
+            sequence=self.sequence, spoiler_s_mm2=self.spoiler_s_mm2, assumed_rr_ms=self.assumed_rr_ms
+        )
+
     def _read(self, folder: Folder) -> Series:
         scans = find_scans(folder.images)
         choice = self.choose(folder, scans)
-        options = SequenceOptions(
-            sequence=self.sequence, spoiler_s_mm2=self.spoiler_s_mm2, assumed_rr_ms=self.assumed_rr_ms
-        )
-        arranged = arrange(folder, choice, options)
-        return Series.on_grid(
-            read_pixels(folder, arranged.slices, arranged.stack),
-            arranged.stack.grid,
-            times_s=None if arranged.times_ms is None else arranged.times_ms / 1000,
-            facts=arranged.facts,
-            notes=(_what_was_read(choice, arranged), *_what_was_not(folder, scans, choice), *arranged.notes),
-        )
+        arranged = arrange(folder, choice, self._options)
+        return _series(folder, choice, arranged, _what_was_not(folder, scans, [choice.scan]))
 
     def choose(self, folder: Folder, scans: list[Scan]) -> Choice:
         """The scan that these options pick among a folder's."""
@@ -95,6 +117,16 @@ class DicomReader:
         return self if _NUMBERS_ONLY.fullmatch(str(self.series)) else attrs.evolve(cast(Any, self), series="(withheld)")
 
 
+def _series(folder: Folder, choice: Choice, arranged: Arrangement, left_out: Sequence[str] = ()) -> Series:
+    return Series.on_grid(
+        read_pixels(folder, arranged.slices, arranged.stack),
+        arranged.stack.grid,
+        times_s=None if arranged.times_ms is None else arranged.times_ms / 1000,
+        facts=arranged.facts,
+        notes=(_what_was_read(choice, arranged), *left_out, *arranged.notes),
+    )
+
+
 def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
     slices = counted(len(arranged.slices), "slice")
     if choice.slices is not None:
@@ -103,15 +135,17 @@ def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
         slices += f" {arranged.stack.grid.spacing[2]:.4g} mm apart"
     frames = counted(arranged.frames, "frame")
     if "trigger_time_ms" in arranged.facts:
-        frames += f" at {choice.scan.main.trigger_ms:.0f} ms after the R wave"
-    joined = f" from {len(choice.scan.numbers)} series" if len(choice.scan.numbers) > 1 else ""
-    return f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {frames}, because {choice.reason}."
+        frames += f" at {np.median(arranged.facts['trigger_time_ms']):.0f} ms after the R wave"
+    numbers = {p.file.series for one in arranged.slices for p in one.images} if choice.slices else choice.scan.numbers
+    joined = f" from {len(numbers)} series" if len(numbers) > 1 else ""
+    because = f", because {choice.reason}" if choice.reason else ""
+    return f"Read DICOM scan {choice.scan.key}{joined}, {slices} × {frames}{because}."
 
 
-def _what_was_not(folder: Folder, scans: list[Scan], choice: Choice) -> list[str]:
-    notes = []
-    for kind in dict.fromkeys([choice.scan.kind, "cine", "diffusion"]):
-        if others := [scan.key for scan in scans if scan.kind == kind and choice.scan.main not in scan.parts]:
+def _what_was_not(folder: Folder, scans: list[Scan], used: list[Scan]) -> list[str]:
+    notes, mains = [], {scan.main for scan in used}
+    for kind in dict.fromkeys([used[0].kind, "cine", "diffusion"]):
+        if others := [scan.key for scan in scans if scan.kind == kind and mains.isdisjoint(scan.parts)]:
             notes.append(f"Other {kind} scans, which --series picks: {listed(others)}.")
     if damaged := [file for file in folder.files if file.damage]:
         series = listed(file.series or "unknown" for file in damaged)

@@ -11,6 +11,7 @@ import regcore
 from regcore import InputError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A result folder.")]
+SeriesName = Annotated[str | None, Option(metavar="NAME", help="A series of a study; by default the main one.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing files, but never an input.")]
 
@@ -26,6 +27,7 @@ def apply(
     nearest: Annotated[
         bool | None, Option("--nearest/--linear", help="By default nearest for labels, and otherwise linear.")
     ] = None,
+    series: SeriesName = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -43,13 +45,15 @@ def apply(
             f"and --to-reference brings points of frame {frame} back"
         )
     from regcore_standard.formats import apply_image, apply_points
+    from regcore_standard.formats.outputs import open_result
 
+    result = open_result(folder, series)
     with regcore.running(device="cpu", threads=threads):
         if points is not None:
-            notes = apply_points(folder, points, out, frame=frame, to_reference=to_reference, overwrite=overwrite).notes
+            notes = apply_points(result, points, out, frame=frame, to_reference=to_reference, overwrite=overwrite).notes
         else:
             notes = apply_image(
-                folder,
+                result,
                 image,
                 out,
                 frame=frame,
@@ -73,6 +77,7 @@ def export(
         Path | None, Option(metavar="FOLDER", help="The wall in each frame with strain and J, and wall.pvd.")
     ] = None,
     nrrd: Annotated[bool, Option("--nrrd", help="Write fields as NRRD, as is always done for one slice.")] = False,
+    series: SeriesName = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -83,7 +88,7 @@ def export(
     from regcore_standard.formats.fields import export_fields, field_files
     from regcore_standard.formats.outputs import check_outputs, open_result
 
-    result = open_result(folder)
+    result = open_result(folder, series)
     for inverse, path in wanted.items():
         check_outputs(field_files(result, path, inverse=inverse, nrrd=nrrd), result, overwrite)
     with regcore.running(device="cpu", threads=threads):

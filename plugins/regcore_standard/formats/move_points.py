@@ -56,7 +56,7 @@ def _to_frames(result: Result, points: Points, frame: int | None, name: str) -> 
     count = len(points.labels)
     if count * len(frames) > MAX_ROWS:
         raise InputError(f"{name} would give {count * len(frames):,} rows, and the limit is {MAX_ROWS:,}; split it")
-    notes = _check_inside(points.positions, result.series.grid, name)
+    notes = _check_inside(points.positions, result, result.series.grid, name)
     moved = result.move_points(points.positions, frames).reshape(-1, 3)
     return Points(points.labels * len(frames), moved, np.repeat(frames, count), notes=points.notes + notes)
 
@@ -70,7 +70,7 @@ def _to_reference(result: Result, points: Points, frame: int | None, name: str) 
     if (beyond := frames[(frames < 0) | (frames >= result.frame_count)]).size:
         raise InputError(f"frame {beyond[0]} is out of range: the frames are 0 to {result.frame_count - 1}")
     found = np.empty((len(frames), 3))
-    notes = points.notes + _check_inside(points.positions, result.series.grids[frames[0]], name)
+    notes = points.notes + _check_inside(points.positions, result, result.series.grids[frames[0]], name)
     for each in np.unique(frames).tolist():
         positions, misses = invert_points(result.transform, points.positions[frames == each], each)
         found[frames == each] = np.where(misses[:, None] <= INVERTED_WITHIN_MM, positions, np.nan)
@@ -80,10 +80,14 @@ def _to_reference(result: Result, points: Points, frame: int | None, name: str) 
     return attrs.evolve(points, positions=found, frames=reference, from_frames=frames, notes=notes)
 
 
-def _check_inside(positions: Array, grid: Grid, name: str) -> tuple[str, ...]:
+def _check_inside(positions: Array, result: Result, grid: Grid, name: str) -> tuple[str, ...]:
     """Points that are mostly outside the image have most likely been given in the wrong coordinates."""
     inside, flipped = (grid.contains(points).sum() for points in (positions, positions * LPS))
     outside = f"{len(positions) - inside} of the {len(positions)} points lie outside the image"
+    if 2 * inside < len(positions):
+        held = {other: result.of(other).series.grid.contains(positions).sum() for other in result.names}
+        if holders := [other for other, count in held.items() if other != result.name and 2 * count > len(positions)]:
+            raise InputError(f"{name}: {outside}, and most lie in another series; add --series {' or '.join(holders)}")
     if flipped > 2 * inside:
         raise InputError(f"{name}: {outside}, and they fit it with RAS and LPS swapped; check which of them it uses")
     if inside == 0:

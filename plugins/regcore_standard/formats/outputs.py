@@ -12,8 +12,9 @@ from regcore import InputError, Result, running
 ResultSource = Result | str | Path
 
 
-def open_result(source: ResultSource) -> Result:
-    return source if isinstance(source, Result) else Result(Path(source).expanduser())
+def open_result(source: ResultSource, series: str | None = None) -> Result:
+    result = source if isinstance(source, Result) else Result(Path(source).expanduser())
+    return result if series is None else result.of(series)
 
 
 @contextmanager

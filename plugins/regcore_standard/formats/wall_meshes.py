@@ -78,9 +78,10 @@ def _wall(result: Result) -> Array:
 
 def _stored_map(result: Result, name: str, surface: MaskSurface) -> Array | None:
     """(V, C) values under the surface, if an analysis wrote this map."""
-    if (file := f"maps/{name}.nii.gz") not in result.summary["files"]:
+    file = result.series_folder / f"maps/{name}.nii.gz"
+    if file.relative_to(result.folder).as_posix() not in result.summary["files"]:
         return None
-    return np.stack([part[tuple(surface.voxels.T)] for part in read_nifti(result.folder / file).frames], axis=-1)
+    return np.stack([part[tuple(surface.voxels.T)] for part in read_nifti(file).frames], axis=-1)
 
 
 def _segments(result: Result, surface: MaskSurface) -> dict[str, list[Array]]:
