@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
-from regcore import Array, Series
+from regcore import Array, InputError, Series
 from regcore_heart.segmentation.network import BRIGHT_PERCENTILE, PIXEL_MM, STRUCTURES
 
 _SIDE = 112  # pixels
@@ -21,7 +21,7 @@ _NEIGHBOUR_STEPS = {1: 0.8, 2: 0.12, 0: 0.08}  # stacks as they are, with wide g
 
 
 @attrs.frozen(eq=False)
-class _Stack:
+class Stack:
     images: Tensor
     """(Z, X, Y), about 1 where bright."""
     classes: Tensor
@@ -35,12 +35,7 @@ class Examples:
 
     def __init__(self, cases: Sequence[Series], *, varied: bool) -> None:
         self._varied = varied
-        stacks = [
-            _stack(case, frame)
-            for case in cases
-            if case.labels
-            for frame in (case.reference, *case.labels.other_frames)
-        ]
+        stacks = labelled_stacks(cases)
         self._slices = [(stack, index) for stack in stacks for index in range(len(stack.images))]
         weights = np.concatenate([_slice_weights(stack) for stack in stacks])
         self._chances = weights / weights.sum()
@@ -54,7 +49,7 @@ class Examples:
         shares = torch.cat([1 - shares.sum(dim=1, keepdim=True), shares], dim=1)
         return other_scanner(images, rng) if self._varied else images, shares
 
-    def _crop(self, chosen: tuple[_Stack, int], bend_mm: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _crop(self, chosen: tuple[Stack, int], bend_mm: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         stack, index = chosen
         count, size, vary = len(stack.images), np.array(stack.images.shape[1:]), self._varied
         step = rng.choice(list(_NEIGHBOUR_STEPS), p=list(_NEIGHBOUR_STEPS.values())) if vary else 1
@@ -71,15 +66,33 @@ class Examples:
         places = places + torch.tensor(centre_mm + rng.normal(0, 13, 2) + breath_holds, dtype=torch.float32)
         unit = (places * torch.tensor(2 / (stack.spacing * (size - 1)), dtype=torch.float32) - 1).flip(-1)
         images = grid_sample(stack.images[np.where(missing, index, neighbours), None], unit, align_corners=True)
-        classes = (stack.classes[index] == _CLASSES).float()
+        classes = (stack.classes[index] == CLASSES).float()
         return images[:, 0], grid_sample(classes[None], unit[1:2], align_corners=True)[0]
 
 
-_CLASSES = torch.tensor(list(STRUCTURES.values()), dtype=torch.uint8)[:, None, None]
+CLASSES = torch.tensor(list(STRUCTURES.values()), dtype=torch.uint8)[:, None, None]
 _PLACES_MM = (torch.from_numpy(np.indices((_SIDE, _SIDE), np.float32)).permute(1, 2, 0) - (_SIDE - 1) / 2) * PIXEL_MM
 
 
-def _stack(case: Series, frame: int) -> _Stack:
+def require_labelled(cases: Sequence[Series]) -> None:
+    if len(cases) < 2:
+        raise InputError("the segmenter needs two or more labelled cases, as one is held out for validation")
+    for index, case in enumerate(cases):
+        if lacking := [name.replace("_", " ") for name in STRUCTURES if case.mask(name) is None]:
+            raise InputError(
+                f"the segmenter learns three structures, and input {index} has no {' or '.join(lacking)}; "
+                "name the label files beside each input with --labels NAME"
+            )
+
+
+def labelled_stacks(cases: Sequence[Series]) -> list[Stack]:
+    """One for each labelled frame."""
+    return [
+        _stack(case, frame) for case in cases if case.labels for frame in (case.reference, *case.labels.other_frames)
+    ]
+
+
+def _stack(case: Series, frame: int) -> Stack:
     grid = case.grid
     classes = np.zeros(grid.shape, np.uint8)
     for name, value in STRUCTURES.items():
@@ -89,11 +102,11 @@ def _stack(case: Series, frame: int) -> _Stack:
     images = case.frames[frame] / np.float32(np.percentile(around, BRIGHT_PERCENTILE))
     images, classes = (np.ascontiguousarray(np.moveaxis(part, grid.slice_axis, 0)) for part in (images, classes))
     spacing, heart = (np.delete(part, grid.slice_axis) for part in (grid.spacing, heart))
-    return _Stack(torch.from_numpy(images), torch.from_numpy(classes), spacing, heart)
+    return Stack(torch.from_numpy(images), torch.from_numpy(classes), spacing, heart)
 
 
-def _slice_weights(stack: _Stack) -> Array:
-    whole = np.pad((stack.classes[:, None] == _CLASSES).flatten(2).any(dim=2).all(dim=1).numpy(), 1)
+def _slice_weights(stack: Stack) -> Array:
+    whole = np.pad((stack.classes[:, None] == CLASSES).flatten(2).any(dim=2).all(dim=1).numpy(), 1)
     return np.where(whole[:-2] & whole[1:-1] & whole[2:], 1.0, _END_SLICE_WEIGHT)
 
 

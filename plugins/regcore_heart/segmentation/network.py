@@ -54,11 +54,15 @@ class SliceNetwork(Network):
         return self.appearance(slices) @ self.discriminant[:-1] + self.discriminant[-1]
 
     def objective(self, slices: Tensor, shares: Tensor) -> Tensor:
-        """Cross-entropy plus 1 − the batch's mean soft Dice, against (B, 4, X, Y) shares of each class."""
-        logs = torch.log_softmax(self(slices).float(), dim=1)
-        found, drawn = logs.exp()[:, 1:], shares[:, 1:]
-        overlap, sizes = (found * drawn).sum(dim=(0, 2, 3)), (found.square() + drawn.square()).sum(dim=(0, 2, 3))
-        return 1 - ((2 * overlap + 1) / (sizes + 1)).mean() - 2 * (shares * logs).sum(dim=1).mean()
+        return dice_and_entropy(self(slices), shares)
+
+
+def dice_and_entropy(logits: Tensor, shares: Tensor) -> Tensor:
+    """Cross-entropy plus 1 − the batch's mean soft Dice, against (B, 4, X, Y) shares of each class."""
+    logs = torch.log_softmax(logits.float(), dim=1)
+    found, drawn = logs.exp()[:, 1:], shares[:, 1:]
+    overlap, sizes = (found * drawn).sum(dim=(0, 2, 3)), (found.square() + drawn.square()).sum(dim=(0, 2, 3))
+    return 1 - ((2 * overlap + 1) / (sizes + 1)).mean() - 2 * (shares * logs).sum(dim=1).mean()
 
 
 def _blocks(slices: Tensor) -> Tensor:

@@ -69,7 +69,7 @@ def _look(network: SliceNetwork, stack: Array, grid: Grid, scale: float, device:
     rough = labels_of(whole.probabilities(network, stack, _bright(stack[slices]), slices))
     if not (rough == CAVITY).any():
         return None
-    window = Window(grid, _box_round(rough.any(axis=0), grid, scale), scale, device)
+    window = Window(grid, box_round(rough.any(axis=0), grid, scale), scale, device)
     bright = _bright(stack[window.box])
     opinions = [window.probabilities(network, stack, bright, np.arange(len(stack)), pose) for pose in POSES]
     probabilities = torch.stack(opinions).mean(dim=0)
@@ -82,7 +82,7 @@ def _bright(images: Array) -> float:
     return float(np.percentile(images, BRIGHT_PERCENTILE)) or 1.0
 
 
-def _box_round(heart: Array, grid: Grid, scale: float) -> Box:
+def box_round(heart: Array, grid: Grid, scale: float) -> Box:
     places = np.argwhere(heart)
     centre, spacing = (places.min(axis=0) + places.max(axis=0) + 1) / 2, grid.spacing[1:]
     half = np.maximum(np.ptp(places, axis=0) / 2 + _MARGIN_MM * scale / spacing, _LEAST_HALF_SIDE_MM * scale / spacing)

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from regcore import Array, Context, Grid, InputError, Segmentation, Series, component, option
-from regcore_heart.segmentation.examples import Examples
+from regcore import Array, Context, Grid, Segmentation, Series, component, option
+from regcore_heart.segmentation.examples import Examples, require_labelled
 from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
 from regcore_heart.segmentation.pieces import CAVITY, labels_of
 from regcore_heart.segmentation.realism import fit_realism
@@ -58,14 +58,7 @@ class ShortAxisUNet:
         self.training.start(SliceNetwork, self.weights)
 
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
-        if len(cases) < 2:
-            raise InputError("the segmenter needs two or more labelled cases, as one is held out for validation")
-        for index, case in enumerate(cases):
-            if lacking := [name.replace("_", " ") for name in STRUCTURES if case.mask(name) is None]:
-                raise InputError(
-                    f"the segmenter learns three structures, and input {index} has no {' or '.join(lacking)}; "
-                    "name the label files beside each input with --labels NAME"
-                )
+        require_labelled(cases)
         training, validation = hold_out(cases, self.training.validation_share, context.seed)
         torch.manual_seed(context.seed)
         network = self.training.start(SliceNetwork, self.weights)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regcore import Array, Box, Grid
-from regcore_heart.segmentation.network import PIXEL_MM, SliceNetwork
+from regcore_heart.segmentation.network import PIXEL_MM
 from regcore_standard.numerics.separable import centred, filtered, gaussian_matrix, linear_matrix
 
 _SIDE_STEP = 16  # pixels; the network halves them often
@@ -39,7 +40,9 @@ class Window:
         """What the network is shown of (S, X, Y) slices."""
         return filtered(torch.from_numpy(slices).to(self._device), self._inward) / bright
 
-    def probabilities(self, network: SliceNetwork, stack: Array, bright: float, slices: Array, pose: int = 0) -> Tensor:
+    def probabilities(
+        self, network: Callable[[Tensor], Tensor], stack: Array, bright: float, slices: Array, pose: int = 0
+    ) -> Tensor:
         """(4, S, X, Y) on the box's own voxels, for S of the `slices` of a (Z, X, Y) stack.
 
         The three bits of `pose` mirror the rows, mirror the columns, and swap them. The network knows all poses alike,

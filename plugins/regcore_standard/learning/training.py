@@ -78,7 +78,8 @@ def train(
         spec = _with_epochs(spec, epochs)
     if simulated is not None and simulated < (0 if inputs else 1):
         raise InputError(f"there is nothing to train on with --simulated {simulated}; give inputs or a count above 0")
-    files = _weights_files(spec, out)
+    labelled = bool(labels) or any(isinstance(source, Series) and source.labels for source in inputs)
+    files = _weights_files(spec, out, labelled)
     simulator = next((part for part, _ in files if isinstance(part, Simulates)), None)
     if simulator is None and (simulated or not inputs):
         raise InputError("this spec's networks learn from real, labelled cases alone; give inputs and --labels NAME")
@@ -112,11 +113,15 @@ def train(
     return Trained(spec=out / SPEC_FILE, validation_losses=context.losses, notes=context.notes)
 
 
-def _weights_files(spec: Spec, out: Path) -> list[tuple[Any, Path]]:
-    """Each trainable component, in the order of the pipeline, and the file for its weights."""
+def _weights_files(spec: Spec, out: Path, labelled: bool) -> list[tuple[Any, Path]]:
+    """Each trainable component, in the order of the pipeline, and the file for its weights.
+
+    A segmenter learns from labels, so without any it keeps its weights while the spec's other networks are trained.
+    """
+    others = [part for part in components_of((spec.preprocess, spec.stages)) if isinstance(part, Trainable)]
     files: list[tuple[Any, Path]] = []
     names: list[str] = []
-    for part in components_of((spec.segmenter, spec.preprocess, spec.stages)):
+    for part in [*components_of(spec.segmenter if labelled or not others else None), *others]:
         if isinstance(part, Trainable):
             name = registry().entry_of(type(part)).name
             if not hasattr(part, "weights"):
