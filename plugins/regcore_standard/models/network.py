@@ -23,7 +23,7 @@ class MLP:
         default=1.0, above=0, help="How far the time input runs from the first frame to the last."
     )
     first_scale: float | None = option(
-        default=5.0,
+        default=4.0,
         above=0,
         at_most=100,
         help="Standard deviation of the first layer's initial weights and biases. Units then start bent at different "

@@ -83,10 +83,3 @@ def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     across, rows, columns = matrices
     planes = rows @ (columns @ values).flatten(2)
     return (across @ planes.flatten(1)).reshape(-1, values.shape[-1])
-
-
-def contract(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """The transpose of `expand`."""
-    across, rows, columns = matrices
-    planes = (across.T @ values.reshape(len(across), -1)).unflatten(1, (len(rows), -1))
-    return torch.matmul(columns.T, (rows.T @ planes).unflatten(2, (len(columns), -1)))

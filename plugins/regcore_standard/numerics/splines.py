@@ -43,9 +43,6 @@ def basis_matrix(positions: Tensor, size: int, order: int = 0) -> Tensor:
     return positions.new_zeros(len(positions), size).scatter_add_(1, nodes.T, weights.T)
 
 
-along_axes = filtered
-
-
 @attrs.frozen
 class SplineLattice:
     """Control points along D perpendicular axes, centred on 0. Positions are millimetres along those axes."""

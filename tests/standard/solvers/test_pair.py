@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
 import regcore
 from regcore import Grid, running
+from regcore.specs.registry import registry
 from regcore.testing import check_solver
 from regcore_standard.solvers.search import RigidSearch
 from tests.grids import restored
@@ -47,3 +49,26 @@ def test_pair_undoes_a_wave_across_grids_and_contrasts(tmp_path):
     assert mean_error_mm(result.transform, SLICE, back) < 0.3
     assert [check["name"] for check in result.summary["checks"] if check["passed"]] == ["folds", "overlap", "likeness"]
     assert result.measures["nmi_after"] > 1.3 > result.measures["nmi_before"]
+
+
+DEFORMABLE = [
+    entry.name for entry in registry().entries("model") if entry.name not in ("translation", "rigid", "affine")
+]
+
+
+@pytest.mark.parametrize("model", DEFORMABLE)
+def test_any_deformable_model_recovers_a_wave_in_a_real_slice_with_nothing_else_changed(model, data):
+    series = regcore.read_nifti(data / "mapping/stone-1-3/frames.nii.gz")
+    grid, image = series.grid, series.frames[-1][..., 0]
+
+    def moved(points):
+        local = (points - grid.centre) @ grid.basis.T
+        return (
+            points + 3 / np.sqrt(2) * np.sin(local[..., ::-1] * 2 * np.pi / 120 + (0.5, 1)) @ grid.basis
+        )  # by up to 3 mm
+
+    fixed = map_coordinates(image, grid.to_index(moved(grid.points())).T[:2, 0].swapaxes(1, 2), mode="nearest")
+    spec = regcore.load_spec("pair", {"stages.deform.model": model})
+    found = regcore.register(spec, regcore.Series.on_grid([fixed, image], grid), threads=1)
+    points = grid.points()[48:208:4, 48:208:4].reshape(-1, 3)
+    assert np.linalg.norm(regcore.move_points(found.transform, points, [1])[0] - moved(points), axis=1).mean() < 0.4
