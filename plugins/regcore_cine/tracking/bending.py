@@ -16,7 +16,7 @@ from regcore_standard.numerics.separable import filtered, gaussian_matrix, linea
 
 _TERMS_ALONG_AXIS = 4
 _LESSER_MODES = 5e-3  # per mm² through the slices: the images cannot give that motion a timing of its own
-_TILT_PER_MM2 = 0.03  # against the bending of the motion through the slices
+_TILT_PER_MM2 = 0.1  # against the bending of the motion through the slices
 
 
 class FreeContractionBending:

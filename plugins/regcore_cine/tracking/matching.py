@@ -21,7 +21,7 @@ _SHAPE_LOSS = PseudoHuber(delta=0.05)
 _LEAST_BLUR = 0.28  # of the voxel size
 _LEAST_WEIGHT = 0.05
 _MOST_PACKED = 0.2
-_MOST_SAMPLES = 200_000  # over all frames; beyond it the points are thinned further
+_MOST_SAMPLES = 130_000  # over all frames; beyond it the points are thinned further
 
 
 class Matching:

@@ -24,7 +24,7 @@ from regcore_standard.numerics.separable import expand
 from regcore_standard.regularizers.bending import Bending
 
 # Rough curvatures of the objective, per unit of volume: of the match per mm² moved, and of the wall's volume.
-_MATCH_CURVATURE = 2e-4
+_MATCH_CURVATURE = 5e-4
 _WALL_CURVATURE = 0.08
 _SLICE_STIFFNESS = 0.06
 _WHITENED_STEP = 0.002

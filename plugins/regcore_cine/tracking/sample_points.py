@@ -31,7 +31,12 @@ class SamplePoints:
         self._pairs = list(zip(self.positions, region.positions, strict=True))
         numbers = torch.arange(math.prod(patches) * window**2, device=device)
         numbers = numbers.view(layers, patches[1], window, patches[2], window).transpose(2, 3).reshape(-1, window**2)
-        share = filtered(density, [linear_matrix(*pair) for pair in self._pairs]).flatten()[numbers].mean(dim=1).clamp(max=1)
+        share = (
+            filtered(density, [linear_matrix(*pair) for pair in self._pairs])
+            .flatten()[numbers]
+            .mean(dim=1)
+            .clamp(max=1)
+        )
         steps = [torch.arange(count, device=device) * step for count, step in zip(patches, _DITHER, strict=True)]
         chosen = (share > (torch.cartesian_prod(*steps).sum(dim=1) + 0.5) % 1).nonzero()[:, 0]
         self.kept = numbers[chosen].flatten()

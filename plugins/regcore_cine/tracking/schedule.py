@@ -15,8 +15,9 @@ class Level:
     """The most frames that are matched, unless there are more modes. The others follow through the temporal basis."""
     bending: float = 1.0
     stiffness: float = 1.0
+    shapes: float = 0.6
     effort: float = 1.5
-    """These three multiply the solver's options for bending within slices, regularizers and steps."""
+    """These four multiply the solver's options for bending within slices, regularizers, segmentations and steps."""
     to_reference: float = 1.0
     to_neighbours: float = 0.0
     """The weights of matching each frame to the reference, and to the frames before and after it."""
@@ -27,10 +28,10 @@ class Level:
 
 
 STACK = (
-    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.15, bending=6, effort=2),
-    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.15, bending=6),
-    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.3, bending=6, effort=1),
-    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, keeps_descent=True),
+    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, effort=2),
+    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.2, bending=6),
+    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.4, bending=6, effort=1),
+    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, shapes=1, keeps_descent=True),
 )
 SLICE = (
     Level(

@@ -50,6 +50,7 @@ from regcore_standard.regularizers.incompressibility import Incompressibility
 _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
 _CRUSHED = 0.18
 _WALL_DENSITY = 0.5
+_STIFFER_WITHOUT_WALL = 5.0  # no conserved volume then ties the motion through the slices to that within them
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
@@ -80,7 +81,7 @@ class CineTracker:
     )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
-    bending_across_mm2: float = option(default=15.0, above=0, help="The same for motion through the slices.")
+    bending_across_mm2: float = option(default=4.0, above=0, help="The same for motion through the slices.")
     incompressibility: float | None = option(
         default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`."
     )
@@ -117,7 +118,7 @@ class CineTracker:
         progress = context.steps(sum(self._steps(level) for level, _ in plan))
 
         def fit(motion: Motion, level: Level, contrast: Contrast) -> None:
-            matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight)
+            matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight * level.shapes)
             done = [level for level, _ in plan].index(level) / (len(plan) - 1)
             objective = _objective(region, level, motion, matching, penalties, earlier, done)
             values = self.minimiser.steps(objective, motion.parameters, self._steps(level), motion.step_size)
@@ -133,8 +134,9 @@ class CineTracker:
         if isinstance(self.model, MotionModes):
             field = self.model.scaled(region.scale).build(domain).to(context.device)
             modes = _at_rest(region, *plan[0], field.coefficients)
+            across_mm2 = self.bending_across_mm2 * (_STIFFER_WITHOUT_WALL if series.mask("wall") is None else 1)
             for level, contrast in plan:
-                weights = self.bending_mm2 * level.bending, self.bending_across_mm2
+                weights = self.bending_mm2 * level.bending, across_mm2
                 fit(motion := ModeMotion(self.model, region, level, modes, weights), level, contrast)
                 modes = motion.modes()
             field.coefficients.copy_(region.scale * modes.coefficients)
