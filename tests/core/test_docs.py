@@ -1,12 +1,17 @@
 """What the documents tell users to type."""
 
 import re
+import sys
+import types
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import regcore
+from regcore.testing import check_model, check_regularizer
+from regcore_cine.phantoms.ventricle import Ventricle
 from tests.core.test_plugins import install, program
 from tests.core.toys import write_case
 
@@ -28,6 +33,31 @@ def test_the_plugin_tutorial_runs_in_under_thirty_lines(tmp_path):
     ran = program(tmp_path, "run", tmp_path / "mine.toml", write_case(tmp_path, 2)[0], "--out", tmp_path / "mine")
     assert ran.returncode == 0, ran.stderr
     assert regcore.Result(tmp_path / "mine").summary["components"]["loss:charbonnier"] == name
+
+
+def test_each_of_the_tutorials_parts_changes_what_the_cine_tracker_finds(monkeypatch):
+    module = types.ModuleType("regcore_charbonnier")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec("\n".join(blocks("docs/tutorials/plugin.md", "python")[:2]), vars(module))
+    monkeypatch.setattr(regcore.registry(), "_claims", dict(regcore.registry()._claims))
+    for entry in [*module.regcore_entries(), *module.MORE]:
+        regcore.registry().add(entry.kind, entry.name, getattr(module, entry.target.partition(":")[2]))
+    check_model(module.Squeeze())
+    check_regularizer(module.Rigidity(), module.Squeeze())
+    series = Ventricle(shape=(40, 40, 8), spacing_mm=(3, 3, 11), frames=2).make().series
+    wall = series.grid.to_world(np.argwhere(series.mask("wall")))
+
+    def moved(*settings):
+        spec = regcore.load_spec("cine", regcore.parse_settings(["stages.track.steps=6", "segmenter=false", *settings]))
+        return regcore.move_points(regcore.register(spec, series).transform, wall, [1])[0]
+
+    usual = moved()
+    settings = re.findall(r"--set (\S+)", blocks("docs/tutorials/plugin.md", "sh")[1])
+    assert len(settings) == 3
+    for setting in settings:
+        own = moved(setting)
+        assert np.linalg.norm(own - usual, axis=1).mean() > 0.05, setting
+        assert own.std(axis=0).sum() < 0.97 * wall.std(axis=0).sum(), setting
 
 
 def test_the_example_specs_are_valid():
