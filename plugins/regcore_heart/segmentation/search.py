@@ -16,6 +16,7 @@ from regcore_heart.size import heart_scale
 POSES = (0, 3, 5, 6)
 """Those of the frames that matter most."""
 
+_PIXEL_SIZES = (1.0, 0.8, 1.0, 0.8)  # in each pose, against the usual; a closer look draws thin walls better
 _SCALES = (1.0, 0.6, 0.35)  # an adult, a child and a newborn
 _SMALLEST_ADULT = 0.7  # in acdc/training; a smaller heart is magnified to a small adult's size
 _SMALL_ADULT = 0.85
@@ -23,16 +24,17 @@ _WIDEST_VIEW_MM = 700.0  # wider than any scanner's bore
 _SEARCHED_SLICES = 4
 _MARGIN_MM = 12.0
 _LEAST_HALF_SIDE_MM = 65.0
-_LEAST_CERTAINTY = 0.5
-_LEAST_REALISM = 0.42
+_LEAST_RIGHT_VENTRICLE = 0.02  # of the wall's volume; the least in acdc/training is 0.1
+_LEAST_CERTAINTY = 0.72  # the least in acdc/training is 0.80
+_LEAST_REALISM = 0.5  # halfway from a drawing to a scan
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Sighting:
     """A heart in one frame."""
 
-    window: Window
-    scale: float
+    windows: list[Window]
+    """One for each of `POSES`, all on the same box."""
     bright: float
     """The intensity that the network sees as 1."""
     probabilities: Tensor
@@ -41,10 +43,15 @@ class Sighting:
 
     @property
     def certainty(self) -> float:
-        """The wall's mean probability where it was found, in the median of the slices that show all structures."""
-        whole = np.all([(self.labels == value).any(axis=(1, 2)) for value in (RIGHT_VENTRICLE, WALL, CAVITY)], axis=0)
-        walls = zip(self.probabilities[WALL].numpy()[whole], self.labels[whole] == WALL, strict=True)
-        return float(np.median([chance[wall].sum() / np.maximum(chance, wall).sum() for chance, wall in walls] or [0]))
+        """The soft Dice of the wall's probability with its own label, over the slices that show a cavity.
+
+        It is 0 unless the right ventricle is there too.
+        """
+        cut = (self.labels == CAVITY).any(axis=(1, 2))
+        chance, wall = self.probabilities[WALL].numpy()[cut], self.labels[cut] == WALL
+        if (self.labels == RIGHT_VENTRICLE).sum() <= _LEAST_RIGHT_VENTRICLE * wall.sum():
+            return 0.0
+        return float(2 * chance[wall].sum() / max(chance.sum() + wall.sum(), 1))
 
 
 def find_heart(network: SliceNetwork, stack: Array, grid: Grid, device: torch.device) -> Sighting | None:
@@ -56,9 +63,15 @@ def find_heart(network: SliceNetwork, stack: Array, grid: Grid, device: torch.de
         if seen and (size := heart_scale(seen.labels == WALL, grid)) < _SMALLEST_ADULT * scale:
             seen = _look(network, stack, grid, max(size / _SMALL_ADULT, _SCALES[-1]), device)
         if seen and seen.certainty >= _LEAST_CERTAINTY:
-            shown = seen.window.pixels(stack[(seen.labels == CAVITY).any(axis=(1, 2))], seen.bright)
+            shown = seen.windows[0].pixels(stack[(seen.labels == CAVITY).any(axis=(1, 2))], seen.bright)
             return seen if network.realism(shown).median() >= _LEAST_REALISM else None
     return None
+
+
+def mean_opinion(network: SliceNetwork, windows: list[Window], stack: Array, bright: float, slices: Array) -> Tensor:
+    """(4, S, X, Y) probabilities, with each window seen in a pose of its own."""
+    views = zip(windows, POSES, strict=False)
+    return torch.stack([each.probabilities(network, stack, bright, slices, pose) for each, pose in views]).mean(dim=0)
 
 
 def _look(network: SliceNetwork, stack: Array, grid: Grid, scale: float, device: torch.device) -> Sighting | None:
@@ -69,12 +82,11 @@ def _look(network: SliceNetwork, stack: Array, grid: Grid, scale: float, device:
     rough = labels_of(whole.probabilities(network, stack, _bright(stack[slices]), slices))
     if not (rough == CAVITY).any():
         return None
-    window = Window(grid, box_round(rough.any(axis=0), grid, scale), scale, device)
-    bright = _bright(stack[window.box])
-    opinions = [window.probabilities(network, stack, bright, np.arange(len(stack)), pose) for pose in POSES]
-    probabilities = torch.stack(opinions).mean(dim=0)
+    box = box_round(rough.any(axis=0), grid, scale)
+    windows, bright = [Window(grid, box, scale * size, device) for size in _PIXEL_SIZES], _bright(stack[box])
+    probabilities = mean_opinion(network, windows, stack, bright, np.arange(len(stack)))
     labels = labels_of(probabilities)
-    seen = Sighting(window=window, scale=scale, bright=bright, probabilities=probabilities, labels=labels)
+    seen = Sighting(windows=windows, bright=bright, probabilities=probabilities, labels=labels)
     return seen if (labels == WALL).sum() > 1 else None
 
 

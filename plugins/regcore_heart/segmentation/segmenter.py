@@ -16,14 +16,19 @@ from regcore_heart.segmentation.examples import Examples, require_labelled
 from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
 from regcore_heart.segmentation.pieces import CAVITY, labels_of
 from regcore_heart.segmentation.realism import fit_realism
-from regcore_heart.segmentation.search import POSES, Sighting, find_heart
+from regcore_heart.segmentation.search import Sighting, find_heart, mean_opinion
+from regcore_heart.segmentation.windows import Window
 from regcore_standard.learning.loop import Schedule, hold_out, learn
 from regcore_standard.learning.weights import load_weights, trained, write_tensors
 
 
 @component
 class ShortAxisUNet:
-    """A U-Net that labels each slice from it and its two neighbours."""
+    """A U-Net that labels cavity, wall and right ventricle in each slice, from it and its two neighbours.
+
+    It finds the heart itself, and declines images that it does not know. The shipped weights learnt from ACDC, and
+    carry its terms, CC BY-NC-SA 4.0.
+    """
 
     weights: Literal["acdc"] | Path = option(
         default="acdc", help="The shipped weights, or a file from `regcore train`."
@@ -48,7 +53,7 @@ class ShortAxisUNet:
             return None
         probabilities, labels = _every_frame(network, stacks, series.reference, seen, context)
         back = [1 + axis for axis in np.argsort(order)]
-        box = tuple(seen.window.box[axis - 1] for axis in back)
+        box = tuple(seen.windows[0].box[axis - 1] for axis in back)
         values = np.zeros((len(series), *series.grid.shape[::-1]), np.uint8).transpose(0, 3, 2, 1)  # NIfTI's order
         values[:, *box] = labels.transpose(0, *back)
         kept = probabilities.permute(0, 1, *(1 + axis for axis in back)).numpy()
@@ -80,25 +85,23 @@ def _every_frame(
     labels = np.zeros((len(stacks), *seen.labels.shape), np.uint8)
     (near,) = np.nonzero(np.convolve(seen.labels.any(axis=(1, 2)), np.ones(3))[1:-1])
 
-    def look(frame: int, poses: Sequence[int]) -> None:
+    def look(frame: int, windows: list[Window]) -> None:
         if frame == reference:
             found = seen.probabilities
         else:
             found = torch.zeros_like(seen.probabilities)
-            for pose in poses:
-                found[:, near] += seen.window.probabilities(network, stacks[frame], seen.bright, near, pose)
-            found /= len(poses)
+            found[:, near] = mean_opinion(network, windows, stacks[frame], seen.bright, near)
         labels[frame] = labels_of(found)
         # What was dropped as stray must not guide a solver either.
         probabilities[frame] = found[1:] * max_pool2d(torch.from_numpy(labels[frame] > 0).float(), 5, 1, 2)
 
     shown = [frame for frame, stack in enumerate(stacks) if stack.min() < stack.max()]
     for index in context.steps(len(shown), "finding the ventricles"):
-        look(shown[index], POSES[:1] if len(shown) > 3 else POSES)
+        look(shown[index], seen.windows[:1] if len(shown) > 3 else seen.windows)
     sizes, seen_well = (labels == CAVITY).sum(axis=(1, 2, 3)), {reference} if len(shown) > 3 else set(shown)
     while extremes := {pick(shown, key=sizes.__getitem__) for pick in (min, max)} - seen_well:
         for frame in extremes:
-            look(frame, POSES)
+            look(frame, seen.windows)
             sizes[frame] = (labels[frame] == CAVITY).sum()
         seen_well |= extremes
     return probabilities, labels
