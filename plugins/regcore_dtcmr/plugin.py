@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regcore import Entry, hookimpl, presets_in
-from regcore_dtcmr import analysis, motion, simulator, texture
+from regcore_dtcmr import analysis, motion, simulator, study, texture
 
 
 @hookimpl
@@ -12,6 +12,7 @@ def regcore_entries() -> list[Entry]:
         *analysis.ENTRIES,
         *motion.ENTRIES,
         *simulator.ENTRIES,
+        *study.ENTRIES,
         *texture.ENTRIES,
         *presets_in(Path(__file__).parent / "presets"),
     ]

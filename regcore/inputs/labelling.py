@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import combinations
 
 import attrs
 import numpy as np
@@ -44,7 +45,32 @@ def sources_by_series(study: Study, spec: Spec, given: Source) -> dict[str, Sour
                     f"series, {name}; give one, or in a study name each one's series, as in {name}=FILE"
                 )
             taken[name] = source
+    for first, second in combinations([name for name in by_position if name not in by_name], 2):
+        one, other = study[first], study[second]
+        if one.labels and other.labels and one.grid.matches(other.grid) and not _same_drawing(one, other):
+            raise InputError(
+                f"{first} and {second} lie in the same place and have different labels, so "
+                f"{name_of(by_position[first], 'the image')} may be for either; say which, as in {first}=FILE"
+            )
     return by_position | by_name
+
+
+def sharing_labels(study: Study) -> list[list[str]]:
+    """Groups of series that lie in one place and have the same labels from the user, as one file gives them."""
+    groups: list[list[str]] = []
+    for name, series in study.items():
+        if series.labels is not None and not series.labels.automatic:
+            alike = (group for group in groups if _same_drawing(study[group[0]], series))
+            if group := next(alike, None):
+                group.append(name)
+            else:
+                groups.append([name])
+    return [group for group in groups if group[1:]]
+
+
+def _same_drawing(first: Series, second: Series) -> bool:
+    one, other = first.labels, second.labels
+    return bool(one and other and first.grid.matches(second.grid) and np.array_equal(one.values, other.values))
 
 
 def _covered(study: Study, spec: Spec, source: Source) -> list[str]:

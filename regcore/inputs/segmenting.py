@@ -11,9 +11,12 @@ from regcore.context import Context
 from regcore.data.grid import Array
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.data.study import Study
+from regcore.inputs.labelling import sharing_labels
 from regcore.inputs.ordering import with_reference
 from regcore.protocols import FindsFrame, SeesRegistered, SegmentsStudy
 from regcore.specs.spec import Spec
+
+_FITTING_DICE, _CLEARLY_WORSE = 0.75, 0.15
 
 
 def segmented(study: Study, spec: Spec, context: Context) -> Study:
@@ -27,12 +30,35 @@ def segmented(study: Study, spec: Spec, context: Context) -> Study:
 
 
 def segmented_after(study: Study, registered: Mapping[str, Array], spec: Spec, context: Context) -> Study:
-    """Likewise for a segmenter that looks at the (F, X, Y, Z) registered frames."""
+    """Likewise for a segmenter that looks at the (F, X, Y, Z) registered frames.
+
+    Labels that cover several series in one place were drawn on one. Those that they clearly miss get automatic ones.
+    """
     if not isinstance(spec.segmenter, SeesRegistered):
         return study
     still = {n: attrs.evolve(one, frames=registered[n], grids=(one.grid,) * len(one)) for n, one in study.items()}
-    found = _found(study.with_series(still), [name for name in study if study[name].labels is None], spec, context)
-    return study.with_series({name: _with_found(study[name], own) for name, own in found.items()})
+    groups = sharing_labels(study)
+    wanting = [name for name in study if study[name].labels is None or any(name in group for group in groups)]
+    found = _found(study.with_series(still), wanting, spec, context)
+    for group in groups:
+        overlaps = {name: _dice(study[name], found.get(name)) for name in group}
+        best = max(overlaps, key=overlaps.__getitem__)
+        for name in group:
+            if name in found and overlaps[best] >= _FITTING_DICE and overlaps[name] < overlaps[best] - _CLEARLY_WORSE:
+                study = study.with_series({name: attrs.evolve(study[name], labels=None)})
+                context.note(
+                    f"The labels fit {best} and not {name}, which lies in the same place and has automatic ones."
+                )
+    return study.with_series({n: _with_found(study[n], own) for n, own in found.items() if study[n].labels is None})
+
+
+def _dice(series: Series, found: Segmentation | None) -> float:
+    """The mean overlap of the structures that both the labels and the segmenter know."""
+    if found is None:
+        return 0.0
+    pairs = [(series.mask(name), found.values[series.reference] == value) for name, value in found.names.items()]
+    overlaps = [2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs if a is not None and a.any()]
+    return float(np.mean(overlaps)) if overlaps else 0.0
 
 
 def _found(study: Study, names: list[str], spec: Spec, context: Context) -> dict[str, Segmentation]:

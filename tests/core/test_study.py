@@ -45,6 +45,13 @@ class Afterwards(Threshold):
         return attrs.evolve(super().segment(series, context), facts={"seen": series.stack().sum(axis=(1, 2, 3))})
 
 
+@component
+class Wall:
+    def name_labels(self, series):
+        return attrs.evolve(series, labels=attrs.evolve(series.labels, names={"wall": 1}))
+
+
+regcore.registry().add("labeller", "toy-wall", Wall)
 for kind, cls in {"arranger": Everything, "solver": Together, "analysis": Total, "segmenter": Afterwards}.items():
     regcore.registry().add(kind, f"toy-{cls.__name__.lower()}", cls)
 ARRANGED = SPEC | {"arranger": "toy-everything"}
@@ -161,6 +168,18 @@ def test_a_segmenter_may_wait_for_the_registered_frames(tmp_path):
     np.testing.assert_allclose(result.series.facts["seen"], result.registered.sum(axis=(1, 2, 3)), rtol=1e-5)
     assert [one.labels.automatic for one in result.study.values()] == [True, False, True]
     assert result.measures["labelled_voxels"] == (STUDY["low"].frames[0] > 70).sum()
+
+
+def test_labels_that_cover_two_series_in_one_place_stay_with_the_one_that_they_fit(tmp_path):
+    labels = drawn(tmp_path / "labels.nii", plane(0), [60])
+    bright = 100.0 * regcore.read_image(labels).frames[0]
+    twins = {name: Series.on_grid([frame] * 2, plane(0)) for name, frame in {"a": bright[::-1], "b": bright}.items()}
+    spec = SPEC | {"segmenter": "toy-afterwards", "labels": "toy-wall"}
+    result = regcore.run(spec, Study(series=twins, main="a"), labels=labels, out=tmp_path / "out")
+    assert [one.labels.automatic for one in result.study.values()] == [True, False]
+    with pytest.raises(InputError, match="say which, as in a=FILE"):
+        regcore.analyze(result.folder, labels=labels)
+    assert counts(regcore.analyze(result.folder, labels={"a": drawn(labels, plane(0), [9])})) == {"a": 9, "b": 60}
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "Jane Doe", "", "A"])

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from regcore import Check, InputError, Series
+from regcore import Check, InputError, Series, gathered
 from regcore_dtcmr.analysis.measuring import Columns
 from regcore_dtcmr.analysis.rejection import NEEDED
+from regcore_dtcmr.study.places import trigger_times_ms
 
 _MOST_REJECTED_PERCENT = 20
 _MOST_NEGATIVE_PERCENT = 5
 _FEWEST_PROFILES_PERCENT = 60
 _TISSUE_MD_MM2_S = (0.5e-3, 2.5e-3)
 _MOST_STEAM_CHANGE_PERCENT = 5
+_MOST_TRIGGER_SPREAD_MS = 100  # from the 10th to the 90th percentile: a third of systole
 # Frames that were interpolated or denoised dip a little below zero beside their edges.
 _MOST_NEGATIVE_SIGNAL, _MOST_NEGATIVE_SAMPLES_PERCENT = 0.05, 1
 
@@ -32,7 +34,9 @@ def require_magnitudes(series: Series) -> None:
 
 def input_checks(series: Series) -> list[Check]:
     """Of a series with gradients, where there is something to doubt."""
-    checks = []
+    checks: list[Check] = []
+    if "bvalue" not in series.facts:
+        return checks
     if below := _below_zero_percent(series):
         detail = f"{below:.1f}% of the values as read are below zero; an offset in the images biases diffusivities"
         checks.append(Check("magnitudes", below <= _MOST_NEGATIVE_SAMPLES_PERCENT, detail))
@@ -44,7 +48,24 @@ def input_checks(series: Series) -> list[Check]:
             f"would change by {change:+z.0f}%. Say which with --sequence steam or --sequence spin-echo"
         )
         checks.append(Check("sequence", abs(change) <= _MOST_STEAM_CHANGE_PERCENT, detail))
+    if (spread := np.ptp(np.percentile(trigger_times_ms(series), (10, 90)))) > _MOST_TRIGGER_SPREAD_MS:
+        detail = (
+            f"the frames of one tensor were triggered {spread:.0f} ms apart, so they may be of different cardiac "
+            "phases; run each phase's series with --series"
+        )
+        checks.append(Check("trigger_times", False, detail))
     return checks
+
+
+def merged(checks: Mapping[str, Sequence[Check]]) -> list[Check]:
+    """One of each name from the checks of several series: it passes if all do, and else tells of those that fail."""
+    found = []
+    for name in dict.fromkeys(check.name for own in checks.values() for check in own):
+        each = {series: check for series, own in checks.items() for check in own if check.name == name}
+        passed = all(check.passed for check in each.values())
+        details = {series: [check.detail] * (check.passed == passed) for series, check in each.items()}
+        found.append(Check(name, passed, "; ".join(gathered({series: details.get(series, []) for series in checks}))))
+    return found
 
 
 def rejection_check(frames: Columns) -> Check:

@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 import attrs
 import numpy as np
 
-from regcore import Array, Context, Findings, InputError, Picture, Registration, Section, Series, component, option
+from regcore import (
+    Array,
+    Context,
+    Findings,
+    InputError,
+    Registration,
+    Section,
+    Series,
+    Study,
+    component,
+    option,
+)
 from regcore_dtcmr.analysis import checks, sections
 from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_likeness, rearranging
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.analysis.meanings import tensor_methods
 from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
+from regcore_dtcmr.analysis.phases import Phase, combined
 from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
-from regcore_dtcmr.analysis.regions import joined
 from regcore_dtcmr.analysis.rejection import rejecting
+from regcore_dtcmr.analysis.sections import SlicePictures
 from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
-from regcore_dtcmr.analysis.wall import SliceWall, own_regions, walls_of
+from regcore_dtcmr.analysis.wall import SliceWall, labelled_slices, own_regions, study_walls
+from regcore_dtcmr.segmentation import doubt
+from regcore_dtcmr.study.places import Place, places_of
 from regcore_heart.wall import Level
 
 _AS_READ = "x,y,z"
-_MOST_SLICES_SHOWN = 6
 _REGION_NAME = re.compile(r"(?!global$|segment_\d+$)[^\W_][\w -]*")
 
 
@@ -40,7 +54,9 @@ class Diffusion:
     reject: tuple[int, ...] = option(default=(), help="Frames to leave out as well, counted from 0.", at_least=0)
     keep: tuple[int, ...] = option(default=(), help="Frames to use whatever they lost.", at_least=0)
     reject_in_slice: dict[str, tuple[int, ...]] = option(
-        factory=dict, help="As `reject`, by slice number: `{ 0 = [4, 9] }`. It outranks `keep`."
+        factory=dict,
+        help="As `reject`, by slice number: `{ 0 = [4, 9] }`, or at one phase `{ systole-0 = [4] }`. "
+        "It outranks `keep`.",
     )
     keep_in_slice: dict[str, tuple[int, ...]] = option(
         factory=dict, help="As `keep`, by slice number. It outranks `reject`."
@@ -73,83 +89,89 @@ class Diffusion:
         ]
 
     def check(self, series: Series) -> None:
-        if not series.shares_grid or series.grid.ndim < 2:
-            raise InputError("the diffusion analysis needs slices with every frame on the same grid")
-        slices = [str(index) for index in range(series.grid.shape[series.grid.slice_axis])]
-        by_slice = [*self.reject_in_slice.items(), *self.keep_in_slice.items()]
-        for key, frames in [("0", self.reject), ("0", self.keep), *by_slice]:
-            if key not in slices:
-                raise InputError(f"there is no slice {key!r} to reject or keep frames in: they are 0 to {slices[-1]}")
-            if wrong := [frame for frame in frames if not 0 <= frame < len(series)]:
-                raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
-        if series.labels is not None and series.mask("wall") is None:
-            raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
-        series, _ = own_regions(series, self.regions)
-        labelled = _labelled(series)
+        self.check_study(Study.of(series))
+
+    def check_study(self, study: Study) -> None:
+        for name, series in study.items():
+            with study.naming(name):
+                _require_measurable(series)
+        places = places_of(study)
+        keys = {key for place in places.values() for number in place.slices for key in _keys(place, number)}
+        if unknown := [key for key in (*self.reject_in_slice, *self.keep_in_slice) if key not in keys]:
+            last = max(max(place.slices) for place in places.values())
+            phases = sorted({place.phase for place in places.values()})
+            raise InputError(
+                f"there is no slice {unknown[0]!r} to reject or keep frames in: they are 0 to {last}"
+                + f", at one phase as in {phases[0]}-0" * (len(phases) > 1)
+            )
+        study, _ = own_regions(study, self.regions)
+        labelled = sorted({places[name].slices[index] for name in study for index in labelled_slices(study[name])})
         if labelled and len(self.levels) not in (0, len(labelled)):
             raise InputError(f"levels has {len(self.levels)} entries; give one for each labelled slice, {labelled}")
-        if series.labels is not None and series.labels.segments is not None:
-            in_wall = series.labels.segments[series.mask("wall")]
-            if len(np.unique(in_wall[in_wall > 0])) < 2:
-                raise InputError(
-                    "the segment map does not divide the wall; give it two or more sectors there, "
-                    "or name its values with the option `regions`"
-                )
-        if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
-            raise InputError(
-                f"the frames have {lack}; give the whole acquisition, "
-                "or only register it with --set analyses.diffusion=false"
-            )
-        if gradients:
-            checks.require_magnitudes(series)
-        for index in range(len(slices)):
-            self._choices(series, index)
+        for name, series in study.items():
+            with study.naming(name):
+                _require_sectors(series)
+                for number in places[name].slices:
+                    self._choices(series, places[name], number)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
-        series, regions = own_regions(self._rearranged(registration.series, context), self.regions)
-        registration, grid = attrs.evolve(registration, series=series), series.grid
-        walls, count = self._walls(series, regions, context), grid.shape[grid.slice_axis]
-        shown = _labelled(series) or list(range(count))
-        middle, shown = shown[len(shown) // 2], shown[:: -(-len(shown) // _MOST_SLICES_SHOWN)]
-        rng = np.random.default_rng(context.seed)
-        slices, likeness, motion, thumbnail = [], [], [], None
-        maps: list[Picture] = []
-        rejected: list[Picture] = []
-        for index in context.steps(count, "tensors"):
-            part, where = slice_of(registration, index), f"Slice {index}: " if count > 1 else ""
-            slices.append(one := self.measure_slice(part, walls.get(index), self._choices(series, index), rng))
-            rejected += sections.rejected_pictures(part, ~one.frames["kept"], where)
-            if index in walls:
-                first = one.maps["first_eigenvector"][part.wall]
-                likeness.append(helix_likeness(first, walls[index], grid, self.gradient_axes))
-            if index in shown:
-                maps += sections.map_pictures(part, one.maps, where)
-            if index == middle:
-                motion = sections.motion_sections(part, one.frames["motion_mm"], where)
-                thumbnail = sections.thumbnail(part, one.maps)
+        return self.analyse_study(Study.of(registration.series), {"main": registration}, context)
 
-        found = pooled_findings(slices)
-        measures, checked, methods = dict(found.measures), list(found.checks), found.methods
-        report = [Section("Maps", maps), *found.sections, *motion]
-        if "rejected_frames" in measures:
-            report.append(sections.rejection_section(joined([one.frames for one in slices]), rejected, context.stage))
-        if gradients_of(series):
-            checked += checks.input_checks(series)
-            used = tensor_methods(self.fit, self.reorient, measures["rejected_frame_count"], count * len(series))
-            methods = f"{used} {methods}"
-            measures["negative_samples"] = _count_negative(registration, slices, context)
+    def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
+        study = study.with_series({name: self._rearranged(series, context) for name, series in study.items()})
+        (study, regions), places = own_regions(study, self.regions), places_of(study)
+        walls, rng = self._walls(study, places, regions, context), np.random.default_rng(context.seed)
+        several = len({places[name].slices[index] for name in walls for index in walls[name]}) > 1
+        by_phase = {
+            place.phase: [name for name in places if places[name].phase == place.phase] for place in places.values()
+        }
+        phases, report = [], SlicePictures(study, places)
+        maps, likeness, negative = {}, [], 0
+        for phase, names in by_phase.items():
+            slices, triggers_ms = {}, {}
+            for name in names:
+                series, place = study[name], places[name]
+                registration = attrs.evolve(registrations[name], series=series)
+                for index in context.steps(len(place.slices), "tensors"):
+                    number, wall = place.slices[index], walls.get(name, {}).get(index)
+                    part = attrs.evolve(slice_of(registration, index), index=number)
+                    one = slices[number] = self.measure_slice(part, wall, self._choices(series, place, number), rng)
+                    triggers_ms[number] = place.trigger_time_ms
+                    report.add(name, part, one)
+                    if wall:
+                        first = one.maps["first_eigenvector"][part.wall]
+                        likeness.append(helix_likeness(first, wall, series.grid, self.gradient_axes))
+                maps[name] = stacked_maps([slices[number] for number in place.slices], series.grid)
+                negative += int(np.count_nonzero(registration.registered < 0))
+            found = pooled_findings(list(slices.values()), several)
+            found = attrs.evolve(found, sections=[Section("Maps", report.maps[phase]), *found.sections])
+            phases.append(Phase(name=phase, slices=slices, triggers_ms=triggers_ms, findings=found))
+
+        found = combined(phases)
+        measures, methods, frames = dict(found.measures), found.methods, found.tables["frames"]
+        own = {name: [*checks.input_checks(one), *doubt.found_wall_checks(one)] for name, one in study.items()}
+        checked, shown = [*found.checks, *checks.merged(own)], [*found.sections, *report.motion]
+        if any("rejected_frames" in phase.findings.measures for phase in phases):
+            shown.append(sections.rejection_section(frames, report.rejected, context.stage, len(study) > 1))
+        if any(map(gradients_of, study.values())):
+            kept = np.array(frames["kept"])
+            methods = f"{tensor_methods(self.fit, self.reorient, int((~kept).sum()), len(kept))} {methods}"
+            measures["negative_samples"] = negative
+            _note_negative(negative, [one for phase in phases for one in phase.slices.values()], context)
+        if any(series.labels and series.labels.automatic for series in study.values()):
+            methods = f"{doubt.METHODS} {methods}"
         if likeness:
-            checked.append(
-                gradient_table_check(np.hstack(likeness).mean(axis=1), self.gradient_axes, grid, context.stage)
-            )
+            mean = np.hstack(likeness).mean(axis=1)
+            checked.append(gradient_table_check(mean, self.gradient_axes, study.main_series.grid, context.stage))
         return attrs.evolve(
             found,
             measures=measures,
             checks=checked,
-            maps=stacked_maps(slices, grid),
-            sections=report,
+            maps=maps.pop(study.main),
+            series_maps=maps,
+            sections=shown,
             methods=methods,
-            thumbnail=thumbnail,
+            thumbnail=report.thumbnail,
         )
 
     def measure_slice(
@@ -168,16 +190,14 @@ class Diffusion:
         directions = gradients[1] @ rearranging(self.gradient_axes, series.grid).T
         return attrs.evolve(series, facts={**series.facts, "direction": directions})
 
-    def _choices(self, series: Series, index: int) -> Array:
-        """What the user wants of each frame of a slice, in words that start with `kept` or `rejected`."""
-        decisions = np.full(len(series), "kept", "U32")
-        for frames, decision in (
-            (self.reject, "rejected by the user"),
-            (self.keep, "kept by the user"),
-            (self.reject_in_slice.get(str(index), ()), "rejected by the user"),
-            (self.keep_in_slice.get(str(index), ()), "kept by the user"),
-        ):
-            decisions[list(frames)] = decision
+    def _choices(self, series: Series, place: Place, index: int) -> Array:
+        """What the user wants of each frame of the slice numbered `index`, in words that start `kept` or `rejected`."""
+        decisions, wishes = np.full(len(series), "kept", "U32"), [(self.reject, self.keep)]
+        wishes += [(self.reject_in_slice.get(key, ()), self.keep_in_slice.get(key, ())) for key in _keys(place, index)]
+        for reject, keep in wishes:
+            if wrong := [frame for frame in (*reject, *keep) if not 0 <= frame < len(series)]:
+                raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
+            decisions[list(reject)], decisions[list(keep)] = "rejected by the user", "kept by the user"
         kept = np.char.startswith(decisions, "kept")
         if not kept.any():
             raise InputError(f"every frame of slice {index} is rejected; reject fewer")
@@ -189,36 +209,65 @@ class Diffusion:
             raise InputError(f"without frames {without}, the frames of slice {index} have {lack}; reject fewer")
         return decisions
 
-    def _walls(self, series: Series, regions: dict[str, Array], context: Context) -> dict[int, SliceWall]:
-        """The walls, if angles can be measured. Either way the user is told what is measured and what is not."""
-        if gradients_of(series) is None:
-            context.note(
-                "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
-                "NAME.nii.gz, or give the DICOM folder, and run again."
-            )
+    def _walls(
+        self, study: Study, places: Mapping[str, Place], regions: Mapping[str, Mapping[str, Array]], context: Context
+    ) -> dict[str, dict[int, SliceWall]]:
+        """The walls, where angles can be measured. Either way the user is told what is measured and what is not."""
+        labelled = {}
+        for name, series in context.each(study):
+            if gradients_of(series) is None:
+                context.note(
+                    "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
+                    "NAME.nii.gz, or give the DICOM folder, and run again."
+                )
+            elif labelled_slices(series):
+                labelled[name] = series
+            else:
+                others = " (or that in series/NAME)" * (len(study) > 1)
+                context.note(
+                    f"Angles and wall tables need labels: draw the wall on maps/mean.nii.gz{others}, "
+                    "then run regcore analyze DIR --labels FILE."
+                )
+        if not labelled:
             return {}
-        if not _labelled(series):
-            context.note(
-                "Angles and wall tables need labels: draw the wall on maps/mean.nii.gz, "
-                "then run regcore analyze DIR --labels FILE."
-            )
-            return {}
-        walls, notes = walls_of(series, self.levels, regions)
+        walls, notes = study_walls(labelled, {name: places[name].slices for name in labelled}, self.levels, regions)
         if regions:
-            notes.append(f"Your regions are measured as part of the wall: {', '.join(regions)}.")
+            notes.append(f"Your regions are measured as part of the wall: {', '.join(self.regions)}.")
         for note in notes:
             context.note(note)
         return walls
 
 
-def _labelled(series: Series) -> list[int]:
-    """The slices that have a wall."""
-    wall = series.mask("wall")
-    return [] if wall is None else np.unique(np.nonzero(wall)[series.grid.slice_axis]).tolist()
+def _keys(place: Place, number: int) -> list[str]:
+    """By which the options name a slice, the more particular last."""
+    return [str(number), *[f"{place.phase}-{number}"] * bool(place.phase)]
 
 
-def _count_negative(registration: Registration, slices: list[MeasuredSlice], context: Context) -> int:
-    count = int(np.count_nonzero(registration.registered < 0))
+def _require_measurable(series: Series) -> None:
+    if not series.shares_grid or series.grid.ndim < 2:
+        raise InputError("the diffusion analysis needs slices with every frame on the same grid")
+    if series.labels is not None and series.mask("wall") is None:
+        raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
+    if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
+        raise InputError(
+            f"the frames have {lack}; give the whole acquisition, "
+            "or only register it with --set analyses.diffusion=false"
+        )
+    if gradients:
+        checks.require_magnitudes(series)
+
+
+def _require_sectors(series: Series) -> None:
+    if series.labels is not None and series.labels.segments is not None:
+        in_wall = series.labels.segments[series.mask("wall")]
+        if len(np.unique(in_wall[in_wall > 0])) < 2:
+            raise InputError(
+                "the segment map does not divide the wall; give it two or more sectors there, "
+                "or name its values with the option `regions`"
+            )
+
+
+def _note_negative(count: int, slices: list[MeasuredSlice], context: Context) -> None:
     if count:
         in_wall = sum(one.frames["negative_samples"].sum() for one in slices if one.wall)
         where = f", {in_wall} of them in the wall" if any(one.wall for one in slices) else ""
@@ -226,4 +275,3 @@ def _count_negative(registration: Registration, slices: list[MeasuredSlice], con
             f"{count} samples are below zero after resampling{where}: a cubic spline overshoots beside sharp edges. "
             "They stay in registered.nii.gz, and fits of the log signal take them as 0.1% of the voxel's largest."
         )
-    return count

@@ -13,11 +13,16 @@ _SAME_DIRECTION = 0.999  # a cosine
 _INDEPENDENT = 0.02  # of the largest singular value: below it, rounding and noise decide the fit
 
 
-def gradients_of(series: Series) -> tuple[Array, Array] | None:
-    """(F,) b-values in s/mm² and (F, 3) RAS directions, or None if the series has none."""
+def gradients_of(series: Series, index: int | None = None) -> tuple[Array, Array] | None:
+    """(F,) b-values in s/mm² and (F, 3) RAS directions, or None if the series has none.
+
+    With the `index` of a slice, they are that slice's own where the slices differ.
+    """
     if "bvalue" not in series.facts or "direction" not in series.facts:
         return None
-    return np.asarray(series.facts["bvalue"], float), np.asarray(series.facts["direction"], float)
+    own = series.facts.get("bvalue_by_slice")
+    bvalues = series.facts["bvalue"] if own is None or index is None else own[:, index]
+    return np.asarray(bvalues, float), np.asarray(series.facts["direction"], float)
 
 
 def flow_term(bvalues: Array) -> Array:

@@ -21,6 +21,8 @@ MEANINGS = {
     "negative_eigenvalue_percent": "The share of the wall's voxels that have a negative eigenvalue.",
     "snr": "The median signal of one registered frame at the lowest b-value, over its SD between repeats.",
     "rejected_frame_count": "Frames left out of the tensors, counted in each slice.",
+    "trigger_time_ms": "The time after the R wave at which the frames were acquired: the median of the slices.",
+    "e2a_mobility_deg": "The median E2A in systole less that in diastole, over the slices that have both.",
     "mean_motion_mm": "The mean displacement of the wall from the reference frame; without labels, of the image.",
 }
 

@@ -21,10 +21,13 @@ _HEADLINE = (
 )
 
 
-def pooled_findings(slices: Sequence[MeasuredSlice]) -> Findings:
-    """All that needs no grid. The slices may differ in their frames, b-values and pixels."""
+def pooled_findings(slices: Sequence[MeasuredSlice], several: bool = False) -> Findings:
+    """All that needs no grid. The slices may differ in their frames, b-values and pixels.
+
+    `several` says that the study has more than one slice with a wall, if only at another phase.
+    """
     walls = [one.wall for one in slices if one.wall]
-    found = _wall_findings(regions.pooled(walls)) if walls else Findings()
+    found = _wall_findings(regions.pooled(walls), several) if walls else Findings()
     frames = regions.joined([one.frames for one in slices])
     with_wall = regions.joined([one.frames for one in slices if one.wall or not walls])
     rejected, least_area = ~frames["kept"], frames["least_area_ratio"].min()
@@ -56,8 +59,8 @@ def stacked_maps(slices: Sequence[MeasuredSlice], grid: Grid) -> Columns:
     return volumes
 
 
-def _wall_findings(wall: WallMeasures) -> Findings:
-    sectors, segments = regions.sector_rows(wall), regions.segment_rows(wall)
+def _wall_findings(wall: WallMeasures, several: bool) -> Findings:
+    sectors, segments = regions.sector_rows(wall, several), regions.segment_rows(wall)
     depths, profiles = regions.depth_table(wall.voxels), summarise_profiles(wall.profiles)
     through = {row["region"]: row for row in segments if row["layer"] == "all"}
     whole = through["global"]

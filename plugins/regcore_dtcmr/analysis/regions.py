@@ -47,24 +47,36 @@ def pooled(walls: Sequence[WallMeasures]) -> WallMeasures:
     )
 
 
-def sector_rows(wall: WallMeasures) -> list[Row]:
-    """By slice, sector and third of the wall's depth, each also taken as a whole."""
+def sector_rows(wall: WallMeasures, several: bool = False) -> list[Row]:
+    """By slice, sector and third of the wall's depth, each also taken as a whole.
+
+    A lone slice has no rows of its own, unless it is one of `several` in its study.
+    """
     slices = np.unique(wall.voxels["slice"]).tolist()
     numbers, first = np.unique(wall.voxels["sector_number"], return_index=True)
     return [
         {"slice": index, "sector": sector} | row
-        for index, in_slice in _parts(wall, "slice", slices if len(slices) > 1 else [])
+        for index, in_slice in _parts(wall, "slice", slices if len(slices) > 1 or several else [])
         for sector, in_sector in _parts(in_slice, "sector", wall.voxels["sector"][first[numbers > 0]].tolist())
         for row in _layer_rows(in_sector)
     ]
 
 
-def segment_rows(wall: WallMeasures) -> list[Row]:
-    """By layer, for the whole wall as `global`, the AHA's `segment_1` onwards, and the user's regions by name."""
+def by_region(wall: WallMeasures) -> dict[str, WallMeasures]:
+    """The whole wall as `global`, the AHA's `segment_1` onwards, and the user's regions by name."""
     numbers, names = (np.unique(wall.voxels[column]).tolist() for column in ("segment", "region"))
     parts = {"global": wall} | {f"segment_{n}": _where(wall, "segment", n) for n in numbers if n}
-    parts |= {name: _where(wall, "region", name) for name in names if name}
-    return [{"region": name} | row for name, part in parts.items() for row in _layer_rows(part)]
+    return parts | {name: _where(wall, "region", name) for name in names if name}
+
+
+def segment_rows(wall: WallMeasures) -> list[Row]:
+    """By region and layer."""
+    return [{"region": name} | row for name, part in by_region(wall).items() for row in _layer_rows(part)]
+
+
+def reach_of(resampled: Array) -> float:
+    """How far the interval of a figure reaches to either side, from its (B,) resamples."""
+    return float(_SDS * resampled.std(ddof=1)) if len(resampled) > 1 else np.nan
 
 
 def as_columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
@@ -121,7 +133,7 @@ def _statistics(wall: WallMeasures) -> Row:
     row["helix_profiles_kept_percent"] = 100 * kept.mean() if len(kept) else np.nan
     row |= {name: np.median(voxels[name]) for name in ("snr", "snr_highest_b")}
     for name, (value, values, again) in figures.items():
-        reach = _SDS * again.std(ddof=1) if len(again) > 1 else np.nan
+        reach = reach_of(again)
         bounds = *_percentiles(values, (25, 75)), value - reach, value + reach
         row |= {f"{bound}_{name}": limit for bound, limit in zip(BOUNDS, bounds, strict=True)}
     return row

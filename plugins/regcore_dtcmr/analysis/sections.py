@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from regcore import Array, Picture, Section, Table, line_chart
+from regcore import Array, Picture, Section, Study, Table, line_chart
 from regcore_dtcmr.analysis.drawing import SIDE_PX, SliceDrawing
+from regcore_dtcmr.analysis.measuring import MeasuredSlice
 from regcore_dtcmr.analysis.slices import RegisteredSlice
+from regcore_dtcmr.analysis.wall import labelled_slices
+from regcore_dtcmr.study.places import Place
 from regcore_standard.plotting import ColourScale, film, side_by_side, tile, with_colour_bars
 
 _FILM_FRAMES = 100
 _REJECTED_SHOWN = 12
+_SLICES_SHOWN = 6  # of each phase
 _FIELDS_SHOWN = 4
 _TISSUE_LEVEL = 35  # of 255: without labels, darker voxels would fill the maps with noise
 _MAPS = {
@@ -24,6 +29,35 @@ _MAPS = {
     "mode": (1, ColourScale(-1, 1, "Tensor mode")),
     "negative_eigenvalues": (1, ColourScale(0, 2, "Negative eigenvalues", "viridis")),
 }
+
+
+class SlicePictures:
+    """Drawn as each slice is measured, so that its frames and fields need not be kept."""
+
+    def __init__(self, study: Study, places: Mapping[str, Place]) -> None:
+        self.maps: dict[str, list[Picture]] = {place.phase: [] for place in places.values()}
+        self.rejected: list[Picture] = []
+        self.motion: list[Section] = []
+        self.thumbnail: Picture | None = None
+        self._places, self._mapped = places, set[tuple[str, int]]()
+        every = [(name, number) for name, place in places.items() for number in place.slices]
+        walled = [(name, places[name].slices[index]) for name in places for index in labelled_slices(study[name])]
+        for phase in self.maps:
+            own = [key for key in walled if places[key[0]].phase == phase]
+            own = own or [key for key in every if places[key[0]].phase == phase]
+            self._mapped.update(own[:: -(-len(own) // _SLICES_SHOWN)])
+        main = [key for key in walled if key[0] == study.main] or [key for key in every if key[0] == study.main]
+        self._middle, self._several = main[len(main) // 2], len(every) > 1
+
+    def add(self, name: str, part: RegisteredSlice, measured: MeasuredSlice) -> None:
+        phase = self._places[name].phase
+        where = f"Slice {part.index}{f', {phase}' * (len(self.maps) > 1)}: " * self._several
+        self.rejected += rejected_pictures(part, ~measured.frames["kept"], where)
+        if (name, part.index) in self._mapped:
+            self.maps[phase] += map_pictures(part, measured.maps, where)
+        if (name, part.index) == self._middle:
+            self.motion = motion_sections(part, measured.frames["motion_mm"], where)
+            self.thumbnail = thumbnail(part, measured.maps)
 
 
 def motion_sections(part: RegisteredSlice, motion_mm: Array, where: str) -> list[Section]:
@@ -116,17 +150,20 @@ def rejected_pictures(part: RegisteredSlice, rejected: Array, where: str) -> lis
     ]
 
 
-def rejection_section(frames: Mapping[str, Array], pictures: Sequence[Picture], name: str) -> Section:
-    """`name` is the analysis's table in the spec."""
-    listed = frames["decision"] != "kept"
+def rejection_section(table: Mapping[str, Any], pictures: Sequence[Picture], name: str, study: bool) -> Section:
+    """From the table of frames. `name` is the analysis's table in the spec; a `study` has several series."""
+    frames = {column: np.asarray(values) for column, values in table.items()}
+    listed, phased = frames["decision"] != "kept", len(set(frames["phase"])) > 1
     numbers = {"slice": "slice", "frame": "frame", "bvalue_s_mm2": "b (s/mm²)", "signal_loss_percent": "loss (%)"}
-    columns = {title: [cell(value, ".0f") for value in frames[column][listed]] for column, title in numbers.items()}
-    table = Table(columns | {"decision": frames["decision"][listed].tolist()})
+    columns = {"phase": frames["phase"][listed].tolist()} if phased else {}
+    columns |= {title: [cell(value, ".0f") for value in frames[column][listed]] for column, title in numbers.items()}
+    decisions = Table(columns | {"decision": frames["decision"][listed].tolist()})
+    where = ("_in_slice." + f"{frames['phase'][0]}-" * phased + "0") * study
     override = (
-        f"To decide otherwise: regcore analyze DIR --set 'analyses.{name}.keep=[4, 9]' "
-        f"--set 'analyses.{name}.reject=[12]', with your own frame numbers, counted from 0."
+        f"To decide otherwise: regcore analyze DIR --set 'analyses.{name}.keep{where}=[4, 9]' "
+        f"--set 'analyses.{name}.reject{where}=[12]', with your own frame numbers, counted from 0."
     )
-    return Section("Rejected frames", [table if listed.any() else "No frame was rejected.", *pictures, override])
+    return Section("Rejected frames", [decisions if listed.any() else "No frame was rejected.", *pictures, override])
 
 
 def cell(value: float, style: str) -> str:

@@ -75,7 +75,7 @@ def slice_of(registration: Registration, index: int) -> RegisteredSlice:
         grid=grid,
         before=np.stack([frame[box].squeeze(across) for frame in series.frames]),
         after=np.ascontiguousarray(registration.registered[:, *box].squeeze(1 + across)),
-        gradients=gradients_of(series),
+        gradients=gradients_of(series, index),
         wall=wall[box].squeeze(across) if wall is not None and wall[box].any() else None,
         shifts_mm=shifts.movedim(0, -1).numpy(),
         axes=axes,

@@ -44,6 +44,7 @@ _BULLSEYES = {
     ".2f": {"mean_diffusivity_mm2_s": (0, 2), "fractional_anisotropy": (0, 1), "helix_slope_deg_per_percent": (-2, 0)},
     ".0f": {"e2a_deg": (0, 90), "helix_range_deg": (0, 150), "helix_slope_deg_per_mm": (-20, 0)},
 }
+_BULLSEYE_CAPTION = "The AHA's segments, seen from the apex. Grey ones were not measured."
 _AHA = {f"segment_{number}": f"{number} {name}" for number, name in enumerate(NAMES, 1)}
 
 
@@ -81,6 +82,19 @@ def profile_section(voxels: Columns, depths: Columns, means: Mapping[str, float]
     columns = {title: [cell(means[name], style)] for name, (title, style) in _PROFILE_COLUMNS.items()}
     about = f"Straight lines fitted along radii. Means of those kept: they fall, with R² above {LEAST_R2}."
     return Section("Helix profiles", [chart, Table(columns, about)])
+
+
+def mobility_items(values: Sequence[float], highs: Sequence[float], regions: Sequence[str]) -> list[Picture | Table]:
+    """A bullseye and a table, from each region's E2A mobility and the upper end of its interval."""
+    title = "E2A mobility (°)"
+    aha = {
+        int(name.removeprefix("segment_")): value for name, value in zip(regions, values, strict=True) if name in _AHA
+    }
+    disc = aha, ColourScale(0, 60, title, "viridis")
+    cells = [cell(v, ".0f") + (f" ± {h - v:.0f}" if np.isfinite(h) else "") for v, h in zip(values, highs, strict=True)]
+    names = [_AHA.get(name, name.replace("_", " ")) for name in regions]
+    pictures = [bullseyes([disc], _BULLSEYE_CAPTION, segments=16, number_format=".0f")] if aha else []
+    return [*pictures, Table({"region": names, title: cells}, "|E2A| in systole less that in diastole")]
 
 
 def _whole_wall(row: Row) -> Table:
@@ -121,8 +135,7 @@ def _bullseyes(rows: Mapping[str, Row]) -> list[Picture]:
         values = {int(region.removeprefix("segment_")): unit * row[name] for region, row in rows.items()}
         return values, ColourScale(*limits, title, "viridis")
 
-    caption = "The AHA's segments, seen from the apex. Grey ones were not measured."
     return [
-        bullseyes([disc(*item) for item in discs.items()], caption, segments=16, number_format=style)
+        bullseyes([disc(*item) for item in discs.items()], _BULLSEYE_CAPTION, segments=16, number_format=style)
         for style, discs in _BULLSEYES.items()
     ]

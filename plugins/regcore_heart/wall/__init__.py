@@ -2,7 +2,7 @@
 
 from regcore_heart.wall.coordinates import CAP, LEVELS, Wall
 from regcore_heart.wall.segments import NAMES, SECTORS, sectors_of, segments_of
-from regcore_heart.wall.short_axis import short_axis_wall
+from regcore_heart.wall.short_axis import base_by_taper, short_axis_wall, thirds_of
 from regcore_heart.wall.views import Level, SliceView, wall_of
 
 __all__ = [
@@ -13,8 +13,10 @@ __all__ = [
     "Level",
     "SliceView",
     "Wall",
+    "base_by_taper",
     "sectors_of",
     "segments_of",
     "short_axis_wall",
+    "thirds_of",
     "wall_of",
 ]

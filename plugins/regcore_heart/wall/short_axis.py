@@ -17,10 +17,13 @@ _CLEAR_LEAN_DEG = 2.0
 _NORMAL_SMOOTHING_DEG = 15.0
 
 
-def short_axis_wall(series: Series, slice_level: int = 1, *, slicewise: bool = False) -> Wall:
+def short_axis_wall(
+    series: Series, slice_level: int = 1, *, slicewise: bool = False, towards_base: Array | None = None
+) -> Wall:
     """The series' `wall`. `slice_level` is the third that a lone slice lies in.
 
     `slicewise` takes each slice as a short axis, and measures whatever is drawn in it, however little of a ring.
+    `towards_base` is a RAS direction, where other images have shown on which side the base lies.
     """
     grid, mask = series.grid, series.mask("wall")
     assert mask is not None
@@ -33,6 +36,8 @@ def short_axis_wall(series: Series, slice_level: int = 1, *, slicewise: bool = F
         raise InputError("the wall's label is a ring in no plane; strain needs the left ventricle's myocardium")
     mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
     sense, evidence = _towards_base(planes, points, mapped)
+    if towards_base is not None:
+        sense, evidence = planes.normal @ towards_base, "all the slices together"
     if sense < 0:
         planes = cutter.across(-planes.normal)
     axis, rings = planes.normal, planes.rings or planes.parts
@@ -41,8 +46,7 @@ def short_axis_wall(series: Series, slice_level: int = 1, *, slicewise: bool = F
     def thirds(at: Array) -> Array:
         if len(rings) == 1:
             return np.full(len(at), slice_level)
-        tip, base = heights[[0, -1]] + np.gradient(heights)[[0, -1]] * (-0.5, 0.5)  # spans slices left unlabelled
-        return np.where(at < heights[0] - planes.step_mm / 2, CAP, 3 * (base - at) / (base - tip)).clip(0).astype(int)
+        return np.where(at < heights[0] - planes.step_mm / 2, CAP, thirds_of(at, heights))
 
     outlined = planes.parts if slicewise else rings
     depth, radius, radial = _coordinates(outlined, points, axis)
@@ -76,6 +80,12 @@ def short_axis_wall(series: Series, slice_level: int = 1, *, slicewise: bool = F
     )
 
 
+def thirds_of(at: Array, heights: Array) -> Array:
+    """The third, from 0 at the base, at each height towards it. `heights` are those of two or more slices, rising."""
+    tip, base = heights[[0, -1]] + np.gradient(heights)[[0, -1]] * (-0.5, 0.5)  # spans slices left unlabelled
+    return np.asarray(3 * (base - at) / (base - tip)).clip(0).astype(int)
+
+
 def _spokes(rings: list[Ring], points: Array, axis: Array) -> tuple[Array, Array]:
     """(N,) complex offsets of points from the centre of the nearest ring, and which ring that is."""
     heights = np.array([ring.height for ring in rings])
@@ -104,12 +114,17 @@ def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[f
         levels = level_of(segments[segments > 0])
         if len(np.unique(levels)) > 1:
             return -np.cov(levels, points[segments > 0] @ planes.normal)[0, 1], "the segment map"
-    if len(planes.rings) > 1:
-        heights, radii = np.array([(ring.height, ring.radii.mean()) for ring in planes.rings]).T
+    heights, radii = np.reshape([(ring.height, ring.radii.mean()) for ring in planes.rings], (-1, 2)).T
+    return base_by_taper(planes.normal, heights, radii)
+
+
+def base_by_taper(normal: Array, heights: Array, radii: Array) -> tuple[float, str]:
+    """Likewise from the wall's mean radius at some heights along the normal, in millimetres."""
+    if len(heights) > 1:
         taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
         if abs(taper) > _CLEAR_TAPER:
             return taper, "the ventricle's taper"
-    return planes.normal @ USUAL_AXIS, "how a heart usually lies in the chest"
+    return normal @ USUAL_AXIS, "how a heart usually lies in the chest"
 
 
 def _between_insertions(rings: list[Ring], beside: list[Array], levels: Array, reach_mm: float) -> float | None:

@@ -49,7 +49,8 @@ def with_gradients(series: Series, image: Path) -> Series:
     facts = read_gradients(image, series.grid, len(series))
     table = beside(image, ".csv")
     if facts and table.is_file() and re.search("frame.?dim.?idx", read_text(table), re.IGNORECASE):
-        nominal, facts["bvalue"] = facts["bvalue"], _corrected_bvalues(table, image, len(series))
+        nominal = facts["bvalue"]
+        facts |= _corrected_bvalues(table, image, len(series), series.grid)
         series = series.with_notes(
             f"The b-values are the corrected ones in the .csv file beside the image, up to {facts['bvalue'].max():.0f} "
             f"s/mm², and not the nominal ones in the .bval file, up to {nominal.max():.0f}."
@@ -78,20 +79,29 @@ def _bvalues(path: Path, image: Path, frames: int) -> Array:
     return _checked(bvalues, path)
 
 
-def _corrected_bvalues(path: Path, image: Path, frames: int) -> Array:
-    """From the table of `cdti_data_export`, which has a row for each slice of each frame."""
+def _corrected_bvalues(path: Path, image: Path, frames: int, grid: Grid) -> dict[str, Array]:
+    """From the table of `cdti_data_export`, which has a row for each slice of each frame.
+
+    `bvalue` (F,) is the slices' mean, and a stack also gets `bvalue_by_slice` (F, Z).
+    """
     table = read_table(path, set(_TABLE_COLUMNS).issubset, f"the columns {' and '.join(_TABLE_COLUMNS)}")
     bvalues, owners = table.numbers(_TABLE_COLUMNS, _PLAUSIBLE_BVALUE).T
     if set(owners) != set(range(frames)):
         raise _mismatch(path, f"rows for {len(set(owners))} frames, which must count from 0,", image, frames)
     owners = owners.astype(int)
     means = _checked(np.bincount(owners, bvalues) / np.bincount(owners), path)
+    slices = grid.shape[2]
+    if slices > 1 and grid.slice_axis == 2 and len(owners) == frames * slices and "slice_dim_idx" in table.header:
+        places = table.numbers(["slice_dim_idx"], _PLAUSIBLE_BVALUE)[:, 0]
+        if set(zip(owners, places, strict=True)) == set(np.ndindex(frames, slices)):
+            by_slice = bvalues[np.lexsort((places, owners))].reshape(frames, slices)
+            return {"bvalue": means, "bvalue_by_slice": _checked(by_slice, path)}
     if (apart := np.abs(bvalues - means[owners]) > _SLICES_AGREE * means[owners]).any():
         raise InputError(
             f"{path}: the slices of frame {owners[np.argmax(apart)]} have b-values that differ by over "
-            f"{_SLICES_AGREE:.0%} from their mean. Give each slice as an image of its own, or the DICOM files."
+            f"{_SLICES_AGREE:.0%} from their mean. Give it a row for each slice of each frame, with `slice_dim_idx`."
         )
-    return means
+    return {"bvalue": means}
 
 
 def _checked(bvalues: Array, path: Path) -> Array:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from regcore import Series, component, read_nifti
 from regcore_standard.formats.gradients import with_gradients
@@ -33,7 +35,12 @@ class NiftiReader:
         known = read_json(sidecar) if len(series) > 1 and sidecar.is_file() else None
         if isinstance(known, dict):
             series = _with_sidecar(series, known, sidecar)
-        return with_gradients(series, path)
+        series = with_gradients(series, path)
+        trigger_ms = known.get("TriggerDelayTime") if isinstance(known, dict) else None  # as dcm2niix writes it
+        if "bvalue" in series.facts and isinstance(trigger_ms, int | float) and 0 < trigger_ms < math.inf:
+            facts = {"trigger_time_ms": np.full(len(series), float(trigger_ms)), **series.facts}
+            series = attrs.evolve(series, facts=facts)
+        return series
 
 
 def _with_sidecar(series: Series, known: dict[str, Any], sidecar: Path) -> Series:

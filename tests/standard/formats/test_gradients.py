@@ -118,5 +118,6 @@ def test_corrected_bvalues_in_a_table_beside_the_image_win(tmp_path):
         with_table(rows, "B Value,Frame Dim Idx,Slice Dim Idx")
     with pytest.raises(InputError, match="rows for 3 frames"):
         with_table(rows[:3])
+    assert with_table([*rows[:-1], (500, 2, 1)]).facts["bvalue_by_slice"][2].tolist() == [450, 500]
     with pytest.raises(InputError, match="slices of frame 2 have b-values that differ"):
-        with_table([*rows[:-1], (500, 2, 1)])
+        with_table([*rows[:-1], (500, 2, 0)])
