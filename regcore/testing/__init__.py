@@ -4,6 +4,7 @@ from regcore.testing.examples import example_series
 from regcore.testing.fitting import check_loss, check_model, check_regularizer, check_sampler
 from regcore.testing.steps import (
     check_analysis,
+    check_arranger,
     check_demo,
     check_label_reader,
     check_labeller,
@@ -16,6 +17,7 @@ from regcore.testing.steps import (
 
 __all__ = [
     "check_analysis",
+    "check_arranger",
     "check_demo",
     "check_label_reader",
     "check_labeller",

@@ -16,6 +16,7 @@ from regcore.data.study import Study
 from regcore.inputs.reading import read_series
 from regcore.protocols import (
     Analysis,
+    Arranger,
     Demo,
     Labeller,
     LabelReader,
@@ -48,6 +49,17 @@ def _cases(series: Series | None) -> list[Series]:
 
 def _require_untouched(series: Series, before: list[np.ndarray]) -> None:
     require(all(map(np.array_equal, series.frames, before)), "it changes the frames that it is given")
+
+
+def check_arranger(arranger: Arranger, study: Study | None = None) -> None:
+    """A study with no more images than it was given, and a note if it has fewer."""
+    check_options(arranger, Arranger)
+    for case in [Study.of(series) for series in _cases(None)] if study is None else [study]:
+        arranged = arranger.arrange(case)
+        require(isinstance(arranged, Study), "it gives no Study")
+        before, after = (sum(frame.size for one in own.values() for frame in one.frames) for own in (case, arranged))
+        require(after <= before, "it uses some images twice")
+        require(after == before or set(arranged.all_notes) - set(case.all_notes), "it leaves images out with no note")
 
 
 def check_preprocessor(preprocessor: Preprocessor, series: Series | None = None) -> None:

@@ -9,6 +9,7 @@ import pytest
 import regcore
 from regcore import Context, Grid, InputError, Labels, Study, write_nifti
 from regcore.cli import execute
+from regcore.testing import check_arranger
 from regcore_dtcmr.analysis.diffusion import Diffusion
 from regcore_dtcmr.study.arranger import DiffusionSlices
 from regcore_dtcmr.study.places import places_of
@@ -175,7 +176,9 @@ def test_what_gives_no_short_axis_tensor_is_left_out_with_its_reason():
     full = ring_at(0).series(repeats=2)
     scout = ring_at(16).series(*(values[:3] for values in encoding()))
     across = Ring(grid_at(0, axes=FOUR_CHAMBER)).series()
-    study = DiffusionSlices().arrange(Study(series={"scout": scout, "full": full, "across": across}, main="scout"))
+    given = Study(series={"scout": scout, "full": full, "across": across}, main="scout")
+    check_arranger(DiffusionSlices(), given)
+    study = DiffusionSlices().arrange(given)
     assert dict(study) == {"slice-0": full}
     assert [note.split(",")[0] for note in study.notes] == ["Left out scout", "Left out across"]
 
