@@ -15,7 +15,7 @@ from regcore.data.series import Series
 from regcore.data.staging import recover
 from regcore.data.study import Study
 from regcore.errors import InputError
-from regcore.inputs.labelling import with_study_labels
+from regcore.inputs.labelling import all_by_position, with_study_labels
 from regcore.inputs.reading import Source, listed, read_frames
 from regcore.inputs.segmenting import segmented
 from regcore.protocols import Registration
@@ -75,7 +75,9 @@ def run(
             "registration_notes": without_paths([*provenance.reading_notes(as_read, study), *context.notes], sources),
         }
         study = study_without_paths(attrs.evolve(study, series={name: study[name] for name in transforms}), sources)
-        study, registrations = steps.segment_registered(spec, study, steps.resample(spec, study, transforms), context)
+        registrations = steps.resample(spec, study, transforms)
+        by_position = all_by_position(labels) and not start.edits.parts
+        study, registrations = steps.segment_registered(spec, study, registrations, context, by_position)
 
         with replacing(out, precious=start.superseded) as replacement:
             with storing(registrations, study.main, trace, replacement.new):

@@ -80,10 +80,11 @@ def resample(spec: Spec, series: Mapping[str, Series], transforms: Mapping[str, 
 
 
 def segment_registered(
-    spec: Spec, study: Study, registrations: Mapping[str, Registration], context: Context
+    spec: Spec, study: Study, registrations: Mapping[str, Registration], context: Context, by_position: bool
 ) -> tuple[Study, dict[str, Registration]]:
     """Both with the labels of a segmenter that waits for the registered frames."""
-    labelled = segmented_after(study, {name: one.registered for name, one in registrations.items()}, spec, context)
+    registered = {name: one.registered for name, one in registrations.items()}
+    labelled = segmented_after(study, registered, spec, context, by_position)
     if labelled is not study:
         check(spec, labelled)
     return labelled, {name: attrs.evolve(one, series=labelled[name]) for name, one in registrations.items()}

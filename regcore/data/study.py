@@ -16,7 +16,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 
 @attrs.frozen(eq=False, kw_only=True)
 class Study(Mapping[str, Series]):
-    """Series by name, in one world: the views of a cine examination, or the slices of a diffusion scan.
+    """Series by name, in one world, such as several views of an organ, or slices that were scanned one by one.
 
     Names are published, as folders too, so they are lower-case letters, digits, `-` and `_`, and identify nobody.
     """
@@ -87,4 +87,5 @@ def require_series(name: str, names: Collection[str]) -> None:
 def gathered(notes: Mapping[str, Collection[str]]) -> list[str]:
     """Each series' notes once, after the names of the series that they concern unless that is all of them."""
     concerned = {note: [name for name in notes if note in notes[name]] for own in notes.values() for note in own}
-    return [note if len(names) == len(notes) else f"{', '.join(names)}: {note}" for note, names in concerned.items()]
+    shared = [note for note, names in concerned.items() if len(names) == len(notes)]
+    return shared + [f"{', '.join(names)}: {note}" for note, names in concerned.items() if note not in shared]

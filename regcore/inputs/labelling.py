@@ -34,7 +34,7 @@ def with_study_labels(study: Study, spec: Spec, labels: Source, segments: Source
 def sources_by_series(study: Study, spec: Spec, given: Source) -> dict[str, Source]:
     """Which source each series gets: the one given for its name, else the one that covers it."""
     by_name, by_position = dict[str, Source](), dict[str, Source]()
-    for item in [] if given is None else given if isinstance(given, list | tuple) else [given]:
+    for item in _items(given):
         named = isinstance(item, Mapping)
         taken = by_name if named else by_position
         for name, source in (item if named else dict.fromkeys(_covered(study, spec, item), item)).items():
@@ -53,6 +53,15 @@ def sources_by_series(study: Study, spec: Spec, given: Source) -> dict[str, Sour
                 f"{name_of(by_position[first], 'the image')} may be for either; say which, as in {first}=FILE"
             )
     return by_position | by_name
+
+
+def all_by_position(given: Source) -> bool:
+    """Whether there are sources, and none is given for a series by name."""
+    return given is not None and not any(isinstance(item, Mapping) for item in _items(given))
+
+
+def _items(given: Source) -> list[Source]:
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def sharing_labels(study: Study) -> list[list[str]]:

@@ -53,9 +53,9 @@ def labels_from(drawn: Series, series: Series, name: str) -> Labels:
 
 def shares_voxels(drawn: Grid, grid: Grid) -> bool:
     """Whether `drawn` is `grid`, at most cropped, padded, flipped or permuted."""
-    steps = grid.inverse @ drawn.affine
+    steps = (drawn.inverse @ grid.affine)[:3, [*grid.axes, 3]]  # a slice's thickness does not matter
     whole = np.rint(steps)
-    return bool(np.abs(steps - whole).max() < 1e-2 and np.abs(whole[:3, :3]).sum() == 3)
+    return bool(np.abs(steps - whole).max() < 1e-2 and np.abs(whole[:, :-1]).sum() == grid.ndim)
 
 
 def _tilt_deg(plane: Grid, grid: Grid) -> float:

@@ -29,15 +29,18 @@ def segmented(study: Study, spec: Spec, context: Context) -> Study:
     )
 
 
-def segmented_after(study: Study, registered: Mapping[str, Array], spec: Spec, context: Context) -> Study:
+def segmented_after(
+    study: Study, registered: Mapping[str, Array], spec: Spec, context: Context, by_position: bool
+) -> Study:
     """Likewise for a segmenter that looks at the (F, X, Y, Z) registered frames.
 
-    Labels that cover several series in one place were drawn on one. Those that they clearly miss get automatic ones.
+    Labels that came `by_position` to several series in one place were drawn on one. Any that they clearly miss gets
+    automatic ones.
     """
     if not isinstance(spec.segmenter, SeesRegistered):
         return study
     still = {n: attrs.evolve(one, frames=registered[n], grids=(one.grid,) * len(one)) for n, one in study.items()}
-    groups = sharing_labels(study)
+    groups = sharing_labels(study) if by_position else []
     wanting = [name for name in study if study[name].labels is None or any(name in group for group in groups)]
     found = _found(study.with_series(still), wanting, spec, context)
     for group in groups:

@@ -177,6 +177,10 @@ def test_labels_that_cover_two_series_in_one_place_stay_with_the_one_that_they_f
     spec = SPEC | {"segmenter": "toy-afterwards", "labels": "toy-wall"}
     result = regcore.run(spec, Study(series=twins, main="a"), labels=labels, out=tmp_path / "out")
     assert [one.labels.automatic for one in result.study.values()] == [True, False]
+    named = regcore.run(
+        spec, Study(series=twins, main="a"), labels=dict.fromkeys(twins, labels), out=tmp_path / "named"
+    )
+    assert [one.labels.automatic for one in named.study.values()] == [False, False]
     with pytest.raises(InputError, match="say which, as in a=FILE"):
         regcore.analyze(result.folder, labels=labels)
     assert counts(regcore.analyze(result.folder, labels={"a": drawn(labels, plane(0), [9])})) == {"a": 9, "b": 60}

@@ -121,12 +121,13 @@ def _of_one_heart(
         for number, centre in zip(numbers[name], slice_centres(series.grid), strict=True):
             if number not in heights and (own := slices[name] == number).any():
                 heights[number], radii[number] = centre @ normal, walls[name].radius_mm[own].mean()
-    up = normal * np.sign(base_by_taper(normal, *np.array([list(heights.values()), list(radii.values())]))[0] or 1)
+    sense, evidence = base_by_taper(normal, np.array(list(heights.values())), np.array(list(radii.values())))
+    up = -normal if sense < 0 else normal
     thirds = np.ones(max(heights) + 1, int)
     if len(heights) > 1:
         along = np.array(list(heights.values())) * (up @ normal)
         thirds[list(heights)] = thirds_of(along, np.sort(along))
-    walls = {name: short_axis_wall(series, slicewise=True, towards_base=up) for name, series in study.items()}
+    walls = {name: short_axis_wall(series, slicewise=True, base=(up, evidence)) for name, series in study.items()}
     shown = [wall for wall in walls.values() if wall.septum is not None]
     septal = np.sum([(np.cos(w.septum or 0), np.sin(w.septum or 0)) @ plane_basis(w.axis) for w in shown], axis=0)
     for name, wall in walls.items():

@@ -18,12 +18,12 @@ _NORMAL_SMOOTHING_DEG = 15.0
 
 
 def short_axis_wall(
-    series: Series, slice_level: int = 1, *, slicewise: bool = False, towards_base: Array | None = None
+    series: Series, slice_level: int = 1, *, slicewise: bool = False, base: tuple[Array, str] | None = None
 ) -> Wall:
     """The series' `wall`. `slice_level` is the third that a lone slice lies in.
 
     `slicewise` takes each slice as a short axis, and measures whatever is drawn in it, however little of a ring.
-    `towards_base` is a RAS direction, where other images have shown on which side the base lies.
+    `base` is a RAS direction towards the base and what shows it, where other images have settled that.
     """
     grid, mask = series.grid, series.mask("wall")
     assert mask is not None
@@ -36,8 +36,8 @@ def short_axis_wall(
         raise InputError("the wall's label is a ring in no plane; strain needs the left ventricle's myocardium")
     mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
     sense, evidence = _towards_base(planes, points, mapped)
-    if towards_base is not None:
-        sense, evidence = planes.normal @ towards_base, "all the slices together"
+    if base is not None:
+        sense, evidence = planes.normal @ base[0], base[1]
     if sense < 0:
         planes = cutter.across(-planes.normal)
     axis, rings = planes.normal, planes.rings or planes.parts

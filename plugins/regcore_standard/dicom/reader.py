@@ -82,6 +82,8 @@ class DicomReader:
             except InputError:  # Its message may name files.
                 notes.append(f"Left out {scan.kind} scan {scan.key}, which has a fault; `regcore inspect` names it.")
             used.append(scan)
+        if choice.scan.kind == "diffusion" and len(parts) > 1:  # none is preferred to the others
+            parts = {name: (attrs.evolve(own, reason=""), arranged) for name, (own, arranged) in parts.items()}
         check_size("the study", [sum(math.prod(one.stack.grid.shape) * one.frames for _, one in parts.values())], 1)
         series = {name: _series(folder, *part) for name, part in parts.items()}
         if choice.scan.kind == "cine" and (area := choice.scan.main.file.body_surface_area_m2):

@@ -103,6 +103,7 @@ def test_measures_name_their_phase_and_segments_pool_the_slices(examination):
     }
     assert examination.tables["mobility"]["region"] == ["global", *(f"segment_{n}" for n in range(7, 13))]
     assert [check["name"] for check in examination.summary["checks"] if not check["passed"]] == []
+    assert not any("other voxels" in note for note in examination.summary["notes"])
 
 
 def test_a_frame_is_rejected_in_one_slice_at_one_phase(examination):
@@ -126,6 +127,12 @@ def test_points_move_with_the_series_that_they_lie_in(examination, tmp_path, cap
     assert "add --series systole-0" in capsys.readouterr().err
     assert execute([*command, "--series", "systole-0"]) == 0
     assert len((tmp_path / "m.csv").read_text().splitlines()) == 1 + 14
+
+
+def test_figures_and_fields_cover_the_further_series(examination, tmp_path):
+    assert {"maps-systole", "maps-diastole"} <= set(examination.figures())
+    assert execute(["export", str(examination.folder), "--series", "systole-0", "--fields", str(tmp_path)]) == 0
+    assert len(list(tmp_path.iterdir())) == 14
 
 
 def test_two_phases_in_one_dicom_series_share_no_tensor(tmp_path):
