@@ -117,7 +117,11 @@ class Findings:
             return {f"{name}_{key}": value for key, value in items.items()}
 
         return Findings(
-            **{part: named(getattr(self, part)) for part in ("measures", "tables", "regional", "curves", "meanings")},
+            measures=named(self.measures),
+            tables=named(self.tables),
+            regional=named(self.regional),
+            curves=named(self.curves),
+            meanings=named(self.meanings),
             headline=[f"{name}_{key}" for key in self.headline],
             checks=[attrs.evolve(check, name=f"{name}_{check.name}") for check in self.checks],
             series_maps={name: self.maps},

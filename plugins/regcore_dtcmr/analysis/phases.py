@@ -94,7 +94,7 @@ def _mobility(phases: Sequence[Phase]) -> Findings:
     )
     steeper_first = _e2a(first["global"])[0] >= _e2a(second["global"])[0]
     sign = {"systole": 1, "diastole": -1}.get(phases[0].name, 1 if steeper_first else -1)
-    rows = []
+    rows: list[regions.Row] = []
     for region in (region for region in first if region in second):
         (one, reach), (other, other_reach) = _e2a(first[region]), _e2a(second[region])
         value, reach = sign * (one - other), float(np.hypot(reach, other_reach))
@@ -123,5 +123,5 @@ def _overview(phases: Sequence[Phase], each: Sequence[Findings], mobility: Findi
         columns[phase.name] = [readable(list(phase.slices)), *(readable(found.measures.get(n), n) for n in names)]
     items: list[Any] = [Table(columns, "Each phase, over its slices")]
     if table := mobility.tables.get("mobility"):
-        items += mobility_items(table[_MOBILITY], table[f"interval_high_{_MOBILITY}"], table["region"])
+        items += mobility_items(*(list(table[name]) for name in (_MOBILITY, f"interval_high_{_MOBILITY}", "region")))
     return Section("Phases", items)

@@ -37,7 +37,7 @@ def short_axis_wall(
     mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
     sense, evidence = _towards_base(planes, points, mapped)
     if base is not None:
-        sense, evidence = planes.normal @ base[0], base[1]
+        sense, evidence = float(planes.normal @ base[0]), base[1]
     if sense < 0:
         planes = cutter.across(-planes.normal)
     axis, rings = planes.normal, planes.rings or planes.parts
