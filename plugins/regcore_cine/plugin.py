@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regcore import Entry, hookimpl, presets_in
-from regcore_cine import analysis, phantoms, tracking
+from regcore_cine import analysis, phantoms, tracking, views
 
 
 @hookimpl
@@ -12,5 +12,6 @@ def regcore_entries() -> list[Entry]:
         *analysis.ENTRIES,
         *phantoms.ENTRIES,
         *tracking.ENTRIES,
+        *views.ENTRIES,
         *presets_in(Path(__file__).parent / "presets"),
     ]

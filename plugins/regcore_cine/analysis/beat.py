@@ -45,15 +45,28 @@ class Beat:
         """The ejection fraction, or in one short-axis slice the fractional area change."""
         return self.emptying_of(next(iter(self.curves.values())))
 
+    @property
+    def valve(self) -> Array:
+        """In a long-axis view: (F, 3) midway between the endocardium's two ends."""
+        return np.asarray(self.outlines[:, 0, 0, [0, -1]].mean(axis=1))
+
+    @property
+    def mapse_mm(self) -> float:
+        """In a long-axis view: how far the wall's two ends travel towards the apex, at most."""
+        endocardium, valve = self.outlines[:, 0, 0], self.valve
+        towards = unit(max(endocardium[self.end_diastole] - valve[self.end_diastole], key=np.linalg.norm))
+        return float(((valve[self.cycles[0].frames] - valve[self.end_diastole]) @ towards).max())
+
     def emptying_of(self, size: Array) -> float:
         return float(100 * (1 - size[self.end_systole] / size[self.end_diastole]))
 
 
-def beat_of(series: Series, wall: Wall, transform: Transform) -> Beat:
+def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | None = None) -> Beat:
+    """`valve` is the (F, 3) middle of the mitral ring, where long-axis views show it."""
     moved = move_points(transform, wall.outline, range(len(series)))
     outlines = moved.reshape(len(series), *wall.outline.shape).astype(float)
     labels, shown = frame_labels(series, wall), shown_frames(series, wall)
-    own = labels.volumes_ml(CAVITY)
+    own = labels.volumes_ml(CAVITY) if valve is None else labels.cavity_to_valve_ml(valve, wall.axis, wall.scale)
     if wall.view == "stack":
         tracked = np.abs(_discs(outlines[:, 0]).sum(axis=1)) / 1000
     else:

@@ -65,6 +65,12 @@ def wall_checks(deformation: Deformation, registration: Registration) -> list[Ch
     ]
 
 
+def view_checks(view: str, deformation: Deformation, registration: Registration) -> list[Check]:
+    """Of one long-axis view of a study."""
+    own = _strain_range(deformation), _image_match(deformation, registration)
+    return [Check(f"{view}_{check.name}", check.passed, check.detail) for check in own]
+
+
 def _labels(series: Series) -> list[Check]:
     fit, reference = LabelFit(series), series.reference
     if (frame := fit.frame()) != reference:

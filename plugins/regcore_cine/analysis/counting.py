@@ -21,6 +21,7 @@ _SAME_HEART = 0.5  # of the user's left ventricle, which the segmenter's must co
 _SKIPPED_SLICES, _SKIPPED_SHARE = 3, 0.25  # fewer slices, or less of the cavity, are a choice of base and apex
 _SAME_PHASE = 0.2  # of the stroke
 _BORDER_VOXELS = 2.0
+_CLEAR_OF_VALVE_MM, _MOST_SLICES_TO_VALVE = 4.0, 2.0  # half a usual slice's thickness, in an adult
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -45,6 +46,22 @@ class FrameLabels:
 
     def volumes_ml(self, value: int) -> Array:
         return np.asarray(self.counts(value) * abs(np.linalg.det(self.grid.affine)) / 1000)
+
+    def cavity_to_valve_ml(self, valve: Array, towards_base: Array, scale: float) -> Array:
+        """(F,) volumes up to the (F, 3) middle of the mitral ring, and not to the face of whichever slice is last.
+
+        The highest slice that lies clear of the valve stands for all above it.
+        """
+        grid, across = self.grid.crop(self.box), self.grid.slice_axis
+        gap, sense = 1 / np.linalg.norm(grid.inverse[across, :3]), np.sign(grid.normal @ towards_base)
+        areas = (self.complete == CAVITY).sum(axis=(2, 3))
+        depths = sense * (grid.to_index(valve)[:, across, None] - np.arange(areas.shape[1]))  # in slices
+        totals = np.full(len(areas), np.nan)
+        for frame, (own, depth) in enumerate(zip(areas, depths, strict=True)):
+            if (clear := (own > 0) & (depth * gap >= _CLEAR_OF_VALVE_MM * scale)).any():
+                top = np.where(clear, depth, np.inf).argmin()
+                totals[frame] = own[clear].sum() + own[top] * (min(depth[top], _MOST_SLICES_TO_VALVE) - 0.5)
+        return np.asarray(totals * abs(np.linalg.det(self.grid.affine)) / 1000)
 
     def in_frame(self, frame: int) -> tuple[Array, Grid]:
         """One frame's complete (X, Y, Z) labels, and their grid."""

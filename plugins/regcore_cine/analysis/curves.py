@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from regcore import CYCLE_PERCENT, Array
+from regcore_cine.analysis.beat import Beat
 from regcore_cine.analysis.cycles import Cycle
 from regcore_cine.analysis.deformation import Deformation
 
@@ -31,24 +33,33 @@ class Curve:
 
 
 def curve_of(deformation: Deformation, times: Array | None, direction: str, region: str = "global") -> Curve:
-    strain, green_lagrange, rate = np.full((3, len(deformation.jacobian)), np.nan)
-    caution, shown = NOT_IN_A_STACK, deformation.beat.shown
+    (strain, green_lagrange), caution = np.full((2, len(deformation.jacobian)), np.nan), NOT_IN_A_STACK
     if direction in deformation.reported:
         strain, green_lagrange = (
             deformation.engineering(direction, region),
             deformation.green_lagrange(direction, region),
         )
         caution = "directions mean little in the cap" * (deformation.wall.view == "stack" and region == "segment_17")
-        if times is not None and deformation.beat.cycles[0].has_rates:
-            rate[shown] = np.gradient(strain[shown] / 100, times[shown])
     return Curve(
         region=region,
         direction=direction,
         engineering=strain,
         green_lagrange=green_lagrange,
-        rate=rate,
+        rate=rate_of(strain, deformation.beat, times),
         caution=caution,
     )
+
+
+def rate_of(strain: Array, beat: Beat, times: Array | None) -> Array:
+    """(F,) per second, from percent."""
+    rate = np.full(len(strain), np.nan)
+    if times is not None and beat.cycles[0].has_rates:
+        rate[beat.shown] = np.gradient(strain[beat.shown] / 100, times[beat.shown])
+    return rate
+
+
+def measured_directions(curves: Sequence[Curve]) -> list[str]:
+    return [curve.direction for curve in curves if curve.region == "global" and curve.caution != NOT_IN_A_STACK]
 
 
 def curves_of(deformation: Deformation, times: Array | None) -> list[Curve]:

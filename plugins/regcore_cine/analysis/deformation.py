@@ -76,10 +76,12 @@ class Deformation:
         return np.where(self.beat.shown, 100 * means, np.nan)
 
 
-def wall_strain(series: Series, transform: Transform, wall: Wall | None = None) -> Deformation:
-    """Measure any transform in the wall that a series' labels name."""
+def wall_strain(
+    series: Series, transform: Transform, wall: Wall | None = None, valve: Array | None = None
+) -> Deformation:
+    """Measure any transform in the wall that a series' labels name. `valve` is as in `beat_of`."""
     wall = wall or wall_of(series)
-    beat = beat_of(series, wall, transform)
+    beat = beat_of(series, wall, transform, valve)
     segments = segments_of(series, wall)
     at_rest = jacobians(transform, wall.points, [beat.end_diastole])[0].astype(float)
     lines = _material_lines(wall, at_rest)

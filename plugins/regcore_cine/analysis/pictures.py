@@ -14,8 +14,8 @@ from regcore_heart.wall.geometry import values_at
 from regcore_standard.plotting import ColourScale, Lines, film, grey, outline, side_by_side, tile
 from regcore_standard.plotting.tiles import GAP_PX
 
-SPOKES, _ENDOCARDIUM, _EPICARDIUM, _RIGHT = "#ffe082", "#ff7043", "#4dd0e1", "#9ccc65"
-_REGIONS = {_RIGHT: (RIGHT_VENTRICLE,), _EPICARDIUM: (WALL, CAVITY), _ENDOCARDIUM: (CAVITY,)}
+SPOKES, _ENDOCARDIUM, _EPICARDIUM, RIGHT = "#ffe082", "#ff7043", "#4dd0e1", "#9ccc65"
+_REGIONS = {RIGHT: (RIGHT_VENTRICLE,), _EPICARDIUM: (WALL, CAVITY), _ENDOCARDIUM: (CAVITY,)}
 
 _ROW_PX, _LONE_PX = 1072, 460
 _MOST_SAMPLES, _OUTLINE_SAMPLES = 256, 64
@@ -68,7 +68,7 @@ def tracked_wall(deformation: Deformation, *, spokes: bool = True) -> Overlay:
     """The two contours, spokes that show how the wall turns or slides, and each frame's own right ventricle."""
     beat = deformation.beat
     has_right = np.isfinite(beat.labels.counts(RIGHT_VENTRICLE)[beat.shown]).all()
-    right = labelled_outlines(beat.labels, {_RIGHT: (RIGHT_VENTRICLE,)} if has_right else {})
+    right = labelled_outlines(beat.labels, {RIGHT: (RIGHT_VENTRICLE,)} if has_right else {})
 
     def overlay(panel: Panel, frame: int) -> list[Lines]:
         contours = panel.project(panel.contours(beat.outlines[frame], deformation.wall))

@@ -9,7 +9,7 @@ import numpy as np
 
 from regcore import Array, Film, Picture, Section, Series, Table, line_chart
 from regcore_cine.analysis import summary
-from regcore_cine.analysis.curves import Curve, peaks_of
+from regcore_cine.analysis.curves import Curve, measured_directions, peaks_of
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import panels_of, slices_of
 from regcore_cine.analysis.pictures import Strip, labelled_outlines, tracked_wall
@@ -35,6 +35,9 @@ _VOLUME_COLUMNS = {
     "stroke_volume_ml": "stroke, mL",
     "ejection_fraction_percent": "ejection fraction, %",
     "mass_g": "mass, g",
+    "end_diastolic_volume_ml_m2": "end-diastolic, mL/m²",
+    "end_systolic_volume_ml_m2": "end-systolic, mL/m²",
+    "mass_g_m2": "mass, g/m²",
 }
 _GROUP_TITLES = {
     "septum_aha": "septum, AHA's (2, 3, 8, 9, 14)",
@@ -51,7 +54,7 @@ class Report:
     def __init__(self, series: Series, deformation: Deformation, curves: Sequence[Curve]) -> None:
         self.series, self.deformation, self.wall, self.beat = series, deformation, deformation.wall, deformation.beat
         self.curves = {(curve.region, curve.direction): curve for curve in curves}
-        self.panels, self.directions = panels_of(deformation), deformation.reported
+        self.panels, self.directions = panels_of(deformation), measured_directions(curves)
         self.phases = {self.beat.end_diastole: "end-diastole", self.beat.end_systole: "end-systole"}
 
     def sections(
@@ -116,6 +119,7 @@ class Report:
     def _global(self) -> Items:
         own = {direction: self.curves["global", direction] for direction in self.directions}
         over = "the whole wall" if self.wall.view != "stack" else "the wall without its apical cap"
+        over += ", and for longitudinal strain over the long-axis views" * (len(own) == 3)
         caption = f"The mean over {over}, from frame {self.beat.end_diastole}."
         items = self._chart({name: curve.engineering for name, curve in own.items()}, _STRAIN_AXIS, caption, "strain")
         if self.beat.cycles[0].has_rates:
@@ -141,6 +145,12 @@ class Report:
             items += self._chart(
                 own, _STRAIN_AXIS, f"{main.capitalize()} strain of the {title}.", title.replace(" ", "-")
             )
+        if "longitudinal" in self.directions[1:]:
+            for title, numbers in groups.items():
+                keys = {_short_name(n): (segment_key(n), "longitudinal") for n in numbers}
+                own = {name: self.curves[key].engineering for name, key in keys.items() if self._is_known(*key)}
+                name = f"longitudinal-{title.replace(' ', '-')}"
+                items += self._chart(own, _STRAIN_AXIS, f"Longitudinal strain of the {title}.", name)
         if not present:
             own = {level: self.curves[level, main].engineering for level in LEVELS if level in regions}
             items += self._chart(own, _STRAIN_AXIS, f"{main.capitalize()} strain by third of the long axis.", "thirds")
@@ -157,11 +167,16 @@ class Report:
     def _bullseyes(self, present: Sequence[int], thickness: Mapping[str, float]) -> Items:
         if not present or self.wall.view != "stack":
             return []
-        discs = [({n: self._systolic(segment_key(n), name) for n in present}, _scale(name)) for name in self.directions]
+        with_cap = self._is_known(segment_key(17), "longitudinal")
+        discs = [
+            ({n: self._systolic(segment_key(n), name) for n in range(1, 17 + (name == "longitudinal"))}, _scale(name))
+            for name in self.directions
+        ]
         if self.wall.scale > 0.3:  # whole millimetres say nothing of a rodent's wall
             own = {n: thickness.get(segment_key(n), np.nan) for n in present}
             discs.append((own, ColourScale(0, _THICKEST_MM, "wall thickness, mm", "viridis")))
-        return [bullseyes(discs, "By AHA segment: strain at end-systole, and thickness at end-diastole.", segments=16)]
+        caption = "By AHA segment: strain at end-systole, and thickness at end-diastole."
+        return [bullseyes(discs, caption + " No view measures what is grey." * with_cap, segments=16 + with_cap)]
 
     def _along_wall(self) -> Items:
         table = summary.along_wall(self.deformation)
@@ -174,7 +189,7 @@ class Report:
         mask = np.zeros(self.series.grid.shape, bool)
         mask[tuple(self.wall.voxels.T)] = True
         reach, ratio = (0.3, "volumes") if self.wall.view == "stack" else (0.6, "areas")
-        shown = [(maps[summary.map_name(name)], _scale(name)) for name in self.directions]
+        shown = [(maps[summary.map_name(name)], _scale(name)) for name in self.deformation.reported]
         shown.append((maps["end_systolic_jacobian"], ColourScale(1 - reach, 1 + reach, f"J, the ratio of {ratio}")))
         strip = Strip(self.series, self.panels[:3], 240)
         about = f"Each part of the wall at end-systole, drawn where it lies in frame {self.series.reference}."
@@ -190,7 +205,11 @@ class Report:
         return [line_chart({key: (x, y) for key, y in curves.items()}, x_label, y_label, caption, name)]
 
     def _systolic(self, region: str, direction: str) -> float:
-        return float(self.curves[region, direction].engineering[self.beat.end_systole])
+        curve = self.curves.get((region, direction))
+        return float(curve.engineering[self.beat.end_systole]) if curve else np.nan
+
+    def _is_known(self, region: str, direction: str) -> bool:
+        return bool(np.isfinite(self._systolic(region, direction)))
 
 
 def _scale(direction: str) -> ColourScale:

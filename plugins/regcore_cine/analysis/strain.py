@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
 import numpy as np
 
-from regcore import Context, Findings, InputError, Registration, Series, component, option
-from regcore_cine.analysis import summary, wording
-from regcore_cine.analysis.checks import wall_checks
-from regcore_cine.analysis.curves import curves_of
+from regcore import Context, Findings, InputError, Registration, Series, Study, component, option
+from regcore_cine.analysis import long_axes, summary, wording
+from regcore_cine.analysis.checks import view_checks, wall_checks
+from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.sections import Report
+from regcore_cine.analysis.study_sections import views_section
 from regcore_cine.analysis.unlabelled import unlabelled_findings
+from regcore_cine.views.layout import Layout, layout_of
 from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
 
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
-    *(summary.STACK_WARNING, "ejection_fraction_percent", "fractional_area_change_percent"),
+    *(summary.STACK_WARNING, "mapse_mm", "ejection_fraction_percent", "fractional_area_change_percent"),
     *("end_diastolic_volume_ml", "end_systolic_volume_ml", "stroke_volume_ml", "mass_g"),
+    *("end_diastolic_volume_ml_m2", "mass_g_m2", "right_ventricle_free_wall_strain_percent"),
     *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
 )
 
@@ -35,20 +42,48 @@ class Strain:
             segments_of(series, wall)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
-        series = registration.series
+        return self.analyse_study(study := Study.of(registration.series), {study.main: registration}, context)
+
+    def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
+        """One result: the main series' measures, with what its long-axis views add."""
+        layout = layout_of(study)
+        for note in layout.notes:
+            context.note(note)
+        found = self._findings(study.main, registrations, layout, context)
+        for name in layout.apart:
+            found = _beside(found, self._findings(name, registrations, Layout(), context).of_series(name))
+        return found
+
+    def _findings(
+        self, name: str, registrations: Mapping[str, Registration], layout: Layout, context: Context
+    ) -> Findings:
+        registration, series = registrations[name], registrations[name].series
         if (wall := self._wall(series)) is None:
             context.note(
                 "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
                 "regcore analyze DIR --labels FILE measures this result as it is."
             )
             return unlabelled_findings(registration)
-        deformation = wall_strain(series, registration.transform, wall)
-        for note in wording.notes_on(deformation, series, self.level):
+        views = long_axes.measured_views(layout, registrations)
+        if (valve := long_axes.valve_of(views, series)) is not None:
+            context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
+        deformation = wall_strain(series, registration.transform, wall, valve)
+        for note in wording.notes_on(deformation, series, self.level, bool(layout.views)):
             context.note(note)
         curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
+        lengthwise = long_axes.longitudinal_curves(views, series, deformation)
+        curves = list({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
         measures = summary.measures_of(deformation, curves)
-        regional = summary.regional_of(deformation, measures["regions"], thickness)
+        measures |= summary.indexed(measures, series)
+        regional = summary.regional_of(measured_directions(curves), measures["regions"], thickness)
         measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
+        tables, sections = summary.tables_of(deformation, curves, series.times_s), []
+        if views:
+            context.note(f"Long-axis views, by their planes: {', '.join(f'{v.name} is {v.view.kind}' for v in views)}.")
+            tables["breath_holds"] = long_axes.shift_table(layout, name)
+            measures |= long_axes.view_measures(views, lengthwise, deformation)
+            measures["largest_breath_hold_shift_mm"] = max(tables["breath_holds"]["shift_mm"])
+            sections.append(views_section(views, series, deformation, measures, layout.shifts))
         headline, pooled = (
             [name for name in _HEADLINE if name in measures],
             summary.cycle_curves_of(deformation, curves),
@@ -57,14 +92,18 @@ class Strain:
         return Findings(
             measures=measures,
             headline=headline,
-            checks=wall_checks(deformation, registration),
-            tables=summary.tables_of(deformation, curves, series.times_s),
+            checks=[
+                *wall_checks(deformation, registration),
+                *(check for v in views for check in view_checks(v.region, v.deformation, v.registration)),
+            ],
+            tables=tables,
             maps=maps,
-            sections=report.sections(measures, thickness, maps),
+            series_maps={v.name: summary.maps_of(v.deformation, v.view.series.grid.shape) for v in views},
+            sections=[*sections, *report.sections(measures, thickness, maps)],
             regional=regional,
             curves=pooled,
             meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
-            methods=wording.methods_of(deformation),
+            methods=wording.methods_of(deformation, [v.view.kind for v in views]),
             thumbnail=report.thumbnail(),
         )
 
@@ -76,3 +115,10 @@ class Strain:
             if series.labels and series.labels.automatic and self.view != "long-axis":
                 return None
             raise
+
+
+def _beside(found: Findings, other: Findings) -> Findings:
+    both = {name: (getattr(found, name), getattr(other, name)) for name in attrs.fields_dict(Findings)}
+    joined: dict[str, Any] = {name: {**a, **b} for name, (a, b) in both.items() if isinstance(a, Mapping)}
+    joined |= {name: [*a, *b] for name, (a, b) in both.items() if isinstance(a, list | tuple)}
+    return attrs.evolve(found, **joined)

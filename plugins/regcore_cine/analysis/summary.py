@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from regcore import Array, Grid
+from regcore import Array, Grid, Series
 from regcore_cine.analysis.counting import WALL
-from regcore_cine.analysis.curves import NOT_IN_A_STACK, Curve, curve_of, over_cycle, peak, peaks_of
+from regcore_cine.analysis.curves import (
+    NOT_IN_A_STACK,
+    Curve,
+    curve_of,
+    measured_directions,
+    over_cycle,
+    peak,
+    peaks_of,
+)
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.regions import pooled_name
@@ -17,6 +25,7 @@ from regcore_cine.analysis.regions import pooled_name
 STACK_WARNING = "longitudinal_reliability_in_a_stack"
 """A measure, so that the reason for the null goes wherever the headline goes."""
 MUSCLE_G_PER_ML = 1.05
+BODY_SURFACE_AREA = "body_surface_area_m2"
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min}
 _RATE_PHASES = ("systolic", "diastolic", "early_diastolic", "late_diastolic")
@@ -39,6 +48,10 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, 
         for phase in _RATE_PHASES if cycle.has_rates else ():
             measures[f"peak_{phase}_{direction}_strain_rate_per_s"] = peaks[f"peak_{phase}_strain_rate_per_s"]
     measures |= _ventricles(deformation)
+    if deformation.wall.view == "long-axis":
+        measures["mapse_mm"] = beat.mapse_mm
+    elif deformation.wall.view == "stack" and "longitudinal" not in measured_directions(curves):
+        measures[STACK_WARNING] = NOT_IN_A_STACK
     for name, angles in beat.curves.items():
         if "_deg" in name:
             measures |= {f"peak_{name}": peak(angles[cycle.frames]), f"end_systolic_{name}": angles[cycle.end_systole]}
@@ -61,8 +74,15 @@ def _ventricles(deformation: Deformation) -> dict[str, Any]:
     if deformation.wall.view == "stack":
         muscle = beat.labels.volumes_ml(WALL)
         volume = muscle[beat.end_diastole] if np.isfinite(muscle[beat.end_diastole]) else np.nanmean(muscle)
-        measures |= {"mass_g": MUSCLE_G_PER_ML * volume, STACK_WARNING: NOT_IN_A_STACK}
+        measures["mass_g"] = MUSCLE_G_PER_ML * volume
     return measures
+
+
+def indexed(measures: Mapping[str, Any], series: Series) -> dict[str, float]:
+    """Volumes and mass over the body's surface area, where the scan gives height and weight."""
+    area = float(np.median(series.facts.get(BODY_SURFACE_AREA, np.nan)))
+    sizes = {f"{name}_m2": value / area for name, value in measures.items() if name.endswith(("_ml", "mass_g"))}
+    return {BODY_SURFACE_AREA: area} | sizes if sizes and area > 0 else {}
 
 
 def wall_thickness(deformation: Deformation, grid: Grid) -> dict[str, float]:
@@ -129,14 +149,16 @@ def along_wall(deformation: Deformation) -> dict[str, Array]:
 
 
 def regional_of(
-    deformation: Deformation, regions: Mapping[str, Any], thickness: Mapping[str, float]
+    directions: Sequence[str], regions: Mapping[str, Any], thickness: Mapping[str, float]
 ) -> dict[str, dict[str, float]]:
     """From the measures' `regions`."""
     found = {
         f"{moment}_{name}_engineering_strain_percent": {
-            region: peaks[name][f"{moment}_engineering_strain_percent"] for region, peaks in regions.items()
+            region: peaks[name][f"{moment}_engineering_strain_percent"]
+            for region, peaks in regions.items()
+            if name in peaks
         }
-        for name in deformation.reported
+        for name in directions
         for moment in ("peak", "end_systolic")
     }
     by_measure = found | {"wall_thickness_mm": dict(thickness)}
@@ -148,7 +170,7 @@ def cycle_curves_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[s
     if len(cycle.frames) < FEWEST_FRAMES_FOR_RATES:
         return {}
     for curve in curves:
-        if curve.direction in deformation.reported:
+        if curve.caution != NOT_IN_A_STACK:
             own = found.setdefault(f"{curve.direction}_engineering_strain_percent", {})
             own[pooled_name(curve.region)] = over_cycle(curve.engineering, cycle)
             if curve.region == "global" and cycle.has_rates:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from regcore import Series
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
@@ -25,6 +27,10 @@ MEANINGS = {
     "end_diastolic_volume_ml": "The left ventricular cavity's volume at end-diastole.",
     "end_systolic_volume_ml": "The left ventricular cavity's smallest volume.",
     "stroke_volume_ml": "End-diastolic less end-systolic volume of the left ventricle.",
+    "mapse_mm": "How far the mitral ring travels towards the apex: the mean of its two sides in each long-axis view.",
+    "right_ventricle_free_wall_strain_percent": "The peak change in length of that wall in the four-chamber view.",
+    "end_diastolic_volume_ml_m2": "The left ventricle's end-diastolic volume over the body's surface area.",
+    "mass_g_m2": "The left ventricular wall's mass over the body's surface area.",
     "mass_g": f"The left ventricular wall's volume at end-diastole, times {MUSCLE_G_PER_ML} g/mL.",
     "right_ventricle_ejection_fraction_percent": "The right ventricle's ejection fraction, in the left one's phases.",
     "peak_twist_deg": "The peak of apical less basal rotation, anticlockwise as seen from the apex.",
@@ -37,7 +43,14 @@ MEANINGS = {
 }
 
 
-def methods_of(deformation: Deformation) -> str:
+_WITH_VIEWS = (
+    " Longitudinal strain and the mitral annular plane's systolic excursion were measured along the wall in the "
+    "long-axis views ({}), whose outlines were carried from the stack, and averaged over those views. Breath-hold "
+    "shifts were estimated from the intensity profiles where the planes cross."
+)
+
+
+def methods_of(deformation: Deformation, views: Sequence[str] = ()) -> str:
     view = deformation.wall.view
     source = "each frame's labels" if deformation.beat.counted else "the tracked endocardium"
     volumes = {
@@ -49,21 +62,24 @@ def methods_of(deformation: Deformation) -> str:
         f"{' and '.join(deformation.reported).capitalize()} engineering strain from end-diastole were computed from "
         "the deformation gradient in every voxel of the left ventricular wall, and averaged through its thickness."
     )
+    in_views = _WITH_VIEWS.format(", ".join(views)) if views else ""
     segments = " Segments follow the American Heart Association's model (Cerqueira et al., Circulation 2002)."
-    return f"{strain}{segments * (deformation.segments is not None)} {volumes[view]}"
+    return f"{strain}{segments * (deformation.segments is not None)} {volumes[view]}{in_views}"
 
 
-def notes_on(deformation: Deformation, series: Series, level: str) -> list[str]:
+def notes_on(deformation: Deformation, series: Series, level: str, with_views: bool = False) -> list[str]:
     wall, notes = deformation.wall, [*deformation.wall.notes, *deformation.beat.labels.notes]
     mapped = series.labels is not None and series.labels.segments is not None
     notes.append(
         {
             "stack": "There is no longitudinal strain: a short-axis stack's slices are too thick to show it, and can "
-            "give it the wrong sign. Measure it in a long-axis view.",
+            "give it the wrong sign. Give the long-axis views with it.",
             "short-axis": "One short-axis slice shows no longitudinal strain, twist or volume.",
             "long-axis": "This is a long-axis slice: strain follows its wall, and volumes assume an ellipsoid.",
         }[wall.view]
     )
+    if with_views:
+        notes.pop()
     if deformation.segments is None:
         notes.append("There are no segments: they need a right ventricle against the wall, or --segments.")
     elif not mapped and wall.view == "long-axis":

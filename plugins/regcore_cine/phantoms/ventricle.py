@@ -24,7 +24,7 @@ _VIEWS = {
     "two-chamber": (np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]]), (0, 0, -20)),
 }
 # As in a chest: the base lies to the right of the apex, behind it and above it.
-_OBLIQUE = np.array([[0.8, 0, 0.6, -25], [0.48, 0.6, -0.64, 30], [-0.36, 0.8, 0.48, 5], [0, 0, 0, 1]])
+OBLIQUE = np.array([[0.8, 0, 0.6, -25], [0.48, 0.6, -0.64, 30], [-0.36, 0.8, 0.48, 5], [0, 0, 0, 1]])
 _CYCLE_S = 0.9
 _SAMPLE_GAP_MM = 2.5
 
@@ -117,7 +117,7 @@ class Ventricle:
     @torch.no_grad()
     def make(self) -> Phantom:
         generator = torch.Generator().manual_seed(self.seed)
-        placement = _OBLIQUE if self.oblique else np.eye(4)
+        placement = OBLIQUE if self.oblique else np.eye(4)
         grid, amounts = self._grid(placement), activation(self.frames)
         beat = Beat(**{name: getattr(self, name) for name in attrs.fields_dict(Beat)})
         motion = VentricleMotion(beat, amounts, self.reference, placement)

@@ -7,6 +7,7 @@ ENTRIES = [
     Entry(
         "model", "motion-modes", f"{__name__}.field:MotionModes", "A few spline fields, each with its function of time."
     ),
+    Entry("model", "breath-hold-modes", f"{__name__}.breath_holds:BreathHoldModes", "A study's motion in one series."),
     Entry("regularizer", "wall-shear", f"{__name__}.wall_terms:WallShear", "Shear across the ventricle's wall."),
     Entry("regularizer", "even-stretch", f"{__name__}.wall_terms:EvenStretch", "Uneven stretch along a slice's wall."),
 ]

@@ -22,7 +22,9 @@ _TILT_PER_MM2 = 0.1  # against the bending of the motion through the slices
 class FreeContractionBending:
     """The thin-plate energy of what is left of the motion once the best mix of `contractions` is taken from it."""
 
-    def __init__(self, region: Region, basis: Eigenbasis, within_mm2: float, across_mm2: float, modes: int) -> None:
+    def __init__(
+        self, region: Region, basis: Eigenbasis, within_mm2: float, across_mm2: float, modes: int, one_descent: bool
+    ) -> None:
         tilt = _TILT_PER_MM2 * basis.mass * basis.slopes[..., -2:].sum(dim=-1)
         within = within_mm2 * basis.bending
         weights = [across_mm2 * (basis.bending + tilt), within, within]
@@ -30,7 +32,7 @@ class FreeContractionBending:
         """(Z, X, Y, D, 1)."""
         self.restraint = self.weights.new_zeros(*self.weights.shape[:4], modes)
         """(Z, X, Y, D, K) weights of the squared motion through the slices, in all modes but the first."""
-        if region.grid.ndim == 3:
+        if region.grid.ndim == 3 and one_descent:
             self.restraint[..., 0, 1:] = _LESSER_MODES * basis.mass[..., None]
         self.contractions = _contractions(region, basis)
         """(Z, X, Y, D, M) amplitudes."""

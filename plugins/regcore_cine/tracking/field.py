@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from regcore import Box, Domain, Field, Grid, component, option
+from regcore_standard.models.spline import STEP_VOXELS
 from regcore_standard.numerics.separable import filtered
 from regcore_standard.numerics.splines import SplineLattice
-from regcore_standard.models.spline import STEP_VOXELS
 
 
 @component
@@ -78,7 +78,8 @@ class ModeField(Field):
         steps = self.domain.grid.basis @ grid.affine[:3, :3]
         partners = np.abs(steps).argmax(axis=1).tolist()
         aligned = steps * (np.arange(3) == np.array(partners)[:, None])
-        if sorted(partners) != list(grid.axes) or (np.abs(steps - aligned) @ (np.array(grid.shape) - 1)).max() > 1e-2:
+        paired = sorted(partners) in (list(grid.axes), [0, 1, 2])
+        if not paired or (np.abs(steps - aligned) @ (np.array(grid.shape) - 1)).max() > 1e-2:
             return super().map_grid(grid, frames)
         points = torch.as_tensor(grid.points(), dtype=torch.float32, device=frames.device)
         first, matrices = self.to_local(points[0, 0, 0]), []
@@ -90,11 +91,13 @@ class ModeField(Field):
         courses = self.courses[frames] * (frames != self.domain.reference)[:, None]
         return torch.addmm(points.flatten(), courses, modes.flatten(1)).reshape(-1, *points.shape)
 
-    def support(self, grid: Grid) -> Box:
+    def support(self, grid: Grid, margin_mm: float = 0.0) -> Box:
         own = self.domain.grid
         if own.ndim == 2 and grid.ndim == 3:
             return super().support(grid)
-        corners = np.array(list(itertools.product((-1, 1), repeat=own.ndim))) * (own.extent / 2 + self.fade_mm)
+        corners = np.array(list(itertools.product((-1, 1), repeat=own.ndim))) * (
+            own.extent / 2 + self.fade_mm + margin_mm
+        )
         return grid.box_around(own.centre + corners @ own.basis)
 
     def _splines(self, local: Tensor, frames: Tensor, *, gradient: bool) -> Tensor:
@@ -106,11 +109,11 @@ class ModeField(Field):
 
     def _fade(self, local: Tensor) -> tuple[Tensor, Tensor]:
         """Each axis's factor at (..., D) points, and its slope."""
-        fades, slopes = _smooth_step((local.abs() - local.new_tensor(self.half_mm)) / self.fade_mm)
+        fades, slopes = smooth_step((local.abs() - local.new_tensor(self.half_mm)) / self.fade_mm)
         return fades, slopes * local.sign() / self.fade_mm
 
 
-def _smooth_step(share: Tensor) -> tuple[Tensor, Tensor]:
+def smooth_step(share: Tensor) -> tuple[Tensor, Tensor]:
     """From 1 at 0 to 0 at 1, and its slope."""
     share = share.clamp(0, 1)
     return 1 - share.square() * (3 - 2 * share), 6 * share * (share - 1)

@@ -12,7 +12,7 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Domain, Field, HasStepSize, Series, Step
+from regcore import Context, Field, HasStepSize, Series, Step
 from regcore_cine.tracking.bending import FreeContractionBending, orthonormal
 from regcore_cine.tracking.eigenbasis import Eigenbasis
 from regcore_cine.tracking.field import MotionModes
@@ -100,7 +100,7 @@ class ModeMotion:
         self, model: MotionModes, region: Region, level: Level, before: Modes, bending_mm2: tuple[float, float]
     ) -> None:
         device, self._scale = region.images.device, region.scale
-        self.field = model.scaled(region.scale).build(Domain(region.grid, len(region.images), region.reference))
+        self.field = model.scaled(region.scale).build(region.domain)
         del self.field.to(device).coefficients, self.field.courses  # they become functions of the parameters
         basis, sizes = principal_basis(before.products, model.modes + level.extra_modes, region.reference)
         self.frames = key_frames(basis, sizes, level.frames, region.reference, level.peaks)
@@ -114,7 +114,7 @@ class ModeMotion:
         self._start = waves.amplitudes(
             torch.tensordot(torch.linalg.pinv(self._basis) @ before.basis, before.coefficients, 1)
         )
-        self._bending = FreeContractionBending(region, waves, *bending_mm2, self._start.shape[-1])
+        self._bending = FreeContractionBending(region, waves, *bending_mm2, self._start.shape[-1], level.one_descent)
         self._gains, self._contractions = _preconditioner(region, waves, self._bending, level)
         contractions = self._start.new_zeros(self._contractions.shape[1], self._start.shape[-1])
         self.parameters = [torch.zeros_like(self._start).requires_grad_(), contractions.requires_grad_()]

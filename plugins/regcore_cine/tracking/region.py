@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Box, Grid, Series, Transform, resample, warped
+from regcore import Array, Box, Domain, Grid, Series, Transform, resample, warped
 from regcore_cine.tracking.shapes import shape_series
 from regcore_cine.tracking.wall_terms import enclosed
 from regcore_heart.size import heart_scale
@@ -45,6 +45,20 @@ class Region:
     wall: Tensor
     cavity: Tensor
     right_ventricle: Tensor
+    beyond: int = 0
+    """How many slices past each end of `grid` the motion has to reach."""
+
+    @property
+    def domain(self) -> Domain:
+        """That of the motion. It has the grid's centre."""
+        affine = self.grid.affine.copy()
+        affine[:3, 3] -= self.beyond * affine[:3, 0]
+        return Domain(Grid(np.add(self.grid.shape, (2 * self.beyond, 0, 0)), affine), len(self.images), self.reference)
+
+    def reaching(self, points: Array) -> Region:
+        """With a motion that reaches (N, 3) world points, such as a valve above the stack."""
+        outside = np.abs(self.grid.to_index(points)[:, 0] - (self.grid.shape[0] - 1) / 2).max() - self.grid.shape[0] / 2
+        return attrs.evolve(self, beyond=max(0, math.ceil(outside)))
 
     @property
     def left_ventricle(self) -> Tensor:

@@ -25,6 +25,8 @@ class Level:
     """Whether spare frames are those that have moved most, rather than an even spread."""
     keeps_descent: bool = False
     """Whether the motion through the slices stays as earlier levels found it."""
+    one_descent: bool = True
+    """Whether that motion is kept to the first mode, as the images cannot give it a timing of its own."""
 
 
 STACK = (
@@ -33,6 +35,22 @@ STACK = (
     Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.4, bending=6, effort=1),
     Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, shapes=1, keeps_descent=True),
 )
+STUDY = (
+    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, one_descent=False),
+    Level(
+        blur_mm=2,
+        gap_mm=4,
+        shortest_wave_mm=24,
+        frames=8,
+        peaks=True,
+        stiffness=0.4,
+        bending=6,
+        effort=1,
+        one_descent=False,
+    ),
+    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, shapes=1, one_descent=False),
+)
+"""For a stack with long-axis views, which show the descent, so that fewer steps find it."""
 SLICE = (
     Level(
         blur_mm=3, gap_mm=3, shortest_wave_mm=36, extra_modes=3, frames=32, bending=15, to_reference=0, to_neighbours=4

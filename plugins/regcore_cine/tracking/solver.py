@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import attrs
@@ -12,7 +12,6 @@ from torch import Tensor
 
 from regcore import (
     Context,
-    Domain,
     HasVelocity,
     Initialises,
     InputError,
@@ -25,27 +24,32 @@ from regcore import (
     Regularizer,
     Series,
     Step,
+    Study,
     Transform,
     component,
     compose,
     option,
 )
 from regcore_cine.tracking import schedule
+from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.contrast import Contrast, for_descent, for_one_slice, within_slices
-from regcore_cine.tracking.field import MotionModes
+from regcore_cine.tracking.field import ModeField, MotionModes
 from regcore_cine.tracking.matching import Matching
 from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Motion
 from regcore_cine.tracking.region import Region, find_region
 from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import Level
 from regcore_cine.tracking.unfolding import unfold
+from regcore_cine.tracking.view_tracks import ViewTracks
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
+from regcore_cine.views.layout import layout_of, shares_reference
+from regcore_cine.views.phases import in_phase
+from regcore_cine.views.shifts import aligned, whole_pixels
 from regcore_standard.losses.pseudo_huber import PseudoHuber
 from regcore_standard.minimisers.lbfgs import LBFGS
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.regularizers.fold_barrier import FoldBarrier
 from regcore_standard.regularizers.incompressibility import Incompressibility
-
 
 _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
 _CRUSHED = 0.18
@@ -79,6 +83,9 @@ class CineTracker:
     segmentation_weight: float = option(
         default=1.5, at_least=0, help="Of matching the segmentations, where there are any."
     )
+    views_per_mm2: float = option(
+        default=0.3, above=0, help="In a study: the weight of following what the long-axis views show."
+    )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
     bending_across_mm2: float = option(default=4.0, above=0, help="The same for motion through the slices.")
@@ -109,10 +116,37 @@ class CineTracker:
         if series.grid.ndim < 2:
             raise InputError(f"a cine needs a slice or a stack, not frames of shape {series.grid.shape}")
 
-    @torch.no_grad()
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        return self._fit(series, earlier, context)
+
+    def solve_study(self, study: Study, earlier: Mapping[str, Transform], context: Context) -> dict[str, Transform]:
+        """Track each long-axis view, then fit one motion to the aligned stack and to those tracks."""
+        stack, layout = study.main_series, layout_of(study)
+        for note in layout.notes:
+            context.note(note)
+        quiet = attrs.evolve(context, losses={})  # the loss curve is the joint fit's
+        alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
+        found = {name: self._fit(series, earlier.get(name), quiet) for name, series in alone.items()}
+        if not layout.views or earlier or not isinstance(self.model, MotionModes):
+            return found | {study.main: self._fit(stack, earlier.get(study.main), context)}
+        steps, tracks = whole_pixels(stack, layout.shifts), ViewTracks.of(stack, layout.views, found, context.device)
+        motion = self._fit(aligned(stack, steps), None, context, tracks)
+        assert isinstance(motion, ModeField)
+        shifts = steps @ stack.grid.affine[:3, :3].T
+        found[study.main] = BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference)
+        for name, view in layout.views.items():
+            if shares_reference(own := view.series, stack):
+                courses = motion.courses.new_tensor(in_phase(own, stack)) @ motion.courses
+                found[name] = BreathHoldField.seen_in(own.grid, view.shift[None], motion, courses, own.reference)
+        return found
+
+    @torch.no_grad()
+    def _fit(
+        self, series: Series, earlier: Transform | None, context: Context, tracks: ViewTracks | None = None
+    ) -> Transform:
         region = find_region(series, earlier, self.margin_mm, context.device)
-        domain, plan = Domain(region.grid, len(series), series.reference), _plan(region)
+        region = region.reaching(tracks.points.cpu().numpy()) if tracks else region
+        domain, plan = region.domain, _plan(region, tracks is not None)
         series = series.crop(region.box)
         penalties = [self._weighted(term).prepare(series, context) for term in self.regularizers.values()]
         progress = context.steps(sum(self._steps(level) for level, _ in plan))
@@ -120,7 +154,11 @@ class CineTracker:
         def fit(motion: Motion, level: Level, contrast: Contrast) -> None:
             matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight * level.shapes)
             done = [level for level, _ in plan].index(level) / (len(plan) - 1)
-            objective = _objective(region, level, motion, matching, penalties, earlier, done)
+            of_images = _objective(region, level, motion, matching, penalties, earlier, done)
+
+            def objective() -> Tensor:
+                return of_images() + self.views_per_mm2 * tracks(motion.field) if tracks else of_images()
+
             values = self.minimiser.steps(objective, motion.parameters, self._steps(level), motion.step_size)
             with torch.enable_grad():
                 for value, _ in zip(values, progress, strict=False):
@@ -134,6 +172,11 @@ class CineTracker:
         if isinstance(self.model, MotionModes):
             field = self.model.scaled(region.scale).build(domain).to(context.device)
             modes = _at_rest(region, *plan[0], field.coefficients)
+            if tracks:
+                both = [
+                    products / products.trace().clamp(min=1e-12) for products in (modes.products, tracks.products())
+                ]
+                modes = attrs.evolve(modes, products=both[0] + both[1])
             across_mm2 = self.bending_across_mm2 * (_STIFFER_WITHOUT_WALL if series.mask("wall") is None else 1)
             for level, contrast in plan:
                 weights = self.bending_mm2 * level.bending, across_mm2
@@ -216,11 +259,12 @@ def _regularizer_points(region: Region, level: Level, motion: Motion) -> SampleP
     return SamplePoints(region, level.gap_mm, across_mm, usual.maximum(region.near(everywhere.on_region(crushed), 2.0)))
 
 
-def _plan(region: Region) -> list[tuple[Level, Contrast]]:
+def _plan(region: Region, with_views: bool) -> list[tuple[Level, Contrast]]:
     plain = within_slices(region)
     levels, coarse = (
         (schedule.SLICE, for_one_slice(region)) if region.grid.ndim == 2 else (schedule.STACK, for_descent(region))
     )
+    levels = schedule.STUDY if with_views else levels
     return [(level, plain if level is levels[-1] else coarse) for level in levels]
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from regcore import Array, Context, Grid, Segmentation, Series, component, option
+from regcore import Array, Context, Grid, Segmentation, Series, Study, component, option
 from regcore_heart.segmentation.examples import Examples, require_labelled
 from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
 from regcore_heart.segmentation.pieces import CAVITY, labels_of
@@ -58,6 +58,10 @@ class ShortAxisUNet:
         values[:, *box] = labels.transpose(0, *back)
         kept = probabilities.permute(0, 1, *(1 + axis for axis in back)).numpy()
         return Segmentation(values=values, names=STRUCTURES, probabilities=kept, box=box)
+
+    def segment_study(self, study: Study, context: Context) -> dict[str, Segmentation | None]:
+        """The main series alone. The others are long-axis views, which the network does not know."""
+        return {study.main: self.segment(study.main_series, context)} if study.main_series.segmentation is None else {}
 
     def check_training(self) -> None:
         self.training.start(SliceNetwork, self.weights)

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from regcore import jacobians, move_points, warp
 from regcore.testing import check_demo
 from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import Beat
 from regcore_cine.phantoms.ring import ring
+from regcore_cine.phantoms.study import CineStudy
 from regcore_cine.phantoms.ventricle import CineDemo, Ventricle
 
 SMALL = {"shape": (60, 60, 12), "spacing_mm": (2.0, 2.0, 8.0), "thickness_mm": 1.0, "frames": 3}
@@ -73,3 +73,15 @@ def test_a_seed_fixes_the_images():
 
 def test_the_demo_conforms():
     check_demo(CineDemo())
+
+
+@pytest.mark.parametrize("segment", [None, 3, 15])
+def test_a_studys_wall_keeps_its_volume_and_its_images_follow_its_motion(segment):
+    phantom = CineStudy(seed=1, frames=8, akinetic_segment=segment).make()
+    truth, frame = phantom.truth["stack"], phantom.end_systole()
+    points = truth.centres()[torch.from_numpy(phantom.labels_in("stack") == 2)][::20]
+    assert np.linalg.det(jacobians(truth.motion, points.numpy(), [frame])) == pytest.approx(1, abs=0.01)
+    moved = truth.motion(points, torch.tensor([frame]))[0]
+    assert (truth.motion.material(moved, frame) - truth.motion.material(points, 0)).abs().max() < 0.05
+    if segment:
+        assert all(abs(own[segment]) < abs(own[0]) / 3 for own in phantom.true_strain().values())

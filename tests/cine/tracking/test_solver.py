@@ -182,7 +182,9 @@ def test_labels_of_every_frame_lead_both_ventricles_where_the_images_show_nothin
     if source == "user":
         series = attrs.evolve(series, labels=attrs.evolve(series.labels, other_frames={1: last}))
     else:
-        series = attrs.evolve(series, segmentation=Segmentation(values=np.uint8([first, last]), names=series.labels.names))
+        series = attrs.evolve(
+            series, segmentation=Segmentation(values=np.uint8([first, last]), names=series.labels.names)
+        )
     moved = _track(series, steps=12).map_grid(series.grid, torch.tensor([1]))[0]
     pulled = resample(last, series.grid, moved, "nearest")
     for value in series.labels.names.values():

@@ -1,0 +1,135 @@
+"""How a study's series lie in the heart: which are long-axis views, how each is shifted, and where its walls are."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from regcore import Array, InputError, Series, Study
+from regcore_cine.views.outlines import carried
+from regcore_cine.views.phases import matched_frames, nearest_frame
+from regcore_cine.views.planes import BEARINGS_DEG, UNNAMED, LongAxis, kinds_of, objection, offset_mm
+from regcore_cine.views.shifts import aligned, find_shifts, whole_pixels
+from regcore_heart.wall import wall_of
+
+FEWEST_FRAMES = 8
+_LEAST_AGREEMENT = 0.6
+_OFFSET_MM = 50.0  # from the long axis: among repeats, as bad as no correlation
+_LEAST_CHANGE = 0.25  # of the stack's change over the beat, each against its own contrast
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class View:
+    kind: str
+    """`two-chamber`, `three-chamber`, `four-chamber` or `long-axis`."""
+    series: Series
+    """On its grid as acquired, with labels."""
+    shift: Array
+    """(3,) to add to its points, to give their places in the aligned stack."""
+    agreement: float
+    towards: Array | None
+    """The direction from the long axis to its anterior or septal wall."""
+    free_wall: Array | None
+    """(N, 3) along the right ventricle's free wall, in a four-chamber view."""
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Layout:
+    views: Mapping[str, View] = attrs.field(factory=dict)
+    left_out: Mapping[str, str] = attrs.field(factory=dict)
+    """Why, by name."""
+    apart: Mapping[str, Series] = attrs.field(factory=dict)
+    """Series that no stack places, and that are measured by themselves since they have labels."""
+    shifts: Array = attrs.field(factory=lambda: np.zeros((0, 3)))
+    """(Z, 3) of the stack's slices."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{name} is left out: {why}." for name, why in self.left_out.items()]
+
+
+def layout_of(study: Study) -> Layout:
+    """Round the study's main series. A series that is no usable view costs nothing but itself."""
+    stack, others = study.main_series, {name: series for name, series in study.items() if name != study.main}
+    wall = wall_of(stack) if others and stack.grid.ndim == 3 and stack.mask("wall") is not None else None
+    if wall is None or wall.view != "stack" or abs(wall.normal @ stack.grid.normal) < 0.8 or len(stack) < FEWEST_FRAMES:
+        apart = {name: series for name, series in others.items() if series.mask("wall") is not None}
+        why = "it has no labels, and there is no labelled short-axis cine stack to take them from"
+        return Layout(apart=apart, left_out={name: why for name in others if name not in apart})
+    axis = LongAxis.of(wall)
+    left_out = {name: why for name, series in others.items() if (why := _objection(series, stack, axis))}
+    while views := {name: series for name, series in others.items() if name not in left_out}:
+        shifts, kinds = find_shifts(stack, views, axis), kinds_of({n: view.grid for n, view in views.items()}, axis)
+        if dropped := _unfit(kinds, shifts.agreement, {name: offset_mm(views[name].grid, axis) for name in views}):
+            left_out |= dropped
+            continue
+        labelled, found = aligned(stack, whole_pixels(stack, shifts.stack), images=False), {}
+        for name in sorted(views, key=lambda name: [*BEARINGS_DEG, UNNAMED].index(kinds[name])):
+            try:
+                series, free_wall = _labelled(views[name], shifts.views[name], labelled, axis)
+            except InputError as error:
+                left_out[name] = str(error)
+                continue
+            found[name] = View(
+                kind=kinds[name],
+                series=series,
+                shift=shifts.views[name],
+                agreement=shifts.agreement[name],
+                towards=axis.towards(kinds[name]),
+                free_wall=free_wall if kinds[name] == "four-chamber" else None,
+            )
+        if len(found) == len(views):
+            return Layout(views=found, left_out=left_out, shifts=shifts.stack)
+    return Layout(left_out=left_out)
+
+
+def _objection(series: Series, stack: Series, axis: LongAxis) -> str | None:
+    if len(series) < FEWEST_FRAMES or not series.shares_grid:
+        return f"a view needs {FEWEST_FRAMES} or more frames of one plane"
+    if series.grid.ndim == 3:
+        return "it is another stack"
+    if why := objection(series.grid, axis):
+        return why
+    return "the heart does not beat in it" if _change(series, axis) <= _LEAST_CHANGE * _change(stack, axis) else None
+
+
+def _change(series: Series, axis: LongAxis) -> float:
+    """How much the ventricle's image differs between systole and diastole, against its contrast."""
+    box = series.grid.box_around(axis.centre[None], axis.radius_mm)
+    frames = np.stack([frame[box] for frame in series.frames])
+    systole = np.abs(np.arange(len(frames)) / len(frames) - 0.35) < 0.2  # means over frames, so that noise is no motion
+    return float((frames[systole].mean(axis=0) - frames[~systole].mean(axis=0)).std() / max(frames.std(), 1e-30))
+
+
+def _unfit(kinds: Mapping[str, str], agreement: Mapping[str, float], offsets: Mapping[str, float]) -> dict[str, str]:
+    """Views that do not show the stack's heart, and all but the best of each kind."""
+    dropped, best = {}, dict[str, str]()
+    for name in sorted(kinds, key=lambda name: offsets[name] / _OFFSET_MM - agreement[name]):
+        if not agreement[name] >= _LEAST_AGREEMENT:
+            dropped[name] = f"it does not match the stack where they cross (correlation {agreement[name]:.2f})"
+        elif kinds[name] != UNNAMED and best.setdefault(kinds[name], name) != name:
+            dropped[name] = f"it repeats the {kinds[name]} view, and {best[kinds[name]]} lies better on the stack"
+    return dropped
+
+
+def _labelled(view: Series, shift: Array, stack: Series, axis: LongAxis) -> tuple[Series, Array | None]:
+    """The view with the user's labels, else the stack's, and the right ventricle's free wall."""
+    frame = stack.reference if shares_reference(view, stack) else nearest_frame(view, view.reference, stack)
+    known = stack.mask("wall", frame) is not None
+    outline = carried(stack, frame, view, shift, axis) if known else None
+    if view.labels is None or view.labels.automatic or view.mask("wall") is None:
+        if outline is None:
+            cause = "too few labelled slices cross it" if known else "the stack has no labels in its reference's phase"
+            raise InputError(cause)
+        view = attrs.evolve(view, labels=outline.labels)
+    view = attrs.evolve(view, segmentation=None)
+    wall_of(view, "long-axis")
+    return view, None if outline is None else outline.free_wall
+
+
+def shares_reference(view: Series, stack: Series) -> bool:
+    """Whether their reference frames show the same phase of the beat, to within a frame."""
+    apart = abs(matched_frames(stack, view)[stack.reference] - view.reference)
+    return bool(min(apart, len(view) - apart) < 1)
