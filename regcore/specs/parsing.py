@@ -156,7 +156,9 @@ class _Parser:
                 known = {*fields, *(() if place else self.taken)} - {key}
                 self.fault(prefix + key, f"unknown key; {suggest(key, known)}")
                 continue
-            values[key] = self.value(hints[key], item, prefix + key)
+            unnamed = isinstance(item, Mapping) and "use" not in item
+            usual = _default_component(fields[key], hints[key]) if unnamed else None
+            values[key] = self.value(hints[key], item, prefix + key, usual)
             self.bounds(values[key], fields[key].metadata.get("bounds", {}), prefix + key)
         for key, field in fields.items():
             if key not in raw and field.default is attrs.NOTHING:
@@ -177,6 +179,14 @@ class _Parser:
                 holds, words = _BOUNDS[key]
                 if isinstance(number, int | float) and not holds(number, limit):
                     self.fault(place, f"must be {words} {limit:g}, not {number:g}")
+
+
+def _default_component(field: Any, hint: Any) -> str | None:
+    """The name of the component that a slot has by default, which a table without `use` gives options to."""
+    if not any(member in SLOT_KINDS for member in alternatives(hint)):
+        return None
+    default = field.default.factory() if hasattr(field.default, "factory") else field.default
+    return registry().entry_of(type(default)).name if attrs.has(type(default)) else None
 
 
 def _fits(hint: Any, raw: Any) -> bool:
