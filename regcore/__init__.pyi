@@ -7,10 +7,10 @@ from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
 from .data.numbers import NUMBER as NUMBER, parse_numbers as parse_numbers
 from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
 from .data.staging import staged_file as staged_file, staged_folder as staged_folder
-from .data.study import Study as Study, gathered as gathered
+from .data.study import Study as Study
 from .data.tables import TextTable as TextTable, read_table as read_table, write_table as write_table
 from .data.text import read_text as read_text
-from .errors import InputError as InputError, RegcoreError as RegcoreError, suggest as suggest
+from .errors import InputError as InputError, RegcoreError as RegcoreError, gathered as gathered, suggest as suggest
 from .inputs.labels import labels_from as labels_from, match_labels as match_labels
 from .inputs.ordering import joined as joined
 from .inputs.reading import read_image as read_image, read_series as read_series, read_study as read_study

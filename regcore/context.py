@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import attrs
 import torch
 
-from regcore.data.study import Study, gathered
+from regcore.errors import gathered
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
     from regcore.data.series import Series
+    from regcore.data.study import Study
 
 
 def _as_device(device: str | torch.device) -> torch.device:

@@ -1,6 +1,6 @@
 """The errors that a user sees as one message, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -26,3 +26,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), choices, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(choices)}" if choices else "there are none to choose from"
+
+
+def gathered(notes: Mapping[str, Collection[str]]) -> list[str]:
+    """Each series' notes once, after the names of the series that they concern unless that is all of them."""
+    concerned = {note: [name for name in notes if note in notes[name]] for own in notes.values() for note in own}
+    shared = [note for note, names in concerned.items() if len(names) == len(notes)]
+    return shared + [f"{', '.join(names)}: {note}" for note, names in concerned.items() if note not in shared]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import attrs
 
 from regcore.data.series import Series
-from regcore.errors import InputError, SpecError, suggest
+from regcore.errors import InputError, SpecError, gathered, suggest
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,59}")
 
@@ -82,10 +82,3 @@ class Study(Mapping[str, Series]):
 def require_series(name: str, names: Collection[str]) -> None:
     if name not in names:
         raise InputError(f"the study has no series {name!r}; {suggest(str(name), names)}")
-
-
-def gathered(notes: Mapping[str, Collection[str]]) -> list[str]:
-    """Each series' notes once, after the names of the series that they concern unless that is all of them."""
-    concerned = {note: [name for name in notes if note in notes[name]] for own in notes.values() for note in own}
-    shared = [note for note, names in concerned.items() if len(names) == len(notes)]
-    return shared + [f"{', '.join(names)}: {note}" for note, names in concerned.items() if note not in shared]
