@@ -40,7 +40,7 @@ from regcore_cine.tracking.region import Region, find_region
 from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import Level
 from regcore_cine.tracking.unfolding import unfold
-from regcore_cine.tracking.view_tracks import ViewTracks
+from regcore_cine.tracking.view_tracks import ViewTracks, at_end_diastole
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
 from regcore_cine.views.layout import layout_of, shares_reference
 from regcore_cine.views.phases import in_phase
@@ -54,6 +54,7 @@ from regcore_standard.regularizers.incompressibility import Incompressibility
 _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
 _CRUSHED = 0.18
 _WALL_DENSITY = 0.5
+_EVENER_IN_A_STUDY = 6.0  # the stack brings back what is regional, and a view's slips would stay
 _STIFFER_WITHOUT_WALL = 5.0  # no conserved volume then ties the motion through the slices to that within them
 
 
@@ -84,7 +85,7 @@ class CineTracker:
         default=1.5, at_least=0, help="Of matching the segmentations, where there are any."
     )
     views_per_mm2: float = option(
-        default=0.3, above=0, help="In a study: the weight of following what the long-axis views show."
+        default=0.2, above=0, help="In a study: the weight of following what the long-axis views show."
     )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
@@ -117,7 +118,15 @@ class CineTracker:
             raise InputError(f"a cine needs a slice or a stack, not frames of shape {series.grid.shape}")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        return self._fit(series, earlier, context)
+        found = self._fit(series, earlier, context)
+        # From end-systole a long-axis wall slips instead of lengthening, so it is followed from end-diastole. The first
+        # round's labels there fall short of the valve, and the second's reach it.
+        for _ in range(2 if earlier is None else 0):
+            if (full := at_end_diastole(series, found)) is None:
+                break
+            tracks = ViewTracks.rereferenced(series, full, self._fit(full, None, context), context.device)
+            found = self._fit(series, None, context, tracks)
+        return found
 
     def solve_study(self, study: Study, earlier: Mapping[str, Transform], context: Context) -> dict[str, Transform]:
         """Track each long-axis view, then fit one motion to the aligned stack and to those tracks."""
@@ -125,10 +134,15 @@ class CineTracker:
         for note in layout.notes:
             context.note(note)
         quiet = attrs.evolve(context, losses={})  # the loss curve is the joint fit's
+        terms = {
+            name: attrs.evolve(term, weight=_EVENER_IN_A_STUDY * term.weight) if isinstance(term, EvenStretch) else term
+            for name, term in self.regularizers.items()
+        }
+        of_views = attrs.evolve(self, regularizers=terms) if layout.views else self
         alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
-        found = {name: self._fit(series, earlier.get(name), quiet) for name, series in alone.items()}
+        found = {name: of_views.solve(series, earlier.get(name), quiet) for name, series in alone.items()}
         if not layout.views or earlier or not isinstance(self.model, MotionModes):
-            return found | {study.main: self._fit(stack, earlier.get(study.main), context)}
+            return found | {study.main: self.solve(stack, earlier.get(study.main), context)}
         steps, tracks = whole_pixels(stack, layout.shifts), ViewTracks.of(stack, layout.views, found, context.device)
         motion = self._fit(aligned(stack, steps), None, context, tracks)
         assert isinstance(motion, ModeField)
@@ -264,7 +278,7 @@ def _plan(region: Region, with_views: bool) -> list[tuple[Level, Contrast]]:
     levels, coarse = (
         (schedule.SLICE, for_one_slice(region)) if region.grid.ndim == 2 else (schedule.STACK, for_descent(region))
     )
-    levels = schedule.STUDY if with_views else levels
+    levels = schedule.STUDY if with_views and region.grid.ndim == 3 else levels
     return [(level, plain if level is levels[-1] else coarse) for level in levels]
 
 

@@ -121,7 +121,7 @@ def _labelled(view: Series, shift: Array, stack: Series, axis: LongAxis) -> tupl
     outline = carried(stack, frame, view, shift, axis) if known else None
     if view.labels is None or view.labels.automatic or view.mask("wall") is None:
         if outline is None:
-            cause = "too few labelled slices cross it" if known else "the stack has no labels in its reference's phase"
+            cause = "too few labelled slices cross it" if known else "the stack's labels need --reference"
             raise InputError(cause)
         view = attrs.evolve(view, labels=outline.labels)
     view = attrs.evolve(view, segmentation=None)

@@ -84,7 +84,7 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
     values[_within(inner, places)] = NAMES["cavity"]
     values[_within(np.r_[inner, outer[::-1]], places)] = NAMES["wall"]
     names = {name: value for name, value in NAMES.items() if value in values}
-    return Outline(labels=Labels(values, names, automatic=True), free_wall=free_wall)
+    return Outline(labels=Labels(values, names), free_wall=free_wall)
 
 
 def _cuts(stack: Series, frame: int, plane: _Plane, axis: LongAxis) -> tuple[Array, Array, Array]:

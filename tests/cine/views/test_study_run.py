@@ -5,6 +5,7 @@ import torch
 
 import regcore
 from regcore import Study, jacobians, move_points
+from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.phantoms.study import CineStudy
 from regcore_cine.views.layout import layout_of
 
@@ -76,3 +77,14 @@ def test_measuring_again_gives_the_same(result):
     after = regcore.analyze(result.folder).summary["measures"]
     assert after["views"] == before["views"]
     assert after["mapse_mm"] == pytest.approx(before["mapse_mm"], abs=0.2)
+
+
+def test_a_lone_view_labelled_at_end_systole_gives_the_strain_of_one_labelled_at_end_diastole(phantom):
+    view, strains = phantom.series["two-chamber"], []
+    for frame in (0, phantom.end_systole("two-chamber")):
+        labels = regcore.Labels(phantom.labels_in("two-chamber", frame), phantom.series["stack"].labels.names)
+        series = attrs.evolve(view, reference=frame, labels=labels)
+        found = wall_strain(series, regcore.register("cine", series).transform)
+        strains.append([found.engineering(name)[found.beat.end_systole] for name in found.reported])
+    assert strains[1][0] == pytest.approx(strains[0][0], abs=2)
+    assert strains[1][1] == pytest.approx(strains[0][1], abs=10)
