@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regcore import Entry, hookimpl, presets_in
-from regcore_dtcmr import analysis, motion, simulator, study, texture
+from regcore_dtcmr import analysis, motion, segmentation, simulator, study, texture
 
 
 @hookimpl
@@ -11,6 +11,7 @@ def regcore_entries() -> list[Entry]:
     return [
         *analysis.ENTRIES,
         *motion.ENTRIES,
+        *segmentation.ENTRIES,
         *simulator.ENTRIES,
         *study.ENTRIES,
         *texture.ENTRIES,

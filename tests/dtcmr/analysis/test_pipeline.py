@@ -62,7 +62,7 @@ def test_register_then_draw_then_analyse_then_override(tmp_path, capsys):
     frames[9] *= 1 - 0.75 * np.exp(4 * (ring.radial @ ring.septal - 1))
     frames[14] *= 1.02
     image, _ = write(ring, tmp_path, frames=frames, repeats=5)
-    assert execute(["run", "dtcmr", str(image), "--out", str(out)]) == 0
+    assert execute(["run", "dtcmr", str(image), "--out", str(out), "--set", "segmenter=false"]) == 0
     assert "draw the wall on maps/mean.nii.gz" in capsys.readouterr().out
     assert Result(out).summary["reference"] == 14
     transform = (out / "transform.safetensors").read_bytes()

@@ -153,7 +153,8 @@ def test_earlier_training_is_neither_overwritten_nor_resumed_on_another_split(ca
 
 
 def test_training_takes_the_same_path_on_another_device(cases, tmp_path):
-    parts = [part for part in components_of(load_spec("dtcmr-texture", QUICK)) if isinstance(part, Trainable)]
+    spec = load_spec("dtcmr-texture", QUICK | {"segmenter": False})
+    parts = [part for part in components_of(spec) if isinstance(part, Trainable)]
     for index, part in enumerate(parts):
         part = attrs.evolve(part, training=Schedule(epochs=1, steps_per_epoch=1, batch_size=1))
         here = Context()
@@ -183,7 +184,7 @@ def test_the_perceptual_loss_takes_part(cases, tmp_path):
         ("dtcmr-texture", {}, r"needs the `train` extra: pip install 'regcore-imaging\[train\]'"),
         ("dtcmr-texture", {"overrides": {f"{VAE}.vgg_weights": __file__}}, "does not hold VGG16's weights"),
         ("dtcmr-texture", {"overrides": QUICK | {f"{UNET}.weights": __file__}}, "cannot be read as a safetensors"),
-        ("dtcmr", {}, "nothing in this spec learns"),
+        ("pair", {}, "nothing in this spec learns"),
         ("dtcmr-noisy", {"simulated": 0}, "nothing to train on"),
         ("dtcmr-noisy", {"epochs": 0}, "at least 1"),
         ("dtcmr-noisy", {"resume": True}, "no training to resume"),

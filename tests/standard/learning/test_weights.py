@@ -14,7 +14,8 @@ def test_the_shipped_weights_are_small():
 
 @pytest.mark.parametrize("name", ["noisy", "denoised", "texture"])
 def test_the_shipped_weights_were_trained_by_the_spec_beside_them(name):
-    parts = [part for part in components_of(load_spec(SHIPPED / f"{name}.toml")) if isinstance(part, Trainable)]
+    spec = load_spec(SHIPPED / f"{name}.toml", {"segmenter": False})
+    parts = [part for part in components_of(spec) if isinstance(part, Trainable)]
     assert len(parts) == len(list((SHIPPED / name).glob("*.safetensors")))
     for part in parts:
         kind = registry().entry_of(type(part)).name

@@ -1,0 +1,83 @@
+"""Finding the ventricles in the whole mean image of one slice."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+import torch
+from scipy import ndimage
+
+from regcore import Array, Box, Grid
+from regcore_dtcmr.segmentation.network import PIXEL_MM, WallNetwork
+from regcore_heart.segmentation import network as cine
+from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
+from regcore_heart.segmentation.search import POSES, box_round
+from regcore_heart.segmentation.windows import Window
+
+_SCALES = (1.0, 0.65, 1.5)  # an adult, a child, and a pixel size that is overstated
+_MOST_PIXELS = 512  # along a side, which is wider than any scanner's bore
+# Certainties, from simulations on the shapes of the training cases.
+_SETTLED = 0.8  # no other scale is tried, and no right ventricle need confirm it
+_LEAST_CERTAINTY = 0.7  # no good wall lay below it
+_LEAST_RIGHT_CERTAINTY = 0.65  # no right ventricle above it was over 20° astray
+_LEAST_CAVITY_MM2 = 30.0
+
+
+@attrs.frozen(eq=False)
+class Outline:
+    labels: Array
+    """(1, X, Y) uint8."""
+    certainty: float
+    """The wall's."""
+
+
+def find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.device) -> Outline | None:
+    """In a (1, X, Y) image on a grid with the slice first; None if nothing in it is clearly a left ventricle."""
+    best = None
+    for scale in _SCALES:
+        if (grid.spacing[1:] * grid.shape[1:]).max() > _MOST_PIXELS * PIXEL_MM * scale:
+            continue
+        seen = _look(network, image, grid, scale, device)
+        if seen and seen.certainty > (best.certainty if best else _LEAST_CERTAINTY):
+            best = seen
+        if best and best.certainty >= _SETTLED:
+            break
+    return best
+
+
+def _look(network: WallNetwork, image: Array, grid: Grid, scale: float, device: torch.device) -> Outline | None:
+    """At the whole image, and then in several poses round what it shows."""
+    zoom = scale * PIXEL_MM / cine.PIXEL_MM  # windows count in the cine network's pixels
+
+    def probabilities(box: Box, poses: tuple[int, ...]) -> torch.Tensor:
+        window = Window(grid, box, zoom, device)
+        bright = float(np.percentile(image[box], cine.BRIGHT_PERCENTILE)) or 1.0
+        opinions = [window.probabilities(lambda s: network(s[:, :1]), image, bright, np.arange(1), p) for p in poses]
+        return torch.stack(opinions).mean(dim=0)
+
+    rough = probabilities(tuple(slice(0, size) for size in grid.shape), POSES[:1]).numpy()
+    pieces, count = ndimage.label(rough[WALL] + rough[CAVITY] > 0.5)
+    if not count:
+        return None
+    likeliest = 1 + np.bincount(pieces.ravel(), (rough[WALL] ** 4).ravel())[1:].argmax()
+    heart = ndimage.binary_propagation(pieces[0] == likeliest, mask=rough[0, 0] < 0.5)
+    box = box_round(heart, grid, zoom)
+    found, labels = probabilities(box, POSES), np.zeros(grid.shape, np.uint8)
+    labels[box] = labels_of(found)
+    if (labels == CAVITY).sum() * grid.spacing[1:].prod() < _LEAST_CAVITY_MM2 * scale**2:
+        return None
+    wall, right = (_certainty(found[part].numpy(), labels[box] == part) for part in (WALL, RIGHT_VENTRICLE))
+    if right < _LEAST_RIGHT_CERTAINTY:
+        if wall < _SETTLED:
+            return None  # other organs make faint rings too, but have no right ventricle beside them
+        labels[labels == RIGHT_VENTRICLE] = 0  # no sectors are better than sectors with the wrong names
+    return Outline(labels, wall)
+
+
+def _certainty(probability: Array, mask: Array) -> float:
+    """Σ min(q, mask) / Σ max(q, mask), where q runs from 0 to 1 as the probability does from ¼ to ¾.
+
+    The probability itself would count a thin wall's partial volumes against it.
+    """
+    stretched = (2 * probability - 0.5).clip(0, 1)
+    return float(stretched[mask].sum() / max(np.maximum(stretched, mask).sum(), 1))
