@@ -33,6 +33,7 @@ from regcore import (
 from regcore_cine.tracking import schedule
 from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.contrast import Contrast, for_descent, for_one_slice, within_slices
+from regcore_cine.tracking.even_sectors import EvenSectors
 from regcore_cine.tracking.field import ModeField, MotionModes
 from regcore_cine.tracking.matching import Matching
 from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Motion
@@ -86,6 +87,9 @@ class CineTracker:
     )
     views_per_mm2: float = option(
         default=0.2, above=0, help="In a study: the weight of following what the long-axis views show."
+    )
+    even_sectors: float = option(
+        default=5.0, at_least=0, help="In a study: the weight of the sectors of each ring shortening alike."
     )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     bending_mm2: float = option(default=0.3, above=0, help="Weight of the bending of motion within the slices.")
@@ -144,7 +148,9 @@ class CineTracker:
         if not layout.views or earlier or not isinstance(self.model, MotionModes):
             return found | {study.main: self.solve(stack, earlier.get(study.main), context)}
         steps, tracks = whole_pixels(stack, layout.shifts), ViewTracks.of(stack, layout.views, found, context.device)
-        motion = self._fit(aligned(stack, steps), None, context, tracks)
+        rings = {"even-sectors": EvenSectors(self.even_sectors)} if self.even_sectors else {}
+        of_stack = attrs.evolve(self, regularizers={**self.regularizers, **rings})
+        motion = of_stack._fit(aligned(stack, steps), None, context, tracks)
         assert isinstance(motion, ModeField)
         shifts = steps @ stack.grid.affine[:3, :3].T
         found[study.main] = BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference)
