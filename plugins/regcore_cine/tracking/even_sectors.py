@@ -45,10 +45,8 @@ class EvenSectors:
         def penalty(step: Step) -> Tensor:
             kept, along, shares = in_wall(step.points)
             lines = (step.jacobians.movedim((2, 3), (0, 1)).index_select(3, kept) * along).sum(dim=1)
-            sums, sizes = (
-                torch.tensordot((lines.square().sum(dim=0) + 1e-6).sqrt(), shares, 1),
-                shares.sum(dim=0) + 1e-6,
-            )
+            sums = torch.tensordot((lines.square().sum(dim=0) + 1e-6).sqrt(), shares, 1)
+            sizes = shares.sum(dim=0) + 1e-6
             apart = sums / sizes - sums.sum(dim=2, keepdim=True) / sizes.sum(dim=1, keepdim=True)
             costs = 2 * _SLIGHT**2 * ((1 + (apart / _SLIGHT).square()).sqrt() - 1)
             return self.weight * (costs * sizes / sizes.sum()).sum() / len(costs)
