@@ -154,7 +154,7 @@ def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
         targets = counts * (weights @ gains)
         if layer == (CAVITY,):  # a frame drawn at about an extreme is that extreme
             own = drawn.sum(axis=(1, 2, 3))
-            least = own.min() + 1 if phases[anchors[0]] < _SAME_PHASE else 0
+            least = int(own.min()) + 1 if phases[anchors[0]] < _SAME_PHASE else 0
             most = own.max() - 1 if phases[anchors[-1]] > 1 - _SAME_PHASE else np.inf
             targets = targets.clip(least, most)
         changes = drawn.astype(np.float32) - found[anchors]

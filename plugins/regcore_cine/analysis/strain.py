@@ -110,7 +110,7 @@ class Strain:
     def _wall(self, series: Series) -> Wall | None:
         """None without labels, or if a segmenter's are no ventricle. Only the user's can be bad input."""
         try:
-            return series.labels and wall_of(series, self.view, self.level)
+            return wall_of(series, self.view, self.level) if series.labels else None
         except InputError:
             if series.labels and series.labels.automatic and self.view != "long-axis":
                 return None

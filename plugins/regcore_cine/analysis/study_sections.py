@@ -42,7 +42,7 @@ def views_section(
         "series": names,
         "frames": [len(own) for own in series],
         "heart rate, 1/min": [_whole(60 / own.beat.cycles[0].duration_s) for own in deformations],
-        "largest breath-hold shift, mm": [_whole(np.linalg.norm(shift)) for shift in moved],
+        "largest breath-hold shift, mm": [_whole(float(np.linalg.norm(shift))) for shift in moved],
         "longitudinal strain, %": [*map(_whole, measures["longitudinal_strain_by_view_percent"].values()), ""],
         "MAPSE, mm": [*map(_whole, measures["mapse_by_view_mm"].values()), ""],
     }

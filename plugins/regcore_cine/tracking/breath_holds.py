@@ -45,7 +45,8 @@ class BreathHoldField(Field):
     def seen_in(cls, grid: Grid, shifts: Array, motion: ModeField, courses: Tensor, reference: int) -> BreathHoldField:
         """A 3D motion on a series' grid, with (S, 3) world shifts and the (F, K) temporal basis at its frames."""
         assert isinstance(motion.model, MotionModes)
-        model = BreathHoldModes(motion=attrs.evolve(motion.model, modes=courses.shape[1]), slices=len(shifts))
+        modes = attrs.evolve(motion.model, modes=courses.shape[1])  # type: ignore[misc]
+        model = BreathHoldModes(motion=modes, slices=len(shifts))
         own, field = motion.domain.grid, model.build(Domain(motion.domain.grid, len(courses), reference))
         field.motion.coefficients = torch.nn.Parameter(motion.coefficients.detach().cpu().clone())
         field.motion.courses = torch.nn.Parameter((courses - courses[reference]).detach().cpu())

@@ -49,6 +49,6 @@ class EvenSectors:
             sizes = shares.sum(dim=0) + 1e-6
             apart = sums / sizes - sums.sum(dim=2, keepdim=True) / sizes.sum(dim=1, keepdim=True)
             costs = 2 * _SLIGHT**2 * ((1 + (apart / _SLIGHT).square()).sqrt() - 1)
-            return self.weight * (costs * sizes / sizes.sum()).sum() / len(costs)
+            return self.weight * torch.sum(costs * sizes / sizes.sum()) / len(costs)
 
         return penalty

@@ -138,19 +138,19 @@ class CineTracker:
         for note in layout.notes:
             context.note(note)
         quiet = attrs.evolve(context, losses={})  # the loss curve is the joint fit's
-        terms = {
-            name: attrs.evolve(term, weight=_EVENER_IN_A_STUDY * term.weight) if isinstance(term, EvenStretch) else term
+        evener = {
+            name: EvenStretch(weight=_EVENER_IN_A_STUDY * term.weight)
             for name, term in self.regularizers.items()
+            if layout.views and isinstance(term, EvenStretch)
         }
-        of_views = attrs.evolve(self, regularizers=terms) if layout.views else self
+        of_views = self._with_terms(evener)
         alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
         found = {name: of_views.solve(series, earlier.get(name), quiet) for name, series in alone.items()}
         if not layout.views or earlier or not isinstance(self.model, MotionModes):
             return found | {study.main: self.solve(stack, earlier.get(study.main), context)}
         steps, tracks = whole_pixels(stack, layout.shifts), ViewTracks.of(stack, layout.views, found, context.device)
         rings = {"even-sectors": EvenSectors(self.even_sectors)} if self.even_sectors else {}
-        of_stack = attrs.evolve(self, regularizers={**self.regularizers, **rings})
-        motion = of_stack._fit(aligned(stack, steps), None, context, tracks)
+        motion = self._with_terms(rings)._fit(aligned(stack, steps), None, context, tracks)
         assert isinstance(motion, ModeField)
         shifts = steps @ stack.grid.affine[:3, :3].T
         found[study.main] = BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference)
@@ -218,6 +218,9 @@ class CineTracker:
             pass
         return field
 
+    def _with_terms(self, terms: Mapping[str, Regularizer]) -> CineTracker:
+        return attrs.evolve(self, regularizers={**self.regularizers, **terms})  # type: ignore[misc]
+
     def _steps(self, level: Level) -> int:
         return math.ceil(self.steps * level.effort)
 
@@ -284,8 +287,8 @@ def _plan(region: Region, with_views: bool) -> list[tuple[Level, Contrast]]:
     levels, coarse = (
         (schedule.SLICE, for_one_slice(region)) if region.grid.ndim == 2 else (schedule.STACK, for_descent(region))
     )
-    levels = schedule.STUDY if with_views and region.grid.ndim == 3 else levels
-    return [(level, plain if level is levels[-1] else coarse) for level in levels]
+    chosen = schedule.STUDY if with_views and region.grid.ndim == 3 else levels
+    return [(level, plain if level is chosen[-1] else coarse) for level in chosen]
 
 
 def _at_rest(region: Region, level: Level, contrast: Contrast, coefficients: Tensor) -> Modes:

@@ -22,7 +22,7 @@ class CineViews:
         main = study.main
         if _slices(study[main]) <= _MOST_VIEW_SLICES:
             main = max([main, *study], key=lambda name: _slices(study[name]))
-        found, notes = {}, []
+        found, notes = dict[str, Series](), []
         for name, series in study.items():
             crosses = abs(series.grid.normal @ study[main].grid.normal) < _PARALLEL
             if name != main and np.ptp(series.frames[0]) == 0:

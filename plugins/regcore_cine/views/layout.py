@@ -56,8 +56,8 @@ def layout_of(study: Study) -> Layout:
     wall = wall_of(stack) if others and stack.grid.ndim == 3 and stack.mask("wall") is not None else None
     if wall is None or wall.view != "stack" or abs(wall.normal @ stack.grid.normal) < 0.8 or len(stack) < FEWEST_FRAMES:
         apart = {name: series for name, series in others.items() if series.mask("wall") is not None}
-        why = "it has no labels, and there is no labelled short-axis cine stack to take them from"
-        return Layout(apart=apart, left_out={name: why for name in others if name not in apart})
+        unplaced = "it has no labels, and there is no labelled short-axis cine stack to take them from"
+        return Layout(apart=apart, left_out={name: unplaced for name in others if name not in apart})
     axis = LongAxis.of(wall)
     left_out = {name: why for name, series in others.items() if (why := _objection(series, stack, axis))}
     while views := {name: series for name, series in others.items() if name not in left_out}:

@@ -117,7 +117,7 @@ def _rays(middles: Array, radii: Array, gap: float) -> tuple[Array, Array, Array
 
     Last, the height of each side's most basal slice.
     """
-    heights, seen = middles.imag, np.isfinite(radii).all(axis=2)
+    heights, seen = middles.imag, np.asarray(np.isfinite(radii).all(axis=2))
     (rings,) = np.nonzero(seen.all(axis=1))
     tops = np.array([heights[side].max() for side in seen.T])
     lowest = radii[rings[0], :, 0].mean()

@@ -71,7 +71,7 @@ def offset_mm(grid: Grid, axis: LongAxis) -> float:
 
 def objection(grid: Grid, axis: LongAxis) -> str | None:
     """Why a slice is no long-axis view of the left ventricle."""
-    tilt = np.degrees(np.arcsin(min(abs(grid.normal @ axis.direction), 1)))
+    tilt = np.degrees(np.arcsin(np.abs(grid.normal @ axis.direction).clip(max=1)))
     offset = offset_mm(grid, axis)
     if tilt > _MOST_TILT_DEG:
         return f"its plane is {tilt:.0f}° off the left ventricle's long axis"
@@ -87,7 +87,7 @@ def kinds_of(grids: Mapping[str, Grid], axis: LongAxis) -> dict[str, str]:
     if axis.septum is None or not grids:
         return dict.fromkeys(grids, UNNAMED)
     kinds = list(BEARINGS_DEG)
-    lines = unit(np.cross([grid.normal for grid in grids.values()], axis.direction))
+    lines = unit(np.cross(np.array([grid.normal for grid in grids.values()]), axis.direction))
     turns = np.degrees(np.arccos(np.abs(lines @ np.transpose([axis.towards(kind) for kind in kinds])).clip(max=1)))
     found = turns.argmin(axis=1)
     apart = np.abs(lines @ lines.T) < np.cos(np.radians(_MOST_TURN_DEG / 2))

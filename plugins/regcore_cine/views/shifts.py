@@ -109,12 +109,12 @@ class _Crossings:
         profiles = profiles.view(2, -1, len(_PHASES), _LINE_SAMPLES) @ blur.T
         centred = (profiles - (profiles @ self._weights)[..., None] / self._weights.sum()) * self._weights.sqrt()
         first, second = centred.flatten(2) / (centred.square().sum(dim=(2, 3))[..., None] + 1e-6).sqrt()
-        return (first * second).sum(dim=1)
+        return torch.sum(first * second, dim=1)
 
 
 def whole_pixels(stack: Series, shifts: Array) -> Array:
     """(Z, 3) steps along the voxel axes that are nearest to (Z, 3) shifts."""
-    steps = np.rint(shifts @ stack.grid.inverse[:3, :3].T).astype(int)
+    steps: Array = np.rint(shifts @ stack.grid.inverse[:3, :3].T).astype(int)
     steps[:, stack.grid.slice_axis] = 0
     return steps
 
@@ -127,7 +127,7 @@ def aligned(stack: Series, steps: Array, *, images: bool = True) -> Series:
         result = np.array(values)
         for index in range(values.shape[across - 3]):
             if steps[first + index].any():
-                box = (..., *stack.grid.slice_box(index))
+                box = (slice(None),) * (values.ndim - 3) + stack.grid.slice_box(index)
                 result[box] = np.roll(values[box], steps[first + index], axis=(-3, -2, -1))
         return result
 
