@@ -154,7 +154,7 @@ def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
         targets = counts * (weights @ gains)
         if layer == (CAVITY,):  # a frame drawn at about an extreme is that extreme
             own = drawn.sum(axis=(1, 2, 3))
-            least = int(own.min()) + 1 if phases[anchors[0]] < _SAME_PHASE else 0
+            least = own.min() + 1 if phases[anchors[0]] < _SAME_PHASE else 0
             most = own.max() - 1 if phases[anchors[-1]] > 1 - _SAME_PHASE else np.inf
             targets = targets.clip(least, most)
         changes = drawn.astype(np.float32) - found[anchors]
@@ -167,7 +167,7 @@ def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
 def _fullest(shares: Array, count: int) -> Array:
     """A mask of the `count` voxels that lie deepest in (S, X, Y) shares of a structure."""
     depths = (shares + 2 * blurred(torch.from_numpy(shares).float(), [_BORDER_VOXELS] * 2).numpy()).ravel()
-    count = min(count, np.count_nonzero(depths > 0))
+    count = min(count, int(np.count_nonzero(depths > 0)))
     mask = np.zeros(len(depths), bool)
     mask[np.argpartition(-depths, max(count - 1, 0))[:count]] = True
     return mask.reshape(shares.shape)
