@@ -23,7 +23,13 @@ class FreeContractionBending:
     """The thin-plate energy of what is left of the motion once the best mix of `contractions` is taken from it."""
 
     def __init__(
-        self, region: Region, basis: Eigenbasis, within_mm2: float, across_mm2: float, modes: int, one_descent: bool
+        self,
+        region: Region,
+        basis: Eigenbasis,
+        within_mm2: float,
+        across_mm2: float,
+        modes: int,
+        one_descent: bool = True,
     ) -> None:
         tilt = _TILT_PER_MM2 * basis.mass * basis.slopes[..., -2:].sum(dim=-1)
         within = within_mm2 * basis.bending

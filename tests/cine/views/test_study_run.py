@@ -33,7 +33,10 @@ def test_one_result_has_the_true_strains(phantom, result):
 
 def test_the_valve_and_the_right_free_wall_move_as_they_should(phantom, result):
     measures, motion = result.summary["measures"], phantom.truth["stack"].motion
-    assert measures["mapse_mm"] == pytest.approx(90 * motion.shape.stretch[2] * motion.beat.shortening, abs=2)
+    angles = torch.arange(6) * torch.pi / 3
+    ring = motion.in_world(torch.stack([24 * angles.sin(), 24 * angles.cos(), 18 + 0 * angles], dim=1))
+    travel = (ring - motion(ring, torch.tensor([phantom.end_systole()]))[0]).mean(dim=0) @ motion.placement[:3, 2]
+    assert measures["mapse_mm"] == pytest.approx(float(travel), abs=2)
     line = layout_of(result.study).views["four-chamber"].free_wall
     moved = move_points(phantom.truth["four-chamber"], line, [0, phantom.end_systole("four-chamber")])
     lengths = np.linalg.norm(np.diff(moved, axis=1), axis=-1).sum(axis=1)
