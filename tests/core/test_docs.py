@@ -42,8 +42,8 @@ def test_each_of_the_tutorials_parts_changes_what_the_cine_tracker_finds(monkeyp
     monkeypatch.setattr(regcore.registry(), "_claims", dict(regcore.registry()._claims))
     for entry in [*module.regcore_entries(), *module.MORE]:
         regcore.registry().add(entry.kind, entry.name, getattr(module, entry.target.partition(":")[2]))
-    check_model(module.Squeeze())
-    check_regularizer(module.Rigidity(), module.Squeeze())
+    check_model(module.Bumps())
+    check_regularizer(module.Rigidity(), module.Bumps())
     series = Ventricle(shape=(40, 40, 8), spacing_mm=(3, 3, 11), frames=2).make().series
     wall = series.grid.to_world(np.argwhere(series.mask("wall")))
 

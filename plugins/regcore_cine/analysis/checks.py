@@ -21,9 +21,9 @@ _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
 _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
-_SHORTEST_VENTRICLE, _SHORTEST_IF_CUT = 0.6, 0.85  # times its width; the second where the stack ends at its base
+_SHORTEST_VENTRICLE, _SHORTEST_IF_CUT = 0.6, 0.8  # times its width; the second where the stack ends at its base
 _WIDEST_APEX = 0.5  # of the largest cavity's area in any slice
-_AGREED_MM, _LEAST_AGREED = 3.0, 0.55
+_AGREED_MM, _LEAST_AGREED = 3.0, 0.4
 _FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
 

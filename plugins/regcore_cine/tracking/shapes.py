@@ -8,28 +8,33 @@ from regcore import Array, Series
 
 SHADES = {"cavity": 1.0, "wall": 0.5, "right_ventricle": -0.5}
 """The background is 0. Neighbours differ, so one image holds every border."""
-SAME_CONVENTION = 0.8
-"""The wall's Dice above which the user's labels are taken to be drawn as the segmenter would."""
+_SAME_CONVENTION = 0.8  # the wall's Dice, above which the user's labels are drawn as the segmenter would
+
+
+def is_users(series: Series, frame: int) -> bool:
+    """Whether the user's labels stand for a frame: they need others in their own convention to be matched to."""
+    found, labels, wall = series.segmentation, series.labels, series.mask("wall", frame)
+    if labels is None or labels.automatic or wall is None or frame not in (series.reference, *labels.other_frames):
+        return False
+    if len(labels.other_frames) == len(series) - 1:
+        return True
+    if found is None or "wall" not in found.names:
+        return False
+    other = found.values[frame] == found.names["wall"]
+    return bool(2 * (wall & other).sum() > _SAME_CONVENTION * (wall.sum() + other.sum()))
 
 
 def shape_series(series: Series) -> Series | None:
     """The user's labels where there are any, and else the segmenter's probabilities. None if a frame has neither."""
-    found, labels = series.segmentation, series.labels
-    drawn = (
-        {series.reference, *labels.other_frames}
-        if labels and not labels.automatic and "wall" in labels.names
-        else set()
-    )
+    found = series.segmentation
     if found is None or "wall" not in found.names:
-        everywhere = len(drawn) == len(series)
+        everywhere = is_users(series, series.reference)
         frames = [_drawn(series, frame) for frame in range(len(series))] if everywhere else None
         return frames and Series.on_grid(frames, series.grid, reference=series.reference)
     shades = np.float32([SHADES.get(name, 0) for name in found.names])
     frames = []
     for frame, values in enumerate(found.values):
-        if frame in drawn and (
-            len(drawn) == len(series) or _alike(series.mask("wall", frame), values == found.names["wall"])
-        ):
+        if is_users(series, frame):
             image = _drawn(series, frame)
         else:
             image = np.zeros(series.grid.shape, np.float32, order="F")
@@ -50,7 +55,3 @@ def _drawn(series: Series, frame: int) -> Array:
         elif found and name in found.names:
             image[(found.values[frame] == found.names[name]) & (image <= 0)] = shade
     return image
-
-
-def _alike(drawn: Array | None, found: Array) -> bool:
-    return drawn is not None and bool(2 * (drawn & found).sum() > SAME_CONVENTION * (drawn.sum() + found.sum()))

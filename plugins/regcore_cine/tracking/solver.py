@@ -40,6 +40,7 @@ from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Motion
 from regcore_cine.tracking.region import Region, find_region
 from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import Level
+from regcore_cine.tracking.shapes import is_users
 from regcore_cine.tracking.unfolding import unfold
 from regcore_cine.tracking.view_tracks import ViewTracks, at_end_diastole
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
@@ -166,7 +167,7 @@ class CineTracker:
     ) -> Transform:
         region = find_region(series, earlier, self.margin_mm, context.device)
         region = region.reaching(tracks.points.cpu().numpy()) if tracks else region
-        domain, plan = region.domain, _plan(region, tracks is not None)
+        domain, plan = region.domain, _plan(region, tracks is not None, is_users(series, series.reference))
         series = series.crop(region.box)
         penalties = [self._weighted(term).prepare(series, context) for term in self.regularizers.values()]
         progress = context.steps(sum(self._steps(level) for level, _ in plan))
@@ -282,13 +283,18 @@ def _regularizer_points(region: Region, level: Level, motion: Motion) -> SampleP
     return SamplePoints(region, level.gap_mm, across_mm, usual.maximum(region.near(everywhere.on_region(crushed), 2.0)))
 
 
-def _plan(region: Region, with_views: bool) -> list[tuple[Level, Contrast]]:
-    plain = within_slices(region)
-    levels, coarse = (
-        (schedule.SLICE, for_one_slice(region)) if region.grid.ndim == 2 else (schedule.STACK, for_descent(region))
-    )
-    chosen = schedule.STUDY if with_views and region.grid.ndim == 3 else levels
-    return [(level, plain if level is chosen[-1] else coarse) for level in chosen]
+def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[Level, Contrast]]:
+    levels: Sequence[Level]
+    if region.grid.ndim == 2:
+        levels = schedule.SLICE
+    elif with_views:
+        levels = schedule.STUDY
+    elif region.shapes is None:
+        levels = schedule.STACK
+    else:
+        levels = schedule.STACK_CONFIRMED if confirmed else schedule.STACK_GUIDED
+    plain, coarse = within_slices(region), (for_one_slice if region.grid.ndim == 2 else for_descent)(region)
+    return [(level, plain if level is levels[-1] else coarse) for level in levels]
 
 
 def _at_rest(region: Region, level: Level, contrast: Contrast, coefficients: Tensor) -> Modes:
