@@ -3,8 +3,7 @@ from types import SimpleNamespace
 import attrs
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from skimage.metrics import structural_similarity
 
 from regcore import InputError, Labels, parse, write_nifti

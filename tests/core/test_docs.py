@@ -2,8 +2,8 @@
 
 import re
 import sys
-import types
 import tomllib
+import types
 from pathlib import Path
 
 import numpy as np

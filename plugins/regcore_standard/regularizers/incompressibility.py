@@ -7,7 +7,6 @@ from regcore_standard.numerics.determinants import determinant
 from regcore_standard.regularizers.at_points import AtPoints
 from regcore_standard.samplers.random_points import check_mask_name
 
-
 _CORE = 1.5  # a power of the structure's share, so that its blurred edge does not stiffen what lies next to it
 
 

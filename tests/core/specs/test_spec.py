@@ -4,8 +4,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from regcore import InputError, load_spec, parse_settings, registry
 from regcore.specs.schema import json_schema
