@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -32,9 +31,8 @@ class MotionModes:
 
     def scaled(self, factor: float) -> MotionModes:
         """For a heart that is `factor` times as large."""
-        return attrs.evolve(
-            self, **{name: factor * getattr(self, name) for name in ("spacing_mm", "across_mm", "fade_mm")}
-        )
+        spacing, across, fade = (factor * length for length in (self.spacing_mm, self.across_mm, self.fade_mm))
+        return MotionModes(modes=self.modes, spacing_mm=spacing, across_mm=across, fade_mm=fade)
 
 
 class ModeField(Field):
@@ -48,10 +46,12 @@ class ModeField(Field):
         gaps = [model.across_mm if axis == grid.slice_axis else model.spacing_mm for axis in grid.axes]
         self.lattice = SplineLattice.covering(grid.extent.tolist(), gaps)
         modes = max(1, min(model.modes, domain.frame_count - 1))
-        self.coefficients = nn.Parameter(torch.zeros(modes, grid.ndim, *self.lattice.sizes))
+        self.coefficients: Tensor = nn.Parameter(torch.zeros(modes, grid.ndim, *self.lattice.sizes))
         phase = (torch.arange(domain.frame_count) - domain.reference) % domain.frame_count / domain.frame_count
         courses = torch.sin(torch.pi * phase[:, None] * torch.arange(1, modes + 1))
-        self.courses = nn.Parameter(courses, requires_grad=domain.frame_count > 2)  # of a pair, it would only rescale
+        self.courses: Tensor = nn.Parameter(
+            courses, requires_grad=domain.frame_count > 2
+        )  # of a pair, it would only rescale
 
     def faded_matrix(self, axis: int, local: Tensor, order: int = 0) -> Tensor:
         """(N, control points): their weights at (N,) local millimetres on one axis, or with order 1 their slopes."""

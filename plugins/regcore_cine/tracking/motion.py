@@ -32,11 +32,13 @@ _WEIGHT_STEP = 1e-3
 
 
 class Motion(Protocol):
-    field: Field
     frames: Tensor
     """(F,) those that are matched."""
     parameters: list[Tensor]
     step_size: float
+
+    @property
+    def field(self) -> Field: ...
 
     def update(self) -> None:
         """Take up the parameters' present values."""
@@ -60,7 +62,7 @@ class ModelMotion:
         self.field, self._region = field, region
         count, voxel_mm = len(region.images), level.gap_mm * region.scale
         self.frames = (torch.arange(1, count, device=context.device) + region.reference) % count
-        self.parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]
+        self.parameters: list[Tensor] = [parameter for parameter in field.parameters() if parameter.requires_grad]
         self.step_size = field.model.step_size(voxel_mm) if isinstance(field.model, HasStepSize) else _WEIGHT_STEP
         size = float(region.grid.extent.prod()) / region.scale**region.grid.ndim
         self.bending = Bending(weight=bending_mm2 * size, length_mm=region.scale).prepare(series, context)

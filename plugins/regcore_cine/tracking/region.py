@@ -122,9 +122,9 @@ def find_region(series: Series, earlier: Transform | None, margin_mm: float, dev
     images = (frames - dark) / (bright - dark)
     if muscle is None:
         muscle = inside * (images[series.reference] <= 0.5)
-    outlines = shapes and _on_grid(_without_blanks(warped(shapes, earlier).frames, series), shapes.grid, grid).to(
-        device
-    )
+    outlines = None
+    if shapes is not None:
+        outlines = _on_grid(_without_blanks(warped(shapes, earlier).frames, series), shapes.grid, grid).to(device)
     return Region(
         box=box,
         grid=grid,

@@ -28,10 +28,11 @@ def shape_series(series: Series) -> Series | None:
     """The user's labels where there are any, and else the segmenter's probabilities. None if a frame has neither."""
     found = series.segmentation
     if found is None or "wall" not in found.names:
-        everywhere = is_users(series, series.reference)
-        frames = [_drawn(series, frame) for frame in range(len(series))] if everywhere else None
-        return frames and Series.on_grid(frames, series.grid, reference=series.reference)
-    shades = np.float32([SHADES.get(name, 0) for name in found.names])
+        if not is_users(series, series.reference):
+            return None
+        drawn = [_drawn(series, frame) for frame in range(len(series))]
+        return Series.on_grid(drawn, series.grid, reference=series.reference)
+    shades = np.array([SHADES.get(name, 0) for name in found.names], np.float32)
     frames = []
     for frame, values in enumerate(found.values):
         if is_users(series, frame):

@@ -170,7 +170,6 @@ class CineTracker:
         domain, plan = region.domain, _plan(region, tracks is not None, is_users(series, series.reference))
         series = series.crop(region.box)
         penalties = [self._weighted(term).prepare(series, context) for term in self.regularizers.values()]
-        progress = context.steps(sum(self._steps(level) for level, _ in plan))
 
         def fit(motion: Motion, level: Level, contrast: Contrast) -> None:
             matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight * level.shapes)
@@ -182,7 +181,7 @@ class CineTracker:
 
             values = self.minimiser.steps(objective, motion.parameters, self._steps(level), motion.step_size)
             with torch.enable_grad():
-                for value, _ in zip(values, progress, strict=False):
+                for _, value in zip(context.steps(self._steps(level)), values, strict=False):
                     if not math.isfinite(value):
                         raise RegcoreError(
                             f"stage {context.stage!r} diverged; try another minimiser or stiffer regularizers"
@@ -207,17 +206,11 @@ class CineTracker:
             field.courses.copy_(modes.basis)
             if any(isinstance(term, FoldBarrier) for term in self.regularizers.values()):
                 unfold(field)
-        else:
-            field = self.model.build(domain).to(context.device)
-            for level, contrast in plan:
-                fit(
-                    ModelMotion(field, region, level, series, self.bending_mm2 * level.bending, context),
-                    level,
-                    contrast,
-                )
-        for _ in progress:  # steps that a level did not need
-            pass
-        return field
+            return field
+        other = self.model.build(domain).to(context.device)
+        for level, contrast in plan:
+            fit(ModelMotion(other, region, level, series, self.bending_mm2 * level.bending, context), level, contrast)
+        return other
 
     def _with_terms(self, terms: Mapping[str, Regularizer]) -> CineTracker:
         return attrs.evolve(self, regularizers={**self.regularizers, **terms})  # type: ignore[misc]
@@ -227,7 +220,7 @@ class CineTracker:
 
     def _weighted(self, term: Regularizer) -> Regularizer:
         if isinstance(term, Incompressibility) and self.incompressibility is not None:
-            return attrs.evolve(term, weight=self.incompressibility)
+            return attrs.evolve(term, weight=self.incompressibility)  # type: ignore[misc]
         return term
 
 

@@ -46,7 +46,10 @@ class SliceNetwork(Network):
         skips = self.unet.encode(_blocks(slices[:, None].expand(-1, 3, -1, -1)))
         heart = 1 - pixel_shuffle(self.unet.decode(skips), 2).softmax(dim=1)[:, :1]
         near = max_pool2d(avg_pool2d(heart, 4), 7, 1, 3) + 1e-3
-        levels = [(features, adaptive_avg_pool2d(near, features.shape[-2:])) for features in skips[:_TEXTURE_LEVELS]]
+        levels = [
+            (features, adaptive_avg_pool2d(near, (features.shape[2], features.shape[3])))
+            for features in skips[:_TEXTURE_LEVELS]
+        ]
         return torch.cat([(features * near).sum((2, 3)) / near.sum((2, 3)) for features, near in levels], dim=1)
 
     def realism(self, slices: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def labels_of(probabilities: Tensor) -> Array:
     right = _largest((labels == RIGHT_VENTRICLE) & _largest(left | (labels == RIGHT_VENTRICLE)))
     cavity = _largest(left & (labels == CAVITY))
     wall = _largest(left & ~cavity)
-    return np.select([cavity, wall, right], np.uint8([CAVITY, WALL, RIGHT_VENTRICLE]), np.uint8(0))
+    return np.select([cavity, wall, right], [CAVITY, WALL, RIGHT_VENTRICLE]).astype(np.uint8)
 
 
 def _largest(mask: Array) -> Array:

@@ -52,6 +52,6 @@ def _drawn(shares: Tensor, rng: np.random.Generator) -> Tensor:
     for cells in (3, 4, 5):
         body = torch.lerp(body, between(0, 0.9), blobs(cells, 0.3, 2.5))
     texture = 0.1 * between(0, 1) ** 2 * smooth_noise(count, 1, int(rng.integers(10, 50)), rng)
-    image = outside * (body + texture) + wall * (muscle + texture) + right * blood
+    image: Tensor = outside * (body + texture) + wall * (muscle + texture) + right * blood
     image += cavity * torch.lerp(blood, muscle, blobs(14, 1, 4))
     return image + torch.randn_like(image) * between(0, 0.03)

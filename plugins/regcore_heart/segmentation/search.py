@@ -82,7 +82,7 @@ def _look(network: SliceNetwork, stack: Array, grid: Grid, scale: float, device:
     rough = labels_of(whole.probabilities(network, stack, _bright(stack[slices]), slices))
     if not (rough == CAVITY).any():
         return None
-    box = box_round(rough.any(axis=0), grid, scale)
+    box = box_round(rough.max(axis=0), grid, scale)
     windows, bright = [Window(grid, box, scale * size, device) for size in _PIXEL_SIZES], _bright(stack[box])
     probabilities = mean_opinion(network, windows, stack, bright, np.arange(len(stack)))
     labels = labels_of(probabilities)

@@ -9,7 +9,7 @@ def joint_histogram(first: Tensor, second: Tensor, bins: int, weights: Tensor | 
     cells = rows * bins + columns
     counts = second.new_zeros(*cells.shape[:-1], bins**2)
     counts.scatter_add_(-1, cells, second.new_ones(cells.shape) if weights is None else weights)
-    return counts.unflatten(-1, (bins, bins))
+    return counts.view(*counts.shape[:-1], bins, bins)
 
 
 def entropies(joint: Tensor) -> tuple[Tensor, Tensor]:

@@ -75,7 +75,7 @@ def _along(images: Tensor, axis: int, matrix: Tensor) -> Tensor:
     """`axis` counts back from -1."""
     if axis == -1:
         return images @ matrix.T
-    return (matrix @ images.flatten(axis + 1)).unflatten(-1, images.shape[axis + 1 :])
+    return torch.unflatten(matrix @ images.flatten(axis + 1), -1, images.shape[axis + 1 :])
 
 
 def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:

@@ -19,4 +19,4 @@ def engineering_strain(stretches: Array) -> Array:
 
 def green_lagrange_strain(stretches: Array) -> Array:
     """pᵀ E p = (λ² − 1) / 2, with E = (FᵀF − I) / 2."""
-    return (stretches**2 - 1) / 2
+    return np.asarray((stretches**2 - 1) / 2)

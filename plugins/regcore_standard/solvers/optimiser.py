@@ -6,7 +6,6 @@ import math
 from itertools import accumulate
 from typing import Any, Protocol, cast, runtime_checkable
 
-import attrs
 import torch
 
 from regcore import (
@@ -109,7 +108,7 @@ class Optimiser:
         elif not any(self._steps) and not isinstance(self.model, Initialises):
             found.append("with steps = 0 nothing would move, as this model does not predict its parameters")
         elif not any(self._steps):
-            fitting = [name for name in attrs.fields_dict(Optimiser) if name not in _PREDICTION_OPTIONS]
+            fitting = [name for name in Optimiser.__annotations__ if name not in _PREDICTION_OPTIONS]
             found += self._idle(fitting, "with steps = 0 the model only predicts; give steps to refine its prediction")
         if not isinstance(self._minimiser, Annealing):
             found += self._idle(["final_rate"], "this method chooses the length of its own steps")
@@ -178,9 +177,8 @@ class Optimiser:
     def _idle(self, names: list[str], reason: str) -> list[str]:
         """A problem if any of these options, which can have no effect, is not at its default."""
         plain = Optimiser(model=self.model)
-        defaults = attrs.asdict(plain, recurse=False)
-        if self._minimiser == plain._minimiser:
+        defaults = {name: getattr(plain, name) for name in names}
+        if "method" in names and self._minimiser == plain._minimiser:
             defaults["method"] = self.method
-        changed = [name for name, value in attrs.asdict(self, recurse=False).items() if value != defaults[name]]
-        idle = [name for name in changed if name in names]
+        idle = [name for name in names if getattr(self, name) != defaults[name]]
         return [f"{', '.join(idle)} would have no effect: {reason}"] if idle else []
