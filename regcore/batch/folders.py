@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 
 @attrs.frozen(kw_only=True)
-class Listing:
+class FolderContents:
     """One subject's row of the key."""
 
     id: str
@@ -51,7 +51,7 @@ def find_subjects(
         )
     if folder_ids:
         check_ids({f"folder {number}": path.name for number, path in enumerate(folders, 1)}, root)
-    listed = {path.name: Listing(id=path.name) for path in folders} if folder_ids else _keyed(folders, out)
+    listed = {path.name: FolderContents(id=path.name) for path in folders} if folder_ids else _keyed(folders, out)
     readers = [registry().load("reader", entry.name)() for entry in registry().entries("reader")]
     subjects = [_subject(path, listed[path.name], patterns, readers, wanted) for path in folders]
     unlabelled = not any("labels" in subject.cells or subject.failure for subject in subjects)
@@ -65,7 +65,7 @@ def _may_be_subject(path: Path, out: Path) -> bool:
     return path.is_dir() and not hidden and not (path / MARKER).exists() and not out.is_relative_to(path)
 
 
-def _keyed(folders: list[Path], out: Path) -> dict[str, Listing]:
+def _keyed(folders: list[Path], out: Path) -> dict[str, FolderContents]:
     """By folder. New folders get the next numbers in the key, so an id never passes to another subject."""
     key, names = key_of(out), [path.name.strip() for path in folders]
     earlier = [member.id for member in Manifest.read(out).members or ()]
@@ -95,12 +95,12 @@ def _keyed(folders: list[Path], out: Path) -> dict[str, Listing]:
     table = read_table(key, lambda keys: {"id", "folder"} <= keys, "the columns id and folder")
     listed = {}
     for row, (cells, others) in zip(table.rows.values(), split_rows(table, key), strict=True):
-        listed[typed_cell(row["folder"])] = Listing(id=cells.pop("id"), cells=cells, others=others)
+        listed[typed_cell(row["folder"])] = FolderContents(id=cells.pop("id"), cells=cells, others=others)
     return {path.name: listed[path.name.strip()] for path in folders}
 
 
 def _subject(
-    folder: Path, listing: Listing, patterns: Mapping[str, str], readers: list[Any], wanted: Collection[str]
+    folder: Path, listing: FolderContents, patterns: Mapping[str, str], readers: list[Any], wanted: Collection[str]
 ) -> Subject:
     cells, others = dict(listing.cells), dict(listing.others)
     inputs: list[Path] = []

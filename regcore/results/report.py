@@ -24,6 +24,7 @@ _UNITS = {
     "_mm": "mm",
     "_ml": "ml",
     "_ml_m2": "ml/m²",
+    "_g_m2": "g/m²",
     "_cm2": "cm²",
     "_g": "g",
     "_per_s": "1/s",
@@ -31,9 +32,17 @@ _UNITS = {
 }
 _DIGITS = 3
 _SMALLEST_PLAIN = 1e-4  # below it, a number is written with an exponent
-_DECIMALS = {"%": 1, "°": 1, "ml": 1, "ml/m²": 1, "g": 1, "cm²": 1, "mm": 2, "1/s": 2, "ms": 0}
+_DECIMALS = {"%": 1, "°": 1, "ml": 1, "ml/m²": 1, "g": 1, "g/m²": 1, "cm²": 1, "mm": 2, "1/s": 2, "ms": 0}
 """The finest that an image tells a quantity in each unit, in decimal places."""
-_SYMBOLS = {"r2": "R²", "rmse": "RMSE", "nmi": "NMI", "e2a": "E2A", "sd": "SD", "jacobian": "Jacobian"}
+_SYMBOLS = {
+    "r2": "R²",
+    "rmse": "RMSE",
+    "nmi": "NMI",
+    "e2a": "E2A",
+    "sd": "SD",
+    "mapse": "MAPSE",
+    "jacobian": "Jacobian",
+}
 
 
 def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:

@@ -9,7 +9,7 @@ from skimage.metrics import structural_similarity
 from regcore import InputError, Labels, parse, write_nifti
 from regcore_bench import Metric, Outcome
 from regcore_bench.datasets.folders import case_in
-from regcore_bench.datasets.simulated import DiffusionSlices, RingPair, SimulatedHeart, SimulatedSlice, Ventricles
+from regcore_bench.datasets.simulated import RingPair, SimulatedHeart, SimulatedSlice, SimulatedSlices, Ventricles
 from regcore_bench.metrics.overlap import surface_distances
 from regcore_bench.metrics.similarity import ssim
 from regcore_bench.true_motion import TrueMotion
@@ -129,7 +129,7 @@ def test_the_ventricles_truth_has_no_strain_error(tmp_path):
 
 
 def test_true_motion_restores_the_helix_and_rejections_are_counted(tmp_path):
-    (case,) = DiffusionSlices(slices={"one": SimulatedSlice(pixels=64, frames=21, snr=None)}).cases(None, tmp_path)
+    (case,) = SimulatedSlices(slices={"one": SimulatedSlice(pixels=64, frames=21, snr=None)}).cases(None, tmp_path)
     assert score("motion", case, TrueMotion(case))["motion_error_mm"] < 1e-4
     assert (
         score("diffusion", case, TrueMotion(case))["helix_error_deg"] < 4 < score("diffusion", case)["helix_error_deg"]

@@ -11,6 +11,6 @@ ENTRIES = [
         ("stacom-download", "downloads:Stacom", "The STACOM 2011 motion challenge as it is published."),
         ("ring", "simulated:RingPair", "WarpPINN's simulated 2D ring."),
         ("ventricle", "simulated:Ventricles", "Simulated cine stacks with known motion and strain."),
-        ("diffusion", "simulated:DiffusionSlices", "Simulated diffusion slices with known motion and tensors."),
+        ("diffusion", "simulated:SimulatedSlices", "Simulated diffusion slices with known motion and tensors."),
     ]
 ]

@@ -96,7 +96,7 @@ class SimulatedSlice:
 
 
 @component
-class DiffusionSlices:
+class SimulatedSlices:
     """The diffusion simulator. The shipped networks were trained on other seeds of it."""
 
     slices: dict[str, SimulatedSlice] = option(

@@ -17,7 +17,7 @@ _NEARLY_FULL = 0.05, 0.2
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Beat:
+class Heartbeat:
     outlines: Array
     """(F, 2, K, A, 3): the wall's outline in every frame."""
     labels: FrameLabels
@@ -61,7 +61,7 @@ class Beat:
         return float(100 * (1 - size[self.end_systole] / size[self.end_diastole]))
 
 
-def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | None = None) -> Beat:
+def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | None = None) -> Heartbeat:
     """`valve` is the (F, 3) middle of the mitral ring, where long-axis views show it."""
     moved = move_points(transform, wall.outline, range(len(series)))
     outlines = moved.reshape(len(series), *wall.outline.shape).astype(float)
@@ -80,7 +80,7 @@ def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | Non
     if wall.view != "long-axis":
         curves |= _turning(wall, outlines.mean(axis=1), cycles[0].end_diastole)
     curves = {name: np.where(shown, values, np.nan) for name, values in curves.items()}
-    return Beat(
+    return Heartbeat(
         outlines=outlines, labels=labels, shown=shown, cycles=cycles, curves=curves, tracked=tracked, counted=counted
     )
 

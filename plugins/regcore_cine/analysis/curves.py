@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from regcore import CYCLE_PERCENT, Array
-from regcore_cine.analysis.beat import Beat
+from regcore_cine.analysis.beat import Heartbeat
 from regcore_cine.analysis.cycles import Cycle
 from regcore_cine.analysis.deformation import Deformation
 
@@ -50,7 +50,7 @@ def curve_of(deformation: Deformation, times: Array | None, direction: str, regi
     )
 
 
-def rate_of(strain: Array, beat: Beat, times: Array | None) -> Array:
+def rate_of(strain: Array, beat: Heartbeat, times: Array | None) -> Array:
     """(F,) per second, from percent."""
     rate = np.full(len(strain), np.nan)
     if times is not None and beat.cycles[0].has_rates:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Series, Transform, jacobians
-from regcore_cine.analysis.beat import Beat, beat_of
+from regcore_cine.analysis.beat import Heartbeat, beat_of
 from regcore_cine.analysis.cycles import Cycle
 from regcore_cine.analysis.regions import regions_of
 from regcore_heart.wall import Wall, segments_of, wall_of
@@ -29,7 +29,7 @@ class Deformation:
     """Of N wall voxels in F frames, from end-diastole."""
 
     wall: Wall
-    beat: Beat
+    beat: Heartbeat
     segments: Array | None
     """(N,) AHA segments."""
     regions: dict[str, Array]

@@ -1,6 +1,6 @@
 """What is matched, and how much each voxel counts.
 
-Motion through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
+Unknowns through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
 So it is sought in other images than motion within the slices.
 """
 
@@ -21,7 +21,7 @@ _LEAST_WEIGHT = 0.4
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Contrast:
+class MatchedImages:
     images: Tensor
     """(F, Z, X, Y)."""
     weights: Tensor
@@ -30,7 +30,7 @@ class Contrast:
     """(Z, X, Y): the share of muscle in the reference's cavity, where that is to be conserved."""
 
 
-def for_descent(region: Region) -> Contrast:
+def for_descent(region: Region) -> MatchedImages:
     """Blood of one brightness in all slices and frames, conserved muscle, and little weight on what is still."""
     levels = _blood_levels(region)
     usual = levels[region.reference]
@@ -45,23 +45,23 @@ def for_descent(region: Region) -> Contrast:
     weights = (moving + (1 - moving) * apical**_APEX_POWER) * region.near(region.heart, 10.0).clamp(min=0.6)
     interior = region.blurred(region.cavity, sum(region.spacing[1:]) / 2, across=False) > 0.8
     muscle = (0.9 - region.images[region.reference] / usual).clamp(0, 1)
-    return Contrast(images=images, weights=weights, trabeculae=muscle * interior)
+    return MatchedImages(images=images, weights=weights, trabeculae=muscle * interior)
 
 
-def within_slices(region: Region) -> Contrast:
+def within_slices(region: Region) -> MatchedImages:
     """The images nearly as they are, counting most at the ventricle."""
     images = _levelled(region.images, _blood_levels(region)[region.reference])
     weights = region.near(region.heart, 6.0).clamp(min=_LEAST_WEIGHT)
-    return Contrast(images=images, weights=weights, trabeculae=torch.zeros_like(weights))
+    return MatchedImages(images=images, weights=weights, trabeculae=torch.zeros_like(weights))
 
 
-def for_one_slice(region: Region) -> Contrast:
+def for_one_slice(region: Region) -> MatchedImages:
     """Local contrast alone, since blood that stays in a slice darkens while what flows into it is bright."""
     images = region.images.clamp(_DARKEST, _BRIGHTEST)
     detail = images - region.blurred(images, _CONTRAST_MM)
     contrast = (region.blurred(detail.square(), _CONTRAST_MM) + 0.03).sqrt()
     weights = region.near(region.heart, 10.0).clamp(min=0.6)
-    return Contrast(images=0.35 * detail / contrast, weights=weights, trabeculae=torch.zeros_like(weights))
+    return MatchedImages(images=0.35 * detail / contrast, weights=weights, trabeculae=torch.zeros_like(weights))
 
 
 def _levelled(images: Tensor, gains: Tensor) -> Tensor:

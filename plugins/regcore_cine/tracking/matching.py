@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from regcore import Loss, Windowed
-from regcore_cine.tracking.contrast import Contrast
-from regcore_cine.tracking.motion import Motion
+from regcore_cine.tracking.contrast import MatchedImages
+from regcore_cine.tracking.motion import Unknowns
 from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.sample_points import SamplePoints
-from regcore_cine.tracking.schedule import Level
+from regcore_cine.tracking.schedule import FitLevel
 from regcore_standard.losses.pseudo_huber import PseudoHuber
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.sampling import interpolate
@@ -31,7 +31,13 @@ class Matching:
     """
 
     def __init__(
-        self, region: Region, contrast: Contrast, level: Level, motion: Motion, loss: Loss, shape_weight: float
+        self,
+        region: Region,
+        contrast: MatchedImages,
+        level: FitLevel,
+        motion: Unknowns,
+        loss: Loss,
+        shape_weight: float,
     ) -> None:
         self._level, self._motion, self._loss, self._shape_weight = level, motion, loss, shape_weight
         self._window = loss.window if isinstance(loss, Windowed) else 1

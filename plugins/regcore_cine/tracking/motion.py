@@ -18,7 +18,7 @@ from regcore_cine.tracking.eigenbasis import Eigenbasis
 from regcore_cine.tracking.field import MotionModes
 from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.sample_points import SamplePoints
-from regcore_cine.tracking.schedule import Level
+from regcore_cine.tracking.schedule import FitLevel
 from regcore_cine.tracking.temporal_basis import key_frames, principal_basis, whitened
 from regcore_standard.numerics.separable import expand
 from regcore_standard.regularizers.bending import Bending
@@ -31,7 +31,7 @@ _WHITENED_STEP = 0.002
 _WEIGHT_STEP = 1e-3
 
 
-class Motion(Protocol):
+class Unknowns(Protocol):
     frames: Tensor
     """(F,) those that are matched."""
     parameters: list[Tensor]
@@ -57,7 +57,7 @@ class ModelMotion:
     """Any model's own parameters, with every frame matched and the plain bending energy."""
 
     def __init__(
-        self, field: Field, region: Region, level: Level, series: Series, bending_mm2: float, context: Context
+        self, field: Field, region: Region, level: FitLevel, series: Series, bending_mm2: float, context: Context
     ) -> None:
         self.field, self._region = field, region
         count, voxel_mm = len(region.images), level.gap_mm * region.scale
@@ -99,7 +99,7 @@ class ModeMotion:
     step_size = _WHITENED_STEP
 
     def __init__(
-        self, model: MotionModes, region: Region, level: Level, before: Modes, bending_mm2: tuple[float, float]
+        self, model: MotionModes, region: Region, level: FitLevel, before: Modes, bending_mm2: tuple[float, float]
     ) -> None:
         device, self._scale = region.images.device, region.scale
         self.field = model.scaled(region.scale).build(region.domain)
@@ -149,7 +149,7 @@ class ModeMotion:
 
 
 def _preconditioner(
-    region: Region, waves: Eigenbasis, bending: FreeContractionBending, level: Level
+    region: Region, waves: Eigenbasis, bending: FreeContractionBending, level: FitLevel
 ) -> tuple[Tensor, Tensor]:
     """Each wave's (Z, X, Y, D, K) gain, and the (Z·X·Y·D, M) contractions, which bending does not slow."""
     mass, slopes = waves.mass[..., None, None], waves.slopes[..., None]

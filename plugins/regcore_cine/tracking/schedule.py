@@ -4,7 +4,7 @@ import attrs
 
 
 @attrs.frozen(kw_only=True)
-class Level:
+class FitLevel:
     blur_mm: float
     gap_mm: float
     """Between the points that are matched."""
@@ -30,18 +30,18 @@ class Level:
 
 
 STACK = (
-    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, effort=2),
-    Level(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.2, bending=6),
-    Level(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.4, bending=6, effort=1),
-    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, keeps_descent=True),
+    FitLevel(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, effort=2),
+    FitLevel(blur_mm=3, gap_mm=5, shortest_wave_mm=30, frames=8, peaks=True, stiffness=0.2, bending=6),
+    FitLevel(blur_mm=2, gap_mm=4, shortest_wave_mm=24, frames=8, peaks=True, stiffness=0.4, bending=6, effort=1),
+    FitLevel(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, keeps_descent=True),
 )
 # An outline is not quite tissue: as the cavity empties, packed trabeculae join the wall. So a segmenter's outlines
 # only guide the last level, while those that the user has drawn or confirmed are followed closely.
 STACK_GUIDED = (*STACK[:-1], attrs.evolve(STACK[-1], shapes=0.5, stiffness=1.5, bending=4))
 STACK_CONFIRMED = (*STACK[:-1], attrs.evolve(STACK[-1], shapes=2.6, stiffness=1.9))
 STUDY = (
-    Level(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, one_descent=False),
-    Level(
+    FitLevel(blur_mm=4, gap_mm=5, shortest_wave_mm=36, extra_modes=2, stiffness=0.2, bending=6, one_descent=False),
+    FitLevel(
         blur_mm=2,
         gap_mm=4,
         shortest_wave_mm=24,
@@ -52,16 +52,16 @@ STUDY = (
         effort=1,
         one_descent=False,
     ),
-    Level(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, shapes=1, one_descent=False),
+    FitLevel(blur_mm=1, gap_mm=2.5, frames=9, bending=1.2, shapes=1, one_descent=False),
 )
 """For a stack with long-axis views, which show the descent, so that fewer steps find it."""
 SLICE = (
-    Level(
+    FitLevel(
         blur_mm=3, gap_mm=3, shortest_wave_mm=36, extra_modes=3, frames=32, bending=15, to_reference=0, to_neighbours=4
     ),
-    Level(
+    FitLevel(
         blur_mm=2, gap_mm=3, shortest_wave_mm=30, extra_modes=1, frames=32, bending=15, to_reference=0, to_neighbours=4
     ),
-    Level(blur_mm=1.5, gap_mm=3, shortest_wave_mm=24, frames=16, bending=10, to_reference=0.2, to_neighbours=4),
-    Level(blur_mm=1, gap_mm=2, frames=12, bending=4, to_reference=0.4, to_neighbours=3),
+    FitLevel(blur_mm=1.5, gap_mm=3, shortest_wave_mm=24, frames=16, bending=10, to_reference=0.2, to_neighbours=4),
+    FitLevel(blur_mm=1, gap_mm=2, frames=12, bending=4, to_reference=0.4, to_neighbours=3),
 )

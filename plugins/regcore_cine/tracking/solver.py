@@ -32,14 +32,14 @@ from regcore import (
 )
 from regcore_cine.tracking import schedule
 from regcore_cine.tracking.breath_holds import BreathHoldField
-from regcore_cine.tracking.contrast import Contrast, for_descent, for_one_slice, within_slices
+from regcore_cine.tracking.contrast import MatchedImages, for_descent, for_one_slice, within_slices
 from regcore_cine.tracking.even_sectors import EvenSectors
 from regcore_cine.tracking.field import ModeField, MotionModes
 from regcore_cine.tracking.matching import Matching
-from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Motion
+from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Unknowns
 from regcore_cine.tracking.region import Region, find_region
 from regcore_cine.tracking.sample_points import SamplePoints
-from regcore_cine.tracking.schedule import Level
+from regcore_cine.tracking.schedule import FitLevel
 from regcore_cine.tracking.shapes import is_users
 from regcore_cine.tracking.unfolding import unfold
 from regcore_cine.tracking.view_tracks import ViewTracks, at_end_diastole
@@ -171,7 +171,7 @@ class CineTracker:
         series = series.crop(region.box)
         penalties = [self._weighted(term).prepare(series, context) for term in self.regularizers.values()]
 
-        def fit(motion: Motion, level: Level, contrast: Contrast) -> None:
+        def fit(motion: Unknowns, level: FitLevel, contrast: MatchedImages) -> None:
             matching = Matching(region, contrast, level, motion, self.loss, self.segmentation_weight * level.shapes)
             done = [level for level, _ in plan].index(level) / (len(plan) - 1)
             of_images = _objective(region, level, motion, matching, penalties, earlier, done)
@@ -215,7 +215,7 @@ class CineTracker:
     def _with_terms(self, terms: Mapping[str, Regularizer]) -> CineTracker:
         return attrs.evolve(self, regularizers={**self.regularizers, **terms})  # type: ignore[misc]
 
-    def _steps(self, level: Level) -> int:
+    def _steps(self, level: FitLevel) -> int:
         return math.ceil(self.steps * level.effort)
 
     def _weighted(self, term: Regularizer) -> Regularizer:
@@ -241,8 +241,8 @@ class _RasterStep(Step):
 
 def _objective(
     region: Region,
-    level: Level,
-    motion: Motion,
+    level: FitLevel,
+    motion: Unknowns,
     matching: Matching,
     penalties: Sequence[Penalty],
     earlier: Transform | None,
@@ -267,7 +267,7 @@ def _objective(
     return objective
 
 
-def _regularizer_points(region: Region, level: Level, motion: Motion) -> SamplePoints:
+def _regularizer_points(region: Region, level: FitLevel, motion: Unknowns) -> SamplePoints:
     """Densest where the motion so far crushes tissue, so that no fold hides between them; then in the wall."""
     across_mm = max(level.gap_mm, _CLOSEST_LAYERS_MM)
     everywhere = SamplePoints(region, _SURVEY_MM, across_mm, torch.ones_like(region.wall))
@@ -276,8 +276,8 @@ def _regularizer_points(region: Region, level: Level, motion: Motion) -> SampleP
     return SamplePoints(region, level.gap_mm, across_mm, usual.maximum(region.near(everywhere.on_region(crushed), 2.0)))
 
 
-def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[Level, Contrast]]:
-    levels: Sequence[Level]
+def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[FitLevel, MatchedImages]]:
+    levels: Sequence[FitLevel]
     if region.grid.ndim == 2:
         levels = schedule.SLICE
     elif with_views:
@@ -290,7 +290,7 @@ def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[Level
     return [(level, plain if level is levels[-1] else coarse) for level in levels]
 
 
-def _at_rest(region: Region, level: Level, contrast: Contrast, coefficients: Tensor) -> Modes:
+def _at_rest(region: Region, level: FitLevel, contrast: MatchedImages, coefficients: Tensor) -> Modes:
     """With the images' own changes in place of the motion's, for the first temporal basis."""
     images = region.blurred(contrast.images, level.blur_mm) * contrast.weights.sqrt()
     changes = (images - images[region.reference]).flatten(1)

@@ -12,7 +12,7 @@ from regcore_dtcmr.segmentation.network import PIXEL_MM, WallNetwork
 from regcore_heart.segmentation import network as cine
 from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
 from regcore_heart.segmentation.search import POSES, box_round
-from regcore_heart.segmentation.windows import Window
+from regcore_heart.segmentation.windows import Crop
 
 _SCALES = (1.0, 0.65, 1.5)  # an adult, a child, and a pixel size that is overstated
 _MOST_PIXELS = 512  # along a side, which is wider than any scanner's bore
@@ -24,14 +24,14 @@ _LEAST_CAVITY_MM2 = 30.0
 
 
 @attrs.frozen(eq=False)
-class Outline:
+class FoundWall:
     labels: Array
     """(1, X, Y) uint8."""
     certainty: float
     """The wall's."""
 
 
-def find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.device) -> Outline | None:
+def find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.device) -> FoundWall | None:
     """In a (1, X, Y) image on a grid with the slice first; None if nothing in it is clearly a left ventricle."""
     best = None
     for scale in _SCALES:
@@ -45,12 +45,12 @@ def find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.devi
     return best
 
 
-def _look(network: WallNetwork, image: Array, grid: Grid, scale: float, device: torch.device) -> Outline | None:
+def _look(network: WallNetwork, image: Array, grid: Grid, scale: float, device: torch.device) -> FoundWall | None:
     """At the whole image, and then in several poses round what it shows."""
     zoom = scale * PIXEL_MM / cine.PIXEL_MM  # windows count in the cine network's pixels
 
     def probabilities(box: Box, poses: tuple[int, ...]) -> torch.Tensor:
-        window = Window(grid, box, zoom, device)
+        window = Crop(grid, box, zoom, device)
         bright = float(np.percentile(image[box], cine.BRIGHT_PERCENTILE)) or 1.0
         opinions = [window.probabilities(lambda s: network(s[:, :1]), image, bright, np.arange(1), p) for p in poses]
         return torch.stack(opinions).mean(dim=0)
@@ -71,7 +71,7 @@ def _look(network: WallNetwork, image: Array, grid: Grid, scale: float, device: 
         if wall < _SETTLED:
             return None  # other organs make faint rings too, but have no right ventricle beside them
         labels[labels == RIGHT_VENTRICLE] = 0  # no sectors are better than sectors with the wrong names
-    return Outline(labels, wall)
+    return FoundWall(labels, wall)
 
 
 def _certainty(probability: Array, mask: Array) -> float:

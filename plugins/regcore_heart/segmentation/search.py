@@ -10,7 +10,7 @@ from torch import Tensor
 from regcore import Array, Box, Grid
 from regcore_heart.segmentation.network import BRIGHT_PERCENTILE, SliceNetwork
 from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
-from regcore_heart.segmentation.windows import Window
+from regcore_heart.segmentation.windows import Crop
 from regcore_heart.size import heart_scale
 
 POSES = (0, 3, 5, 6)
@@ -33,7 +33,7 @@ _LEAST_REALISM = 0.5  # halfway from a drawing to a scan
 class Sighting:
     """A heart in one frame."""
 
-    windows: list[Window]
+    windows: list[Crop]
     """One for each of `POSES`, all on the same box."""
     bright: float
     """The intensity that the network sees as 1."""
@@ -68,7 +68,7 @@ def find_heart(network: SliceNetwork, stack: Array, grid: Grid, device: torch.de
     return None
 
 
-def mean_opinion(network: SliceNetwork, windows: list[Window], stack: Array, bright: float, slices: Array) -> Tensor:
+def mean_opinion(network: SliceNetwork, windows: list[Crop], stack: Array, bright: float, slices: Array) -> Tensor:
     """(4, S, X, Y) probabilities, with each window seen in a pose of its own."""
     views = zip(windows, POSES, strict=False)
     return torch.stack([each.probabilities(network, stack, bright, slices, pose) for each, pose in views]).mean(dim=0)
@@ -78,12 +78,12 @@ def _look(network: SliceNetwork, stack: Array, grid: Grid, scale: float, device:
     """At a few whole slices, and then at all slices round what they show."""
     everything = tuple(slice(0, size) for size in grid.shape)
     slices = np.unique(np.linspace(0, len(stack), _SEARCHED_SLICES + 2)[1:-1].astype(int))
-    whole = Window(grid, everything, scale, device)
+    whole = Crop(grid, everything, scale, device)
     rough = labels_of(whole.probabilities(network, stack, _bright(stack[slices]), slices))
     if not (rough == CAVITY).any():
         return None
     box = box_round(rough.max(axis=0), grid, scale)
-    windows, bright = [Window(grid, box, scale * size, device) for size in _PIXEL_SIZES], _bright(stack[box])
+    windows, bright = [Crop(grid, box, scale * size, device) for size in _PIXEL_SIZES], _bright(stack[box])
     probabilities = mean_opinion(network, windows, stack, bright, np.arange(len(stack)))
     labels = labels_of(probabilities)
     seen = Sighting(windows=windows, bright=bright, probabilities=probabilities, labels=labels)

@@ -17,7 +17,7 @@ from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
 from regcore_heart.segmentation.pieces import CAVITY, labels_of
 from regcore_heart.segmentation.realism import fit_realism
 from regcore_heart.segmentation.search import Sighting, find_heart, mean_opinion
-from regcore_heart.segmentation.windows import Window
+from regcore_heart.segmentation.windows import Crop
 from regcore_standard.learning.loop import Schedule, hold_out, learn
 from regcore_standard.learning.weights import load_weights, trained, write_tensors
 
@@ -89,7 +89,7 @@ def _every_frame(
     labels = np.zeros((len(stacks), *seen.labels.shape), np.uint8)
     (near,) = np.nonzero(np.convolve(seen.labels.any(axis=(1, 2)), np.ones(3))[1:-1])
 
-    def look(frame: int, windows: list[Window]) -> None:
+    def look(frame: int, windows: list[Crop]) -> None:
         if frame == reference:
             found = seen.probabilities
         else:

@@ -17,7 +17,7 @@ _SIDE_STEP = 16  # pixels; the network halves them often
 _PIXELS_PER_BATCH = 2**17  # keeps the features in the processor's cache
 
 
-class Window:
+class Crop:
     """A box of the slices, whose axis comes first in `grid`. With a `scale` below 1, a small heart is magnified."""
 
     def __init__(self, grid: Grid, box: Box, scale: float, device: torch.device) -> None:

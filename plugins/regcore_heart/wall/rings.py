@@ -20,7 +20,7 @@ _THINNEST_SLAB_MM, _SHORTEST_FIT_MM = 3.0, 25.0  # in an adult
 
 
 @attrs.frozen(eq=False)
-class Ring:
+class WallRing:
     height: float
     """Of its plane, along the normal."""
     centre: Array
@@ -40,11 +40,11 @@ class Ring:
 class Cut:
     normal: Array
     step_mm: float
-    parts: list[Ring]
+    parts: list[WallRing]
     """One for each plane that holds any wall."""
 
     @property
-    def rings(self) -> list[Ring]:
+    def rings(self) -> list[WallRing]:
         return [ring for ring in self.parts if not ring.is_piece]
 
     @property
@@ -111,11 +111,11 @@ class Cutter:
         ovalness = [abs((flat**2).sum()) / (np.abs(flat) ** 2).sum() for flat in seen]
         return bool(axis @ planes.normal < np.cos(np.radians(_OBLIQUE_DEG)) and ovalness[0] < ovalness[1])
 
-    def _ring(self, points: Array, blood: Array, normal: Array, height: float) -> Ring:
+    def _ring(self, points: Array, blood: Array, normal: Array, height: float) -> WallRing:
         basis, rays, step = plane_basis(normal), circle(RAYS), float(self.grid.spacing.min()) / 2
         flat = points @ basis.T
 
-        def seen_from(centre: Array) -> Ring:
+        def seen_from(centre: Array) -> WallRing:
             if np.linalg.norm(centre - flat.mean(axis=0)) > np.ptp(flat, axis=0).max():  # as of a straight piece
                 centre = flat.mean(axis=0)
             distances = np.arange(0, np.linalg.norm(flat - centre, axis=1).max() + 6 * step, step)
@@ -125,7 +125,7 @@ class Cutter:
             drawn = np.isfinite(radii[0])
             is_piece = bool(profiles[0, 0] >= 0.5 or drawn.mean() < 0.5)
             radii = _bridged(radii, drawn) if drawn.any() else np.outer((0, distances[-1]), np.ones(RAYS))
-            return Ring(height, centre @ basis + height * normal, radii, drawn, len(points), is_piece)
+            return WallRing(height, centre @ basis + height * normal, radii, drawn, len(points), is_piece)
 
         first = seen_from((blood @ basis.T).mean(axis=0) if len(blood) else circle_centre(flat))
         if first.is_piece:

@@ -8,7 +8,7 @@ from regcore import Array, Grid, InputError, Series
 from regcore_heart.size import heart_scale
 from regcore_heart.wall.coordinates import CAP, USUAL_AXIS, Wall, has_orientation, points_of, right_ventricle_of
 from regcore_heart.wall.geometry import angles, circle, in_plane, plane_basis
-from regcore_heart.wall.rings import RAYS, Cut, Cutter, Ring, smoothed
+from regcore_heart.wall.rings import RAYS, Cut, Cutter, WallRing, smoothed
 from regcore_heart.wall.segments import level_of
 
 _CLEAR_TAPER = 0.08  # of the mean radius, from one end to the other
@@ -86,14 +86,14 @@ def thirds_of(at: Array, heights: Array) -> Array:
     return np.asarray(3 * (base - at) / (base - tip)).clip(0).astype(int)
 
 
-def _spokes(rings: list[Ring], points: Array, axis: Array) -> tuple[Array, Array]:
+def _spokes(rings: list[WallRing], points: Array, axis: Array) -> tuple[Array, Array]:
     """(N,) complex offsets of points from the centre of the nearest ring, and which ring that is."""
     heights = np.array([ring.height for ring in rings])
     nearest = np.searchsorted((heights[1:] + heights[:-1]) / 2, points @ axis)
     return in_plane(points - np.array([ring.centre for ring in rings])[nearest], axis), nearest
 
 
-def _coordinates(rings: list[Ring], points: Array, axis: Array) -> tuple[Array, Array, Array]:
+def _coordinates(rings: list[WallRing], points: Array, axis: Array) -> tuple[Array, Array, Array]:
     """Each point's depth and radius, and the normal of the smoothed midwall, which in an oval is no radius."""
     spokes, nearest = _spokes(rings, points, axis)
     bearings, values = np.angle(spokes), np.empty((3, len(points)))
@@ -127,7 +127,7 @@ def base_by_taper(normal: Array, heights: Array, radii: Array) -> tuple[float, s
     return normal @ USUAL_AXIS, "how a heart usually lies in the chest"
 
 
-def _between_insertions(rings: list[Ring], beside: list[Array], levels: Array, reach_mm: float) -> float | None:
+def _between_insertions(rings: list[WallRing], beside: list[Array], levels: Array, reach_mm: float) -> float | None:
     """The bearing midway between the right ventricle's insertions: in the mid third, else wherever it touches."""
     touched = np.zeros((len(rings), RAYS), bool)
     for ring, right, row in zip(rings, beside, touched, strict=True):

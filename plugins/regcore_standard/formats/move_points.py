@@ -15,6 +15,7 @@ from regcore_standard.formats.points import Points, read_points, write_points
 from regcore_standard.formats.space import LPS
 
 MAX_ROWS = 10_000_000
+_IN_PLANE_MM = 0.1
 
 
 def apply_points(
@@ -39,14 +40,31 @@ def apply_points(
         check_outputs([out], result, overwrite, source)
     name = "the list of points" if isinstance(source, Points) else str(source)
     points = source if isinstance(source, Points) else read_points(source)
+    if (view := _view_of(result, points.positions)) is not None:
+        result = result.of(view)
+        points = attrs.evolve(points, notes=(*points.notes, f"The points lie in {view}, and move with its frames."))
     moved = (_to_reference if to_reference else _to_frames)(result, points, frame, name)
     if out is not None:
         write_points(out, moved)
     return moved
 
 
+def _view_of(result: Result, positions: Array) -> str | None:
+    """The study's other slice that all the points were drawn on, unless they lie in a slice of the main series too."""
+
+    def drawn_on(grid: Grid) -> bool:
+        across = grid.to_index(positions)[:, grid.slice_axis]
+        return bool(np.abs(across - np.rint(across)).max() * grid.spacing[grid.slice_axis] < _IN_PLANE_MM)
+
+    if len(result.names) == 1 or result.name != result.main or len(positions) < 3 or drawn_on(result.series.grid):
+        return None
+    slices = {name: grid for name in result.names if (grid := result.of(name).series.grid).ndim == 2}
+    views = [name for name, grid in slices.items() if grid.contains(positions).all() and drawn_on(grid)]
+    return views[0] if len(views) == 1 else None
+
+
 def _to_frames(result: Result, points: Points, frame: int | None, name: str) -> Points:
-    reference = result.summary["reference"]
+    reference = result.series.reference
     if points.frames is not None and (others := points.frames[points.frames != reference]).size:
         raise InputError(
             f"{name} has points of frame {others[0]}, and the reference is frame {reference}. "
@@ -76,7 +94,7 @@ def _to_reference(result: Result, points: Points, frame: int | None, name: str) 
         found[frames == each] = np.where(misses[:, None] <= INVERTED_WITHIN_MM, positions, np.nan)
     if lost := np.isnan(found[:, 0]).sum():
         notes += (f"{lost} of the points have no inverse, as where the transform folds; their cells are empty.",)
-    reference = np.full(len(frames), result.summary["reference"])
+    reference = np.full(len(frames), result.series.reference)
     return attrs.evolve(points, positions=found, frames=reference, from_frames=frames, notes=notes)
 
 

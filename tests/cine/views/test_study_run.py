@@ -8,6 +8,7 @@ from regcore import Study, jacobians, move_points
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.phantoms.study import CineStudy
 from regcore_cine.views.layout import layout_of
+from regcore_standard.formats import Points, apply_points
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,8 @@ def test_a_views_points_stay_in_its_plane_and_follow_the_wall(phantom, result):
     points = view.grid.to_world(np.argwhere(phantom.labels_in("four-chamber") == 2))
     found = move_points(result.of("four-chamber").transform, points, frame)[0]
     assert np.abs((found - points) @ view.grid.normal).max() < 1e-3
+    drawn = Points(("wall",) * len(points), points)
+    assert apply_points(result, drawn, frame=frame[0]).positions == pytest.approx(found)
     misses = found - move_points(phantom.truth["four-chamber"], points, frame)[0]
     assert np.linalg.norm(np.cross(misses, view.grid.normal), axis=1).mean() < 1.5
 

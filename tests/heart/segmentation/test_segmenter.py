@@ -17,7 +17,7 @@ from regcore_heart.segmentation.examples import Examples
 from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
 from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.segmenter import ShortAxisUNet
-from regcore_heart.segmentation.windows import Window
+from regcore_heart.segmentation.windows import Crop
 from regcore_standard.dicom.reader import DicomReader
 from regcore_standard.learning import loop
 from regcore_standard.learning.training import train
@@ -110,7 +110,7 @@ def test_each_structure_is_at_most_one_piece(seed):
 def test_every_pose_is_undone(pose):
     grid, box = Grid((3, 50, 70), np.diag([10, 1.7, 1.2, 1])), np.s_[0:3, 5:40, 12:60]
     stack = np.float32(np.tensordot([0.0, 0.01, 0.005], np.indices(grid.shape), 1))
-    window = Window(grid, box, 1.0, torch.device("cpu"))
+    window = Crop(grid, box, 1.0, torch.device("cpu"))
     seen = window.probabilities(
         lambda x: torch.cat([x[:, 1:2], 1 - x[:, 1:2]], 1).log(), stack, 1.0, np.arange(3), pose
     )
