@@ -57,7 +57,7 @@ _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
 _CRUSHED = 0.18
 _WALL_DENSITY = 0.5
 _EVENER_IN_A_STUDY = 6.0  # the stack brings back what is regional, and a view's slips would stay
-_STIFFER_WITHOUT_WALL = 5.0  # no conserved volume then ties the motion through the slices to that within them
+_STIFFER_WITHOUT_WALL = 12.0  # no conserved volume then ties the motion through the slices to that within them
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
