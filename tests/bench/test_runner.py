@@ -98,7 +98,7 @@ def test_a_strangers_pipeline_is_scored_blind_and_kept_only_while_nothing_change
     assert (still["landmark_es_mm"], mine["landmark_es_mm"], mine["reach_mm"]) == pytest.approx((6, 0, 3), abs=1e-3)
     assert mine["wall_s"] > mine["registration_s"] and 50 < mine["peak_mb"] < 2000
     summary = json.loads(next(room.glob("out/runs/**/summary.json")).read_text())
-    assert summary["notes"] == ["cine.nii.gz spec.toml"]
+    assert summary["notes"] == ["[input] spec.toml"]
     markdown = (room / "out" / "mine.md").read_text()
     assert "| Method | Error |" in markdown and "reach mm" in markdown and "sliding 1.2" in markdown
     assert "regcore bench mine.toml --data DATA --threads 1" in markdown and str(room) not in markdown
@@ -152,7 +152,7 @@ def test_a_sweep_runs_in_one_process_and_old_runs_are_kept_only_when_asked_and_m
     assert [row["landmark_es_mm"] for row in results.rows[1:3]] == pytest.approx([0, 3], abs=1e-3)
     assert results.rows[3]["failure"] == "it cannot slide backwards" and "wall_s" not in results.rows[1]
     assert results.command.endswith("--one-process")
-    assert json.loads(next(room.glob("out/runs/**/summary.json")).read_text())["notes"] == ["cine.nii.gz spec.toml"]
+    assert json.loads(next(room.glob("out/runs/**/summary.json")).read_text())["notes"] == ["[input] spec.toml"]
 
     edit(room / "site/sliding/__init__.py", "import pathlib", "import os, pathlib")
     results, started = go(one_process=True, keep_old=True, pipelines=["mine_2"])

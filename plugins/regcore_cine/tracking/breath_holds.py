@@ -23,6 +23,9 @@ class BreathHoldModes:
     def build(self, domain: Domain) -> BreathHoldField:
         return BreathHoldField(self, domain)
 
+    def step_size(self, voxel_mm: float) -> float:
+        return self.motion.step_size(voxel_mm)
+
 
 class BreathHoldField(Field):
     """Buffers are in local millimetres. A shift passes smoothly from one slice's centre to the next."""
@@ -57,6 +60,9 @@ class BreathHoldField(Field):
             normal = torch.from_numpy(own.basis @ grid.normal)
             field.projection -= torch.outer(normal, normal)
         return field
+
+    def bending_energy(self, frames: Tensor) -> Tensor:
+        return self.motion.bending_energy(frames)
 
     def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
         return self.motion.displacement(local + self._shift(local), frames) @ self.projection

@@ -51,9 +51,8 @@ def test_pair_undoes_a_wave_across_grids_and_contrasts(tmp_path):
     assert result.measures["nmi_after"] > 1.3 > result.measures["nmi_before"]
 
 
-DEFORMABLE = [
-    entry.name for entry in registry().entries("model") if entry.name not in ("translation", "rigid", "affine")
-]
+OURS = [entry.name for entry in registry().entries("model") if entry.package == "regcore-imaging"]
+DEFORMABLE = [name for name in OURS if name not in ("translation", "rigid", "affine")]
 
 
 @pytest.mark.parametrize("model", DEFORMABLE)
