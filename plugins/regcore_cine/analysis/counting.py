@@ -134,8 +134,9 @@ def _completed(values: Array, network: Array, always_fill: bool) -> Array:
 def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
     """The segmenter's labels of every frame, with their borders moved so that volumes run on from the user's.
 
-    Each volume is scaled as the user scaled it in the labelled frames that are nearest in the cavity's size. One
-    labelled frame thus sets the volumes and leaves the ejection fraction alone, whatever the user's way of drawing.
+    Each volume is scaled as the user scaled it in the labelled frames that are nearest in the cavity's size. Labels
+    at end-diastole thus set the volumes and leave the ejection fraction alone, whatever the user's way of drawing.
+    The scaling fades in fuller frames, where the segmenter is surer and a small cavity's error would be magnified.
     """
     sizes = (network == CAVITY).sum(axis=(1, 2, 3))
     (seen,) = np.nonzero(sizes)
@@ -146,12 +147,13 @@ def _aligned(network: Array, users: Mapping[int, Array]) -> Array:
     phases = (sizes - sizes[seen].min()) / max(np.ptp(sizes[seen]), 1)
     weights = np.array([np.interp(phases, phases[anchors], row) for row in np.eye(len(anchors))]).T
     nearness = 1 - np.abs(phases - phases.clip(*phases[anchors][[0, -1]]))
+    reach = 1 - (phases - phases[anchors[-1]]).clip(0)
     aligned[others] = 0
     for layer in _LAYERS:
         found = np.isin(network, layer)
         drawn, counts = np.isin([users[frame] for frame in anchors], layer), found.sum(axis=(1, 2, 3))
         gains = (drawn.sum(axis=(1, 2, 3)) + 1) / (counts[anchors] + 1)
-        targets = counts * (weights @ gains)
+        targets = counts * (1 + (weights @ gains - 1) * reach)
         if layer == (CAVITY,):  # a frame drawn at about an extreme is that extreme
             own = drawn.sum(axis=(1, 2, 3))
             least = own.min() + 1 if phases[anchors[0]] < _SAME_PHASE else 0
