@@ -54,6 +54,7 @@ from regcore_standard.regularizers.fold_barrier import FoldBarrier
 from regcore_standard.regularizers.incompressibility import Incompressibility
 
 _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
+_CLOSEST_KNOTS_MM = 2.0  # closer ones would outnumber the sample points
 _CRUSHED = 0.18
 _WALL_DENSITY = 0.5
 _EVENER_IN_A_STUDY = 6.0  # the stack brings back what is regional, and a view's slips would stay
@@ -112,6 +113,8 @@ class CineTracker:
             isinstance(term, Incompressibility) for term in self.regularizers.values()
         ):
             found.append("incompressibility would have no effect, as that regularizer has been removed")
+        if isinstance(self.model, MotionModes) and min(self.model.spacing_mm, self.model.across_mm) < _CLOSEST_KNOTS_MM:
+            found.append(f"control points need {_CLOSEST_KNOTS_MM:g} mm between them, as lengths are an adult heart's")
         if isinstance(self.model, Initialises):
             found.append("this model predicts its parameters from the images; give it to an `optimiser` stage")
         return found

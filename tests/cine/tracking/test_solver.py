@@ -220,5 +220,7 @@ def test_options_that_cannot_take_effect_are_refused():
     removed = {"stages.track.regularizers.incompressibility": False, "stages.track.incompressibility": 2}
     with pytest.raises(InputError, match="would have no effect"):
         load_spec("cine", removed)
+    with pytest.raises(InputError, match="control points need 2 mm"):
+        load_spec("cine", {"stages.track.model.spacing_mm": 0.001})
     with pytest.raises(InputError, match="needs a model with a velocity"):
         load_spec("cine", {"stages.track.regularizers.velocity-l2.weight": 1})

@@ -21,6 +21,7 @@ from regcore_heart.segmentation.windows import Crop
 from regcore_standard.dicom.reader import DicomReader
 from regcore_standard.learning import loop
 from regcore_standard.learning.training import train
+from tests.accelerator import simulated_accelerator
 
 
 def dice(first, second):
@@ -70,6 +71,13 @@ def test_how_the_heart_is_stored_does_not_matter(change, data):
     found = segment(Series.on_grid(frames, Grid(frames.shape[1:], affine))).values
     assert dice(found[0] == 2, drawn[0] == 2) > 0.85
     assert dice(found[0] == 3, drawn[0] == 3) > 0.94
+
+
+def test_another_device_finds_the_same(data):
+    series, _ = patient(data / "cine/acdc-041")
+    with simulated_accelerator() as device:
+        remote = ShortAxisUNet().segment(series, Context(device=device))
+    assert dice(remote.values == 2, segment(series).values == 2) > 0.999
 
 
 def test_a_blank_frame_gets_no_labels(data):
