@@ -60,11 +60,24 @@ def measured_views(layout: Layout, registrations: Mapping[str, Registration]) ->
 
 
 def valve_of(views: list[MeasuredView], stack: Series) -> Array | None:
-    """(F, 3) at the stack's frames, to end its volumes at. The user's own labels are counted as drawn."""
-    if not views or stack.labels is None or not stack.labels.automatic:
+    """(F, 3) at the stack's frames, to end its volumes at. None where the user has chosen the base."""
+    if not views or not _keeps_found_slices(stack):
         return None
     each = [in_phase(stack, one.view.series) @ one.deformation.beat.valve + one.view.shift for one in views]
     return np.asarray(np.mean(each, axis=0))
+
+
+def _keeps_found_slices(stack: Series) -> bool:
+    """Whether the labels have a cavity in the very slices that the segmenter has, as when they only correct it."""
+    found, labels = stack.segmentation, stack.labels
+    if found is None or labels is None or "cavity" not in found.names:
+        return False
+    in_plane = tuple({0, 1, 2} - {stack.grid.slice_axis})
+    return all(
+        (drawn := stack.mask("cavity", frame)) is not None
+        and np.array_equal(drawn.any(axis=in_plane), (found.values[frame] == found.names["cavity"]).any(axis=in_plane))
+        for frame in (stack.reference, *labels.other_frames)
+    )
 
 
 def longitudinal_curves(views: list[MeasuredView], stack: Series, of_stack: Deformation) -> list[Curve]:

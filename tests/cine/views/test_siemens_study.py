@@ -31,3 +31,6 @@ def test_a_scanners_folder_gives_one_result_near_another_programs_contours(data,
         rows = [row for row in csv.DictReader(file) if row["label"].endswith("LV_ENDOCARDIAL")]
     assert max(distance_mm(result.of(scan), rows, series) for series, scan in SCANS.items()) <= 2.5
     assert np.mean([distance_mm(result, rows, f"Se{number}") for number in range(2, 6)]) <= 2.5
+    again = regcore.analyze(result.folder, labels=result.folder / "maps/labels.nii.gz").measures
+    for name in ("end_diastolic_volume_ml", "ejection_fraction_percent", "mass_g"):
+        assert again[name] == pytest.approx(measures[name], rel=0.01)
