@@ -63,6 +63,11 @@ class Grid:
             key=lambda axis: (self.shape[axis] == 1, round(float(self.spacing[axis]), 3), -self.shape[axis], axis),
         )
 
+    @property
+    def slices_first(self) -> list[int]:
+        """The three voxel axes: the one across the slices, then the others in order."""
+        return sorted(range(3), key=lambda axis: axis != self.slice_axis)
+
     @cached_property
     def normal(self) -> Array:
         """Unit normal of the slices, pointing towards higher slice indices."""

@@ -143,7 +143,7 @@ def _box(series: Series, left: Array, right: Array, margin_mm: float) -> Box:
     grid = series.grid
     margin = np.maximum(margin_mm / grid.spacing, 1)
     boxes = [bounding_box(left, margin), *([bounding_box(right, _RIGHT_MARGIN * margin)] if right.any() else [])]
-    shown = bounding_box(np.ptp(series.frames[series.reference], tuple(_slices_first(grid)[1:]), keepdims=True) > 0)
+    shown = bounding_box(np.ptp(series.frames[series.reference], tuple(grid.slices_first[1:]), keepdims=True) > 0)
     box = [
         slice(min(part.start for part in parts), max(part.stop for part in parts)) for parts in zip(*boxes, strict=True)
     ]
@@ -182,14 +182,10 @@ def _positions(grid: Grid, device: torch.device) -> list[Tensor]:
     return [centred(size, float(gap), device) for size, gap in zip(grid.shape, grid.spacing, strict=True)]
 
 
-def _slices_first(grid: Grid) -> list[int]:
-    return sorted(range(3), key=lambda axis: axis != grid.slice_axis)
-
-
 def _upright(grid: Grid, part: Box) -> Grid:
     """A box of a grid, with the slices first. Its voxels are the grid's own, unless that is sheared."""
     box = grid.crop(part)
-    order = _slices_first(grid)
+    order = grid.slices_first
     q, r = np.linalg.qr(box.affine[:3, order[::-1]])
     affine, shape = np.eye(4), np.array(box.shape)[order]
     affine[:3, :3] = (q * np.diag(r))[:, ::-1]
@@ -204,7 +200,7 @@ def _on_grid(images: Sequence[Array], source: Grid, target: Grid) -> Tensor:
         box = tuple(
             slice(round(low), round(high) + 1) for low, high in zip(indices.min(0), indices.max(0), strict=True)
         )
-        parts = [image[box].transpose(_slices_first(source)) for image in images]
+        parts = [image[box].transpose(source.slices_first) for image in images]
         if parts[0].shape == target.shape:
             return torch.from_numpy(np.array(parts, dtype=np.float32, order="C"))
     points = torch.tensor(target.points(), dtype=torch.float32)

@@ -12,13 +12,11 @@ from torch import Tensor
 
 from regcore import (
     Context,
-    HasVelocity,
     Initialises,
     InputError,
     Loss,
     Minimiser,
     Model,
-    NeedsVelocity,
     Penalty,
     RegcoreError,
     Regularizer,
@@ -52,6 +50,7 @@ from regcore_standard.minimisers.lbfgs import LBFGS
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.regularizers.fold_barrier import FoldBarrier
 from regcore_standard.regularizers.incompressibility import Incompressibility
+from regcore_standard.solvers.optimiser import lacking_velocity
 
 _CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
 _CLOSEST_KNOTS_MM = 2.0  # closer ones would outnumber the sample points
@@ -104,11 +103,7 @@ class CineTracker:
     )
 
     def problems(self) -> list[str]:
-        found = [
-            f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"'
-            for name, regularizer in self.regularizers.items()
-            if isinstance(regularizer, NeedsVelocity) and not isinstance(self.model, HasVelocity)
-        ]
+        found = lacking_velocity(self.model, self.regularizers)
         if self.incompressibility and not any(
             isinstance(term, Incompressibility) for term in self.regularizers.values()
         ):

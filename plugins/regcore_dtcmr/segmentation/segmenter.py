@@ -37,7 +37,7 @@ class DiffusionUNet:
     @torch.no_grad()
     def segment(self, series: Series, context: Context) -> Segmentation | None:
         network = trained(WallNetwork(), self.weights).to(context.device)
-        order = np.argsort(np.arange(3) != series.grid.slice_axis, kind="stable").tolist()
+        order = series.grid.slices_first
         means = _mean_image(series).transpose(order)
         grid = Grid((1, *means.shape[1:]), series.grid.affine[:, [*order, 3]])
         labels, certainty = np.zeros(means.shape, np.uint8), np.zeros(len(means))

@@ -42,7 +42,7 @@ class ShortAxisUNet:
         if not series.shares_grid:
             return None
         network = trained(SliceNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        order = np.argsort(np.arange(3) != series.grid.slice_axis, kind="stable").tolist()
+        order = series.grid.slices_first
         grid = Grid(np.take(series.grid.shape, order), series.grid.affine[:, [*order, 3]])
         stacks = [frame.transpose(order) for frame in series.frames]
         seen = find_heart(network, stacks[series.reference], grid, context.device)

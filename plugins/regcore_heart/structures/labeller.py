@@ -100,7 +100,7 @@ def _by_shape(values: Array, grid: Grid, present: list[int], known: dict[str, in
         return {}
     values = values[bounding_box(values)]
     as_in_adult = grid.spacing / heart_scale(values != 0, grid)
-    across = sorted(range(3), key=lambda axis: axis != grid.slice_axis) if grid.ndim == 3 else [grid.slice_axis]
+    across = grid.slices_first if grid.ndim == 3 else [grid.slice_axis]
     for axis in across:
         slices, spacing = np.ascontiguousarray(np.moveaxis(values, axis, 0)), np.delete(as_in_adult, axis)
         candidates = [known["wall"]] if "wall" in known else free

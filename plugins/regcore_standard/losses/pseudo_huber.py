@@ -5,6 +5,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from regcore import component, option
+from regcore_standard.losses.weighting import weighted_mean
 
 
 @component
@@ -16,7 +17,4 @@ class PseudoHuber:
     takes_weights: ClassVar[bool] = True
 
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
-        distances = ((moved - fixed).square() + self.delta**2).sqrt()
-        if weights is None:
-            return distances.mean() - self.delta
-        return (distances.mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1e-12) - self.delta
+        return weighted_mean(((moved - fixed).square() + self.delta**2).sqrt(), weights) - self.delta

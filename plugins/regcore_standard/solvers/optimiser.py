@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any, Protocol, cast, runtime_checkable
 
@@ -46,6 +47,16 @@ class Coarsens(Protocol):
     """Optional for a model: coarse levels fit a coarser one, and its fields have `start_from(coarser_field)`."""
 
     def coarsened(self, factor: int, domain: Domain) -> Model: ...
+
+
+def lacking_velocity(model: Model, regularizers: Mapping[str, Regularizer]) -> list[str]:
+    """A problem for each regularizer that reads a velocity, if the model has none."""
+    has_velocity = isinstance(model, HasVelocity) and model.has_velocity
+    return [
+        f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"'
+        for name, regularizer in regularizers.items()
+        if isinstance(regularizer, NeedsVelocity) and regularizer.needs_velocity and not has_velocity
+    ]
 
 
 @component
@@ -114,11 +125,7 @@ class Optimiser:
             found += self._idle(["final_rate"], "this method chooses the length of its own steps")
         if keeps_samples(self._minimiser):
             found += self._idle(["frames_per_step"], "this method needs the same frames at every step")
-        has_velocity = isinstance(self.model, HasVelocity) and self.model.has_velocity
-        for name, regularizer in self.regularizers.items():
-            if isinstance(regularizer, NeedsVelocity) and regularizer.needs_velocity and not has_velocity:
-                found.append(f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"')
-        return found
+        return found + lacking_velocity(self.model, self.regularizers)
 
     def check(self, series: Series) -> None:
         check_planes(series)
