@@ -1,5 +1,6 @@
 """What the documents tell users to type."""
 
+import importlib
 import re
 import sys
 import tomllib
@@ -63,6 +64,17 @@ def test_each_of_the_tutorials_parts_changes_what_the_cine_tracker_finds(monkeyp
 def test_the_example_specs_are_valid():
     stages = [list(regcore.load_spec(tomllib.loads(text)).stages) for text in blocks("docs/reference/specs.md", "toml")]
     assert stages == [["rigid", "deform"], ["fit"]]
+
+
+@pytest.mark.parametrize(
+    "module", ["regcore", "regcore.testing", "regcore_bench", "regcore_heart.wall", "regcore_standard.plotting"]
+)
+def test_the_listed_api_is_the_public_one(module):
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/api*.md"))
+    listed = re.findall(r"\w+", " ".join(re.findall(rf"^::: {module}\.\{{(.*?)\}}", pages, re.M | re.S)))
+    public = importlib.import_module(module)
+    assert set(listed) == set(public.__all__)
+    assert all(getattr(public, name) is not None for name in listed)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())

@@ -108,9 +108,3 @@ def test_our_plugins_use_only_public_names():
             if isinstance(node, ast.ImportFrom) and node.module and node.module.split(".")[0] == "regcore":
                 assert node.module == "regcore", path
                 assert {alias.name for alias in node.names} <= set(regcore.__all__), path
-
-
-def test_the_listed_api_is_the_public_one():
-    listed = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
-    assert [name for name in regcore.__all__ if f"`{name}`" not in listed and f"`{name}(" not in listed] == []
-    assert all(getattr(regcore, name) is not None for name in regcore.__all__)
