@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import product
 from typing import Literal
 
 import attrs
@@ -19,13 +20,20 @@ from regcore.transforms.transform import Transform
 Interpolation = Literal["nearest", "linear", "cubic"]
 
 VOXELS_PER_BATCH = 2**22
+_VOXELS_PER_SLAB = 2**20  # the allocator reuses arrays of this size, and asks the system anew for larger ones
+
+
+def _applied(matrix: Array, points: Tensor) -> Tensor:
+    """(D, N): a (D, 4) affine map of (..., 3) points. Arithmetic is several times as fast with the points last."""
+    rows = points.new_tensor(matrix)
+    return torch.addmm(rows[:, 3:], rows[:, :3], points.reshape(-1, 3).T)
 
 
 def sample(images: Tensor, grid: Grid, points: Tensor) -> Tensor:
     """Differentiable linear interpolation of (F, X, Y, Z) images at (F, ..., 3) points, clamped at the border."""
     axes = list(reversed(grid.axes))  # grid_sample takes the last axis first
     to_unit = 2 * grid.inverse[axes] / (np.array(grid.shape)[axes, None] - 1)
-    unit = points @ points.new_tensor(to_unit[:, :3].T) + points.new_tensor(to_unit[:, 3] - 1)
+    unit = _applied(to_unit - [0, 0, 0, 1], points).T
     values = grid_sample(
         images.reshape(len(images), 1, *(grid.shape[axis] for axis in grid.axes)),
         unit.reshape(len(images), *[1] * (grid.ndim - 1), -1, grid.ndim),
@@ -39,19 +47,22 @@ def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolat
     """An (X, Y, Z) image at (..., 3) points. Outside it reads 0, or its minimum if that is lower, as in CT."""
     if not torch.isfinite(points.sum()):
         raise RegcoreError("the registration diverged: it moves points to infinity")
-    indices = points @ points.new_tensor(grid.inverse[:3, :3].T) + points.new_tensor(grid.inverse[:3, 3])
-    half = points.new_tensor(grid.shape) / 2
-    inside = ((indices + (0.5 - half)).abs_() / half).amax(dim=-1).le(1).cpu().numpy()
+    indices = _applied(grid.inverse[:3], points)
+    half = points.new_tensor(grid.shape)[:, None] / 2
+    inside = (indices + (0.5 - half)).abs_().div_(half).amax(dim=0).le(1).view(points.shape[:-1]).cpu().numpy()
+    indices = indices.view(3, *points.shape[:-1])
     if interpolation == "nearest":
-        nearest = (indices + 0.5).floor().long().cpu().numpy().clip(0, np.array(grid.shape) - 1)
-        return np.where(inside, image[tuple(np.moveaxis(nearest, -1, 0))], np.zeros((), image.dtype))
+        nearest = (indices + 0.5).floor().long().cpu().numpy()
+        nearest = tuple(along.clip(0, size - 1) for along, size in zip(nearest, grid.shape, strict=True))
+        return np.where(inside, image[nearest], np.zeros((), image.dtype))
     if interpolation == "linear":
-        voxels = torch.from_numpy(np.array(image, dtype=np.float32)).to(points.device)
+        shareable = image.flags.writeable and min(image.strides) >= 0
+        voxels = torch.from_numpy(image.astype(np.float32, copy=not shareable)).to(points.device)
         values = sample(voxels[None], grid, points[None])[0].cpu().numpy()
     else:
         from scipy.ndimage import map_coordinates
 
-        where = np.moveaxis(indices.cpu().numpy()[..., list(grid.axes)], -1, 0)
+        where = indices.cpu().numpy()[list(grid.axes)]
         values = map_coordinates(image.squeeze(), where, output=np.float32, order=3, mode="nearest")
     return values if inside.all() else np.where(inside, values, np.float32(min(0, image.min())))
 
@@ -65,12 +76,16 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
     box = transform.support(grid) if series.shares_grid else Transform.support(transform, grid)
     region = grid.crop(box)
     frames_per_batch = max(1, VOXELS_PER_BATCH // math.prod(region.shape))
-    for batch in torch.arange(len(series), device=device).split(frames_per_batch):
-        for frame, points in zip(batch.tolist(), transform.map_grid(region, batch), strict=True):
-            if frame == series.reference or region.shape != grid.shape:
-                registered[frame] = series.frames[frame]
-            if frame != series.reference:
-                registered[frame][box] = resample(series.frames[frame], series.grids[frame], points, interpolation)
+    for frame in range(len(series)) if region.shape != grid.shape else [series.reference]:
+        registered[frame] = series.frames[frame]
+    moving = torch.tensor([frame for frame in range(len(series)) if frame != series.reference], device=device)
+    # A cubic spline would be fitted to the whole frame again for each slab.
+    whole = math.prod(region.shape) <= VOXELS_PER_BATCH or interpolation == "cubic"
+    thickness = region.shape[2] if whole else max(1, _VOXELS_PER_SLAB // math.prod(region.shape[:2]))
+    for batch, start in product(moving.split(frames_per_batch), range(0, region.shape[2], thickness)):
+        slab = np.s_[:, :, start : start + thickness]
+        for frame, points in zip(batch.tolist(), transform.map_grid(region.crop(slab), batch), strict=True):
+            registered[frame][box][slab] = resample(series.frames[frame], series.grids[frame], points, interpolation)
     return registered
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from regcore import Box, Domain, Field, Grid, component, option
-from regcore_standard.models.spline import STEP_VOXELS
+from regcore_standard.models.families import STEP_VOXELS
 from regcore_standard.numerics.separable import filtered
 from regcore_standard.numerics.splines import SplineLattice
 

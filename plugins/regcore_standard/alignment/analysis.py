@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import attrs
-import numpy as np
+from typing import TYPE_CHECKING
 
-from regcore import Check, Context, Findings, Picture, Registration, Section, Table, component
-from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
-from regcore_standard.alignment.views import LEGEND, views
+import attrs
+
+from regcore import component
+
+if TYPE_CHECKING:
+    from regcore import Check, Context, Findings, Picture, Registration
+    from regcore_standard.alignment.measuring import FrameAlignment
 
 _LEAST_OVERLAP_PERCENT = 25
 _LEAST_NMI = 1.05
@@ -32,13 +35,19 @@ class Alignment:
     """Likeness before and after, volume change and folds. For a series, the measures are those of the worst frame."""
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
+        import numpy as np
+
+        from regcore import Findings, Section, Table
+        from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
+        from regcore_standard.alignment.views import LEGEND, views
+
         series, transform = registration.series, registration.transform
         frames = [frame for frame in range(len(series)) if frame != series.reference]
         volumes = np.empty((*series.grid.shape, len(frames)), np.float32, order="F")
         rows: list[FrameAlignment] = []
         for index in context.steps(len(frames)):
             volumes[..., index], covered = volume_change(transform, series, frames[index])
-            rows.append(measure(transform, series, frames[index], volumes[..., index][covered]))
+            rows.append(measure(transform, series, frames[index], volumes[..., index].T[covered.T]))
             if min(rows, key=lambda row: row.nmi_after) is rows[-1]:
                 worst, worst_covered = index, covered
         table = {name: [getattr(row, name) for row in rows] for name in attrs.fields_dict(FrameAlignment)}
@@ -70,6 +79,8 @@ class Alignment:
 
 
 def _checks(rows: list[FrameAlignment]) -> list[Check]:
+    from regcore import Check
+
     folded = max(rows, key=lambda row: (row.folded_percent, -row.jacobian_min))
     apart = min(rows, key=lambda row: row.overlap_percent)
     unlike = min(rows, key=_likeness_to_spare)

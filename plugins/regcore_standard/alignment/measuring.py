@@ -36,7 +36,7 @@ class FrameAlignment:
 def volume_change(transform: Transform, series: Series, frame: int) -> tuple[Array, Array]:
     """(X, Y, Z): J from the moved positions of each voxel's neighbours, and whether the voxel lands in the frame."""
     grid, axes = series.grid, list(series.grid.axes)
-    volumes, covered = np.empty(grid.shape, np.float32), np.empty(grid.shape, bool)
+    volumes, covered = (np.empty(grid.shape, kind, order="F") for kind in (np.float32, bool))
     cut = max(axes, key=lambda axis: grid.shape[axis])
     size = grid.shape[cut]
     thickness = max(2, _VOXELS_PER_SLAB * size // math.prod(grid.shape))
@@ -91,7 +91,9 @@ def _along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
 
 def _volume_ratios(moved: Tensor, grid: Grid) -> Tensor:
     """J of (X, Y, Z, 3) moved voxel centres, by central differences."""
+    # All slabs' edges at once would not fit the processor's cache.
     moved = moved.movedim(-1, 0).contiguous()
-    steps = moved.new_tensor(grid.affine[:3, :3].T)[..., None, None, None].expand(3, *moved.shape)
+    steps = moved.new_tensor(grid.affine[:3, :3].T)[..., None, None, None]
     edges = [torch.gradient(moved, dim=1 + axis)[0] if axis in grid.axes else steps[axis] for axis in range(3)]
-    return determinant(torch.stack(edges).movedim((0, 1), (-1, -2))) / float(determinant(grid.affine[:3, :3]))
+    (a, b, c), (d, e, f), (g, h, i) = edges
+    return (a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)) / float(determinant(grid.affine[:3, :3]))

@@ -1,11 +1,14 @@
 """Squared differences, for frames that share one contrast."""
 
-from typing import ClassVar
+from __future__ import annotations
 
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import component
 from regcore_standard.losses.weighting import weighted_mean
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @component

@@ -1,12 +1,14 @@
 """Normalised mutual information (Studholme et al. 1999), made differentiable by Parzen windows."""
 
-from typing import ClassVar
+from __future__ import annotations
 
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import component, option
 from regcore_standard.numerics.information import entropies
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _LEAST_LOG_WEIGHT = -20.0  # smaller weights multiply into denormal numbers, which are very slow
 _LEAST_WEIGHT = 1e-12  # so that a frame with no weight at all still has a histogram
@@ -31,5 +33,5 @@ class NMI:
     def _memberships(self, intensities: Tensor) -> Tensor:
         """(F, bins, samples), summing to 1 over the bins."""
         place = intensities.flatten(1).clamp(0, 1)[:, None] * ((self.bins - 1) / self.sigma_bins)
-        distance = place - torch.arange(self.bins).to(place)[:, None] / self.sigma_bins
+        distance = place - place.new_tensor(range(self.bins))[:, None] / self.sigma_bins
         return (-0.5 * distance * distance).clamp(min=_LEAST_LOG_WEIGHT).softmax(dim=1)

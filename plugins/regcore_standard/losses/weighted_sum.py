@@ -1,12 +1,14 @@
 """Several losses as one."""
 
-from typing import ClassVar
+from __future__ import annotations
 
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import Loss, component, option, suggest
 from regcore_standard.losses.weighting import weighted_loss, window_of
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @component
@@ -34,8 +36,8 @@ class WeightedSum:
         return found
 
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
-        values = [
+        first, *others = (
             self.weights.get(name, 1.0) * weighted_loss(term, fixed, moved, weights)
             for name, term in self.terms.items()
-        ]
-        return torch.stack(values).sum()
+        )
+        return sum(others, first)

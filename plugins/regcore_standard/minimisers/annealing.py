@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-import torch
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
+
 
 FINAL_RATE = 0.05
 _WARM_UP_SHARE = 0.05
 
-Update = Callable[[Sequence[Tensor], float], None]
+Update = Callable[[Sequence["Tensor"], float], None]
 """Moves the parameters downhill in place, given their gradients and a step size."""
 
 
@@ -29,6 +31,8 @@ class Annealing:
         step_size: float,
         final_rate: float = FINAL_RATE,
     ) -> Iterator[float]:
+        import torch
+
         update = self.start([parameter.detach() for parameter in parameters])
         for index in range(count):
             with torch.enable_grad():

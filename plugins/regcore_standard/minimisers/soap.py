@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from regcore import component
 from regcore_standard.minimisers.annealing import Annealing, Update
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _MOMENTUM, _MEMORY, _EPSILON = 0.95, 0.99, 1e-12
 _STEPS_BETWEEN_AXES = 10
@@ -36,7 +37,7 @@ class _State:
     """One parameter's running means. Any but a small matrix keeps its own axes, as in Adam."""
 
     def __init__(self, parameter: Tensor) -> None:
-        self._mean, self._square = torch.zeros_like(parameter), torch.zeros_like(parameter)
+        self._mean, self._square = parameter.new_zeros(parameter.shape), parameter.new_zeros(parameter.shape)
         turns = parameter.ndim == 2 and max(parameter.shape) <= _LONGEST_SIDE
         self._covariances = [parameter.new_zeros(side, side) for side in parameter.shape if turns]
         self._axes: list[Tensor] = []
@@ -50,8 +51,10 @@ class _State:
         for covariance, rows in zip(self._covariances, (gradient, gradient.T), strict=True):
             covariance.addmm_(rows, rows.T, beta=_MEMORY)
         if self._count % _STEPS_BETWEEN_AXES == 1:
+            from torch.linalg import eigh
+
             # NaNs would make eigh raise; they reach the parameters anyway, where the fit reports them.
-            self._axes = [torch.linalg.eigh(c.nan_to_num(0, 0, 0).double())[1].to(c) for c in self._covariances]
+            self._axes = [eigh(c.nan_to_num(0, 0, 0).double())[1].to(c) for c in self._covariances]
         left, right = self._axes
         return left @ self._ratio(left.T @ mean @ right, left.T @ gradient @ right) @ right.T
 

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from regcore import Domain, Field, component
-from regcore_standard.models.spline import STEP_VOXELS
+from regcore import Domain, Field
+from regcore_standard.models.families import Affine, Translation
 
 
 class ShiftField(Field):
@@ -25,12 +25,19 @@ class ShiftField(Field):
         return torch.diag_embed(torch.zeros_like(self.shift_mm[frames]))
 
     def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
-        return self.with_gradient(local, frames)[0]
+        return local @ self.gradient(frames).mT + self.shift_mm[frames, None]
 
-    def with_gradient(self, local: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
-        gradient = self.gradient(frames)
-        displacement = local @ gradient.mT + self.shift_mm[frames, None]
-        return displacement, gradient[:, None].expand(-1, local.shape[-2], -1, -1)
+    def forward(self, points: Tensor, frames: Tensor) -> Tensor:
+        return self.with_jacobian(points, frames)[0]
+
+    def with_jacobian(self, points: Tensor, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """One product in world axes, with the points last: for a whole image that is ten times as fast."""
+        to_world = self._bases(frames).mT
+        change = to_world @ self.gradient(frames) @ self.basis
+        offset = to_world @ self.shift_mm[frames, :, None] - change @ self.centre[:, None]
+        matrix = change + torch.eye(3).to(change)
+        moved = torch.baddbmm(offset, matrix, points.mT.expand(len(frames), -1, -1)).mT
+        return moved, matrix[:, None].expand(-1, points.shape[-2], -1, -1)
 
 
 class RigidField(ShiftField):
@@ -52,36 +59,9 @@ class AffineField(ShiftField):
         return self.matrix_mm[frames] / self.radius_mm
 
 
-@component
-class Translation:
-    """One shift for each frame."""
-
-    def step_size(self, voxel_mm: float) -> float:
-        return STEP_VOXELS * voxel_mm
-
-    def build(self, domain: Domain) -> ShiftField:
-        return ShiftField(self, domain)
-
-
-@component
-class Rigid(Translation):
-    """A rotation and a shift for each frame."""
-
-    def build(self, domain: Domain) -> RigidField:
-        return RigidField(self, domain)
-
-
-@component
-class Affine(Translation):
-    """A matrix and a shift for each frame."""
-
-    def build(self, domain: Domain) -> AffineField:
-        return AffineField(self, domain)
-
-
 def translation_from(domain: Domain, shifts: ArrayLike) -> ShiftField:
     """The translation by (F, 3) shifts in RAS mm. On a slice, only their part within its plane is kept."""
-    field = Translation().build(domain)
+    field = ShiftField(Translation(), domain)
     field.shift_mm.data.copy_(torch.from_numpy(np.asarray(shifts) @ domain.grid.basis.T))
     return field
 
@@ -89,7 +69,7 @@ def translation_from(domain: Domain, shifts: ArrayLike) -> ShiftField:
 def affine_from(domain: Domain, matrices: ArrayLike) -> AffineField:
     """The transform whose (F, 4, 4) matrices take reference points into each frame, in RAS mm."""
     change = (np.asarray(matrices) - np.eye(4))[:, :3]
-    basis, field = domain.grid.basis, Affine().build(domain)
+    basis, field = domain.grid.basis, AffineField(Affine(), domain)
     field.shift_mm.data.copy_(torch.from_numpy(change @ np.append(domain.grid.centre, 1) @ basis.T))
     field.matrix_mm.data.copy_(torch.from_numpy(basis @ change[..., :3] @ basis.T * field.radius_mm))
     return field

@@ -8,59 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regcore import Box, Domain, Field, Grid, component, option
+from regcore import Box, Domain, Field, Grid
+from regcore_standard.models.families import MLP, FourierMLP
 
 _POINTS_PER_CHUNK = 2**12  # a layer's activations stay in the processor's cache
-
-
-@component
-class MLP:
-    """Position is scaled by one factor, so that the domain's longest side runs from -1 to 1."""
-
-    layers: int = option(default=5, at_least=1, at_most=32, help="Hidden tanh layers.")
-    width: int = option(default=64, at_least=1, at_most=4096, help="Units in each.")
-    time_scale: float = option(
-        default=1.0, above=0, help="How far the time input runs from the first frame to the last."
-    )
-    first_scale: float | None = option(
-        default=4.0,
-        above=0,
-        at_most=100,
-        help="Standard deviation of the first layer's initial weights and biases. Units then start bent at different "
-        "places, and detail is learnt much sooner. With false, they are Xavier's weights and zero biases.",
-    )
-    fade_mm: float = option(
-        default=20.0, above=0, help="Beyond the region that was fitted, motion fades to nothing over this distance."
-    )
-
-    def build(self, domain: Domain) -> NetworkField:
-        return NetworkField(self, domain, None)
-
-
-@component
-class FourierMLP(MLP):
-    """The network sees cos(Bx) and sin(Bx) in place of the scaled position x (Tancik et al. 2020)."""
-
-    first_scale: float | None = option(
-        default=None, above=0, at_most=100, help="As for `mlp`; the features already bend the units."
-    )
-    features: int = option(default=8, at_least=3, at_most=4096, help="Rows of B.")
-    sigma: float = option(default=4.0, above=0, at_most=1000, help="Standard deviation of B's random entries.")
-
-    def build(self, domain: Domain) -> NetworkField:
-        return NetworkField(self, domain, self.sigma * torch.randn(domain.grid.ndim, self.features))
 
 
 class NetworkField(Field):
     frequencies: Tensor | None
     half_extent_mm: Tensor
 
-    def __init__(self, model: MLP, domain: Domain, frequencies: Tensor | None) -> None:
+    def __init__(self, model: MLP, domain: Domain) -> None:
         super().__init__(model, domain)
         grid = domain.grid
         self.fade_mm = model.fade_mm
         self.radius_mm = float(grid.extent.max()) / 2
         self.time_per_frame = model.time_scale / max(1, domain.frame_count - 1)
+        frequencies = model.sigma * torch.randn(grid.ndim, model.features) if isinstance(model, FourierMLP) else None
         self.register_buffer("frequencies", frequencies)
         self.register_buffer("half_extent_mm", torch.tensor(grid.extent / 2, dtype=torch.float32), persistent=False)
         inputs = 1 + (grid.ndim if frequencies is None else 2 * frequencies.shape[1])

@@ -3,86 +3,19 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Literal, cast
 
-import attrs
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from regcore import Domain, Field, Grid, InputError, Series, component, option
+from regcore import Domain, Field, Grid, InputError
+from regcore_standard.models.families import BSpline as BSpline, BSplineVelocity as BSplineVelocity
 from regcore_standard.numerics.separable import filtered
 from regcore_standard.numerics.splines import SplineLattice, basis_matrix, evaluate, exponentiate
 
-STEP_VOXELS = 0.25
-"""How far a parameter in millimetres may move in one step, in voxels of the level."""
-
-_AUTO_LEAST_VOXELS = 4
-_LEAST_VOXELS, _MOST_SIDES = 0.5, 100  # a spacing beyond these is a slip of the unit
 _MAX_COEFFICIENTS = 200_000_000
 _ALIGNED_CELLS = 1e-4
-
-
-@component
-class BSpline:
-    """Each frame has its own displacement at each point of a lattice."""
-
-    spacing_mm: float | Literal["auto", "voxel"] = option(
-        default="auto",
-        above=0,
-        help='Between control points. "auto" cuts the longest side into `cells`, of at least '
-        f'{_AUTO_LEAST_VOXELS} voxels; "voxel" puts one on each voxel.',
-    )
-    cells: int = option(default=32, at_least=1, help='Along the longest side, where the spacing is "auto".')
-
-    def check(self, series: Series) -> None:
-        grid = series.grid
-        least_mm, most_mm = _LEAST_VOXELS * grid.spacing[list(grid.axes)].min(), _MOST_SIDES * grid.extent.max()
-        if not isinstance(self.spacing_mm, str) and not least_mm <= self.spacing_mm <= most_mm:
-            raise InputError(
-                f"spacing_mm = {self.spacing_mm:g} does not suit these images: "
-                f"a B-spline needs between {least_mm:.3g} and {most_mm:.0f} mm here"
-            )
-
-    def step_size(self, voxel_mm: float) -> float:
-        return STEP_VOXELS * voxel_mm
-
-    def build(self, domain: Domain) -> SplineField:
-        return SplineField(self, domain)
-
-    def coarsened(self, factor: int, domain: Domain) -> BSpline:
-        """The same model on a lattice that is `factor` times as coarse."""
-        return cast(BSpline, attrs.evolve(cast(Any, self), spacing_mm=factor * self._spacing_mm(domain.grid)))
-
-    def lattice(self, grid: Grid) -> Grid:
-        """The control points. One lies at the grid's centre, so that lattices of doubled spacing nest."""
-        if self.spacing_mm == "voxel":
-            return grid
-        spacing, axes = self._spacing_mm(grid), list(grid.axes)
-        shape, affine = np.ones(3), grid.affine.copy()
-        shape[axes] = SplineLattice.nesting(grid.extent.tolist(), spacing).sizes
-        affine[:3, axes] = spacing * grid.basis.T
-        affine[:3, 3] = grid.centre - affine[:3, :3] @ (shape - 1) / 2
-        return Grid(shape, affine)
-
-    def _spacing_mm(self, grid: Grid) -> float:
-        voxel_mm = float(grid.spacing[list(grid.axes)].min())
-        if self.spacing_mm == "auto":
-            return max(float(grid.extent.max()) / self.cells, _AUTO_LEAST_VOXELS * voxel_mm)
-        return voxel_mm if self.spacing_mm == "voxel" else self.spacing_mm
-
-
-@component
-class BSplineVelocity(BSpline):
-    """Each frame has its own stationary velocity, whose flow is invertible as long as the lattice resolves it."""
-
-    has_velocity: ClassVar[bool] = True
-
-    squarings: int = option(default=6, at_least=0, at_most=16, help="The flow is taken in 2^squarings steps.")
-
-    def build(self, domain: Domain) -> VelocityField:
-        return VelocityField(self, domain)
 
 
 class SplineField(Field):
@@ -127,12 +60,15 @@ class SplineField(Field):
             return super().map_grid(grid, frames)
         matrices = [
             basis_matrix(torch.arange(grid.shape[axis]).double() * steps[axis] + to_lattice[axis, 3], size)
-            for axis, size in zip(self.lattice.axes, self.sizes, strict=True)
+            for axis, size in enumerate(self.lattice.shape)
         ]
-        local = filtered(self.displacement_coefficients(frames), [matrix.to(self.basis) for matrix in matrices])
-        shape = [size if axis in self.lattice.axes else 1 for axis, size in enumerate(grid.shape)]
-        world: Tensor = self.displace(local.new_zeros(3), local.flatten(2).mT, frames).unflatten(1, shape)
-        return world + torch.as_tensor(grid.points()).to(world)
+        local = self.displacement_coefficients(frames).flatten(2).mT
+        vectors = self.displace(local.new_zeros(3), local, frames).unflatten(1, self.lattice.shape)
+        world = filtered(vectors, [matrix.to(local) for matrix in (*matrices, torch.eye(3))])
+        # The voxels' own positions are added a plane at a time, as all of them would take longer than the spline.
+        plane = local.new_tensor(grid.crop(np.s_[:1, :, :]).points())
+        along = local.new_tensor(grid.affine[:3, 0]).expand_as(plane).contiguous()
+        return world.add_(plane).addcmul_(torch.arange(grid.shape[0]).to(local).view(-1, 1, 1, 1), along)
 
     def bending_energy(self, frames: Tensor) -> Tensor:
         """The spline's mean squared second derivatives, in 1/mm², integrated exactly over the lattice."""

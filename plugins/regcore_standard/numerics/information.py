@@ -1,6 +1,11 @@
 """What one image's intensities say of another's, from their joint histogram."""
 
-from torch import Tensor
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def joint_histogram(first: Tensor, second: Tensor, bins: int, weights: Tensor | None = None) -> Tensor:

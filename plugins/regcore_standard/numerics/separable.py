@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 _REACH_SIGMAS = 5  # beyond it a Gaussian is under 4e-6 of its peak
-_ROWS_PER_BLOCK = 128
+_ROWS_PER_BLOCK = 32
 
 
 def centred(count: int, gap_mm: float, device: torch.device) -> Tensor:
@@ -53,14 +53,16 @@ def pyramid_level(
     """
     for axis in range(-len(spacing_mm), 0):
         size, spacing, sigma, gap = images.shape[axis], spacing_mm[axis], sigmas_mm[axis], gaps_mm[axis]
-        known, blocks = centred(size, spacing, images.device), []
+        known = centred(size, spacing, images.device)
+        places = centred(round((size - 1) * spacing / gap) + 1, gap, images.device)
         reach = _REACH_SIGMAS * sigma + max(gap, spacing)
+        means = images.new_empty(*images.shape[:axis], len(places), *images.shape[axis:][1:])
         # Block by block, so that the cost of a long axis does not grow with its square.
-        for at in centred(round((size - 1) * spacing / gap) + 1, gap, images.device).split(_ROWS_PER_BLOCK):
+        for at, block in zip(places.split(_ROWS_PER_BLOCK), means.split(_ROWS_PER_BLOCK, axis), strict=True):
             first, last = torch.searchsorted(known, torch.stack([at[0] - reach, at[-1] + reach])).tolist()
             matrix = gaussian_matrix(at, known[first:last], sigma)
-            blocks.append(_along(images.narrow(axis, first, last - first), axis, matrix))
-        images = torch.cat(blocks, dim=axis) if len(blocks) > 1 else blocks[0]
+            block.copy_(_along(images.narrow(axis, first, last - first), axis, matrix))
+        images = means
     return images
 
 

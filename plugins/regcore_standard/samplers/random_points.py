@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import numpy as np
-import torch
-from torch import Tensor
+from regcore import InputError, component, option, suggest
 
-from regcore import Array, Context, Grid, InputError, Series, component, option, suggest
-from regcore_standard.numerics.boxes import bounding_box
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regcore import Array, Context, Grid, Series
 
 MAX_POINTS = 1_000_000
 
@@ -41,6 +42,8 @@ class NearLabels:
             return random_points(grid, None, self.points, context)
         from scipy.ndimage import distance_transform_edt
 
+        from regcore_standard.numerics.boxes import bounding_box
+
         box = bounding_box(mask, self.within_mm / grid.spacing)
         near = distance_transform_edt(~mask[box], sampling=grid.spacing) <= self.within_mm
         return random_points(grid.crop(box), near, self.points, context)
@@ -57,6 +60,9 @@ def check_mask_name(series: Series, name: str | None) -> None:
 
 def random_points(grid: Grid, mask: Array | None, count: int, context: Context) -> Callable[[], Tensor]:
     """A function that draws (count, 3) world points, evenly over the voxels of a mask or of the whole grid."""
+    import numpy as np
+    import torch
+
     affine = torch.tensor(grid.affine, dtype=torch.float32)
     last = torch.tensor(grid.shape, dtype=torch.float32) - 1
     voxels = None if mask is None else torch.from_numpy(np.argwhere(mask).astype(np.float32))

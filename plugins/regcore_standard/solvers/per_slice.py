@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import TYPE_CHECKING
 
-from regcore import (
-    Context,
-    Domain,
-    InputError,
-    Series,
-    Slicewise,
-    Solver,
-    Transform,
-    component,
-    compose,
-    option,
-    warped,
-)
-from regcore_standard.models.linear import Translation
+from regcore import InputError, Solver, component, option
+from regcore_standard.models.families import Translation
+
+if TYPE_CHECKING:
+    from regcore import Context, Series, Transform
 
 
 @component
@@ -34,6 +25,8 @@ class PerSlice:
             raise InputError("registering slice by slice needs every frame on one grid, and these differ")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        from regcore import Domain, Slicewise, warped
+
         grid = series.grid
         if grid.ndim < 3:
             return self._run_stages(series, earlier, context)
@@ -41,7 +34,7 @@ class PerSlice:
         transforms: list[Transform] = []
         for index in context.steps(grid.shape[grid.slice_axis], "slices"):
             one = series.crop(grid.slice_box(index))
-            if np.ptp(one.frames[one.reference]) == 0:
+            if one.frames[one.reference].min() == one.frames[one.reference].max():
                 context.note(f"Slice {index} is blank in the reference frame, so it was left in place.")
                 transforms.append(Translation().build(Domain.of(one)))
             else:
@@ -49,6 +42,8 @@ class PerSlice:
         return Slicewise(grid, transforms)
 
     def _run_stages(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        from regcore import compose
+
         own = None
         for solver in self.stages.values():
             found = solver.solve(series, earlier if own is None else compose(own, earlier), context)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import torch
@@ -13,8 +12,7 @@ from torch import Tensor
 from regcore import Array, Grid, InputError, Series
 from regcore_standard.numerics.sampling import interpolate
 from regcore_standard.numerics.separable import pyramid_level
-
-Scaling = Literal["series", "frame"]
+from regcore_standard.solvers.optimiser import Scaling
 
 _OUTLIERS_PERCENT = 0.1
 _VOXELS_FOR_RANGE = 2**18
@@ -68,10 +66,10 @@ class Level:
         self._full_grids = series.grids
         self._images, self._grids = [], []
         for frame, grid, (low, high) in zip(series.frames, series.grids, ranges.tolist(), strict=True):
-            image = torch.from_numpy(frame.clip(low, high)).to(device).sub_(low).div_(high - low)
+            image = torch.from_numpy(frame.clip(low, high)).to(device)
             if factor > 1:
                 image, grid = _shrunk(image, grid, self.voxel_mm)
-            self._images.append(image.squeeze()[None])
+            self._images.append(image.sub_(low).div_(high - low).squeeze()[None])
             self._grids.append(grid)
         batched = series.shares_grid and self._images[0].numel() <= _BATCHED_VOXELS
         self._stack = torch.stack(self._images) if batched else None
@@ -114,15 +112,19 @@ def lands_in(grid: Grid, points: Tensor) -> Tensor:
     """Whether (..., 3) points lie within a grid's voxels. A slice has no thickness to leave."""
     axes = list(grid.axes)
     to_unit = points.new_tensor((grid.inverse[axes] + [0, 0, 0, 0.5]) * 2 / np.array(grid.shape)[axes, None])
-    return (points @ to_unit[:, :3].T + (to_unit[:, 3] - 1)).abs().amax(dim=-1) <= 1
+    unit = torch.addmm(to_unit[:, 3:] - 1, to_unit[:, :3], points.reshape(-1, 3).T)
+    return unit.abs_().amax(dim=0).view(points.shape[:-1]) <= 1
 
 
 def _shrunk(image: Tensor, grid: Grid, voxel_mm: float) -> tuple[Tensor, Grid]:
     """Blurred by a Gaussian of half the new voxel, and thinned to no more than the blur allows."""
     strides = np.minimum(voxel_mm / 2 / grid.spacing + 1e-3, np.array(grid.shape) / _LEAST_SAMPLES).astype(int).clip(1)
-    spacing_mm, gaps_mm = (sizes[list(grid.axes)].tolist() for sizes in (grid.spacing, strides * grid.spacing))
-    image = pyramid_level(image.squeeze(), spacing_mm, [voxel_mm / 2] * grid.ndim, gaps_mm)
+    axes, image = list(grid.axes), image.squeeze()
+    order = sorted(range(grid.ndim), key=image.stride, reverse=True)  # as in memory, which spares a copy
+    spacing_mm, gaps_mm = (sizes[axes][order].tolist() for sizes in (grid.spacing, strides * grid.spacing))
+    image = pyramid_level(image.permute(order), spacing_mm, [voxel_mm / 2] * grid.ndim, gaps_mm)
+    image = image.permute(np.argsort(order).tolist())
     shape, affine = np.ones(3, int), grid.affine * [*strides, 1]
-    shape[list(grid.axes)] = image.shape
+    shape[axes] = image.shape
     affine[:3, 3] = grid.centre - affine[:3, :3] @ (shape - 1) / 2
     return image.view(*shape), Grid(shape, affine)
