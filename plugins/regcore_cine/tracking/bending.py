@@ -31,32 +31,34 @@ class FreeContractionBending:
         modes: int,
         one_descent: bool = True,
     ) -> None:
-        tilt = _TILT_PER_MM2 * basis.mass * basis.slopes[..., -2:].sum(dim=-1)
+        tilt = _TILT_PER_MM2 * basis.mass * basis.slopes[-2:].sum(dim=0)
         within = within_mm2 * basis.bending
         weights = [across_mm2 * (basis.bending + tilt), within, within]
-        self.weights = torch.stack(weights[basis.flat_axes :], dim=-1)[..., None]
-        """(Z, X, Y, D, 1)."""
-        self.restraint = self.weights.new_zeros(*self.weights.shape[:4], modes)
-        """(Z, X, Y, D, K) weights of the squared motion through the slices, in all modes but the first."""
+        self.weights = torch.stack(weights[basis.flat_axes :])
+        """(D, Z, X, Y)."""
+        self.restraint = self.weights.new_zeros(modes, *self.weights.shape)
+        """(K, D, Z, X, Y) weights of the squared motion through the slices, in all modes but the first."""
         if region.grid.ndim == 3 and one_descent:
-            self.restraint[..., 0, 1:] = _LESSER_MODES * basis.mass[..., None]
+            self.restraint[1:, 0] = _LESSER_MODES * basis.mass
         self.contractions = _contractions(region, basis)
-        """(Z, X, Y, D, M) amplitudes."""
-        self._free = orthonormal(self.contractions, self.weights).flatten(0, 3)
+        """(M, D, Z, X, Y) amplitudes."""
+        self._free = orthonormal(self.contractions, self.weights)
+        self._weighted_free = self._free * self.weights.flatten()
+        self._roots = (self.weights + self.restraint).sqrt().flatten(1)
 
     def __call__(self, amplitudes: Tensor) -> Tensor:
-        """The energy of (Z, X, Y, D, K) amplitudes."""
-        shares = self._free.T @ (self.weights * amplitudes).flatten(0, 3)
-        rest = amplitudes - (self._free @ shares).view_as(amplitudes)
-        return ((self.weights + self.restraint) * rest.square()).sum()
+        """The energy of (K, D, Z, X, Y) amplitudes."""
+        flat = amplitudes.flatten(1)
+        rest = self._roots * torch.addmm(flat, flat @ self._weighted_free.T, self._free, alpha=-1)
+        return rest.square().sum()
 
 
 def orthonormal(fields: Tensor, weights: Tensor) -> Tensor:
-    """Mixes of (Z, X, Y, D, M) fields that are orthonormal under weights; fewer, if some repeat others."""
-    flat = fields.flatten(0, 3).double()
-    values, vectors = torch.linalg.eigh(flat.T @ (weights * fields).flatten(0, 3).double())
+    """(M, D·Z·X·Y) mixes of (M, D, Z, X, Y) fields that are orthonormal under weights; fewer, if some repeat others."""
+    flat = fields.flatten(1).double()
+    values, vectors = torch.linalg.eigh(flat @ (weights * fields).flatten(1).double().T)
     kept = values > 1e-6 * values.max().clamp(min=1e-24)
-    return torch.unflatten(flat @ (vectors[:, kept] / values[kept].sqrt()), 0, fields.shape[:4]).float()
+    return torch.as_tensor((vectors[:, kept] / values[kept].sqrt()).T @ flat).float()
 
 
 def _contractions(region: Region, basis: Eigenbasis) -> Tensor:

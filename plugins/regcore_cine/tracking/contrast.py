@@ -1,6 +1,6 @@
 """What is matched, and how much each voxel counts.
 
-Unknowns through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
+Motion through thick slices leaves faint traces, which a change of brightness or a still neighbour can outweigh.
 So it is sought in other images than motion within the slices.
 """
 

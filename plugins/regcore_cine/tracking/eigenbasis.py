@@ -6,15 +6,18 @@ There, bending energy is a weighted sum of squares, and a coarse fit is one that
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from regcore_standard.numerics.separable import expand
+from regcore_cine.tracking.sample_points import SamplePoints
+from regcore_cine.tracking.sparse import SparseMatrix
+from regcore_standard.numerics.separable import filtered
 from regcore_standard.numerics.splines import SplineLattice
 
 _FEWEST_WAVES = 3
+_SUPPORT = 4  # control points, of a cubic spline
 
 
 class Eigenbasis:
@@ -43,25 +46,47 @@ class Eigenbasis:
         """(Z, X, Y): the integral of each unit wave's squared second derivatives."""
         self.mass = cell * gains[0] * gains[1] * gains[2]
         """(Z, X, Y): about the integral of its square."""
-        self.slopes = torch.stack(torch.broadcast_tensors(*slopes)[self.flat_axes :], dim=-1)
-        """(Z, X, Y, D): its squared wave numbers."""
-
-    def matrices(self, positions: Sequence[Tensor], derivative: int | None = None) -> list[Tensor]:
-        """For `expand`: amplitudes to values on a raster, or to their derivative along one of the lattice's axes."""
-        return [
-            waves if axis < 0 else self.lattice.matrix(axis, at, int(axis == derivative)) @ waves
-            for axis, (at, waves) in enumerate(zip(positions, self.waves, strict=True), start=-self.flat_axes)
-        ]
+        self.slopes = torch.stack(torch.broadcast_tensors(*slopes)[self.flat_axes :])
+        """(D, Z, X, Y): its squared wave numbers."""
 
     def amplitudes(self, coefficients: Tensor) -> Tensor:
-        """The (Z, X, Y, D, K) amplitudes nearest to (K, D, *lattice) coefficients."""
-        values = coefficients.movedim((0, 1), (-1, -2)).reshape(*map(len, self.waves), -1)
-        return expand(values, [waves.T for waves in self.waves]).view(*self.mass.shape, -1, len(coefficients))
+        """The (K, D, Z, X, Y) amplitudes nearest to (K, D, *lattice) coefficients."""
+        return filtered(coefficients[:, :, None] if self.flat_axes else coefficients, [each.T for each in self.waves])
 
-    def coefficients(self, amplitudes: Tensor) -> Tensor:
-        """The (K, D, *lattice) coefficients of (Z, X, Y, D, K) amplitudes."""
-        values = expand(amplitudes.flatten(3), self.waves).reshape(*self.lattice.sizes, *amplitudes.shape[3:])
-        return values.movedim((-1, -2), (0, 1))
+    def planes(self, amplitudes: Tensor) -> Tensor:
+        """(X·Y·K·D, Z) control points within the slices, for each wave across them."""
+        # Each product takes the last axis to the front, so that it is one large product and needs no copy.
+        for waves in self.waves[:0:-1]:
+            amplitudes = waves @ amplitudes.reshape(-1, waves.shape[1]).T
+        return amplitudes.view(-1, self.waves[0].shape[1])
+
+    def coefficients(self, planes: Tensor) -> Tensor:
+        """(K, D, *lattice)."""
+        sizes = self.lattice.sizes
+        return (self.waves[0] @ planes.T).view(*sizes, -1, len(sizes)).movedim((-2, -1), (0, 1))
+
+    def at(self, points: SamplePoints, derivatives: Sequence[int | None]) -> Callable[[Tensor], Tensor]:
+        """From `planes` to (N, derivatives·K·D) values at the points. Each is along a lattice's axis, or none."""
+        raster = torch.unravel_index(points.kept, [len(along) for along in points.positions])
+        across = self.waves[0]
+        if not self.flat_axes:
+            orders = range(1 + (0 in derivatives))
+            across = torch.cat([self.lattice.matrix(0, points.positions[0], order) for order in orders]) @ across
+        columns, weights = [], []
+        for derivative in derivatives:
+            place = raster[0][:, None] + len(points.positions[0]) * (derivative == 0 and not self.flat_axes)
+            weight = points.sizes.new_ones(place.shape)
+            for axis in (1, 2):
+                own = axis - self.flat_axes
+                matrix = self.lattice.matrix(own, points.positions[axis], int(own == derivative))
+                nodes = matrix.abs().topk(min(_SUPPORT, matrix.shape[1])).indices
+                place = (place[..., None] * matrix.shape[1] + nodes[raster[axis], None]).flatten(1)
+                weight = (weight[..., None] * matrix.gather(1, nodes)[raster[axis], None]).flatten(1)
+            columns.append(place)
+            weights.append(weight)
+        width = len(across) * math.prod(self.lattice.sizes[-2:])
+        spline = SparseMatrix(torch.stack(columns, 1).flatten(0, 1), torch.stack(weights, 1).flatten(0, 1), width)
+        return lambda planes: (spline @ (across @ planes.T).view(width, -1)).view(len(points.kept), -1)
 
 
 def _eigenvectors(size: int) -> Tensor:

@@ -5,7 +5,7 @@ Any model can be fitted through its own parameters. `motion-modes` has a faster 
 
 from __future__ import annotations
 
-from functools import cache
+from functools import lru_cache
 from typing import Protocol
 
 import attrs
@@ -20,7 +20,6 @@ from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import FitLevel
 from regcore_cine.tracking.temporal_basis import key_frames, principal_basis, whitened
-from regcore_standard.numerics.separable import expand
 from regcore_standard.regularizers.bending import Bending
 
 # Rough curvatures of the objective, per unit of volume: of the match per mm² moved, and of the wall's volume.
@@ -107,59 +106,61 @@ class ModeMotion:
         basis, sizes = principal_basis(before.products, model.modes + level.extra_modes, region.reference)
         self.frames = key_frames(basis, sizes, level.frames, region.reference, level.peaks)
         self.field.courses = self._basis = whitened(basis, self.frames)
-        self._mixing = torch.kron(torch.eye(region.grid.ndim, device=device), self._basis[self.frames].contiguous())
-        self._to_world = torch.kron(self.field.basis.contiguous(), self.field.basis.contiguous()).T
+        shares, axes = self._basis[self.frames], self.field.basis
+        self._mixing = torch.einsum("fk,ad->afkd", shares, torch.eye(len(axes)).to(axes)).flatten(2).flatten(0, 1)
+        self._to_world = torch.einsum("fk,di,ej->ijfekd", shares, axes, axes).flatten(3).flatten(0, 2)
+        self._identity = torch.eye(3).to(axes).flatten().repeat_interleave(len(self.frames))[:, None]
         lattice = self.field.lattice
         lattice = attrs.evolve(lattice, spacing_mm=tuple(gap / region.scale for gap in lattice.spacing_mm))
         self._waves = waves = Eigenbasis(lattice, level.shortest_wave_mm, device)
-        self._matrices = cache(lambda points, derivative: waves.matrices(points.positions, derivative))
+        self._at = lru_cache(maxsize=2)(waves.at)  # the points that are matched, and the regularizers'
         self._start = waves.amplitudes(
             torch.tensordot(torch.linalg.pinv(self._basis) @ before.basis, before.coefficients, 1)
         )
-        self._bending = FreeContractionBending(region, waves, *bending_mm2, self._start.shape[-1], level.one_descent)
+        self._bending = FreeContractionBending(region, waves, *bending_mm2, len(self._start), level.one_descent)
         self._gains, self._contractions = _preconditioner(region, waves, self._bending, level)
-        contractions = self._start.new_zeros(self._contractions.shape[1], self._start.shape[-1])
+        contractions = self._start.new_zeros(len(self._start), len(self._contractions))
         self.parameters = [torch.zeros_like(self._start).requires_grad_(), contractions.requires_grad_()]
         self.update()
 
     def update(self) -> None:
         waves, contractions = self.parameters
-        contracted = self._start + (self._contractions @ contractions).view_as(self._start)
+        contracted = torch.addmm(self._start.flatten(1), contractions, self._contractions).view_as(self._start)
         self._amplitudes = torch.addcmul(contracted, self._gains, waves)
-        self.field.coefficients = self._scale * self._waves.coefficients(self._amplitudes)
+        self._planes = self._waves.planes(self._amplitudes)
+        self.field.coefficients = self._scale * self._waves.coefficients(self._planes)
 
-    def displacement(self, points: SamplePoints, derivative: int | None = None) -> Tensor:
-        modes = expand(self._amplitudes.flatten(3), self._matrices(points, derivative)).index_select(0, points.kept)
-        return (self._mixing @ modes.T).view(-1, len(self.frames), len(points.kept))
+    def displacement(self, points: SamplePoints) -> Tensor:
+        modes = self._at(points, (None,))(self._planes)
+        return (self._mixing @ modes.T).view(-1, len(self.frames), len(modes))
 
     def jacobians(self, points: SamplePoints) -> Tensor:
-        gradient = torch.stack([self.displacement(points, axis) for axis in range(len(points.local))], dim=1)
-        identity = torch.eye(3).to(gradient).view(9, 1)
+        slopes = self._at(points, range(len(points.local)))(self._planes)
         # The matrices' axes stay first in memory, so that arithmetic on one entry is vectorised.
-        in_world = torch.addmm(identity, self._to_world, gradient.flatten(0, 1).flatten(1))
-        return in_world.view(3, 3, *gradient.shape[2:]).movedim((0, 1), (2, 3))
+        in_world = torch.addmm(self._identity, self._to_world, slopes.T)
+        return in_world.view(3, 3, len(self.frames), -1).movedim((0, 1), (2, 3))
 
     def bending(self, step: Step) -> Tensor:
         return self._bending(self._amplitudes)
 
     def modes(self) -> Modes:
-        flat = self._amplitudes.detach().flatten(0, 3)
-        products = self._basis @ (flat.T @ flat) @ self._basis.T
-        return Modes(self._waves.coefficients(self._amplitudes.detach()), self._basis, products)
+        flat = self._amplitudes.detach().flatten(1)
+        products = self._basis @ (flat @ flat.T) @ self._basis.T
+        return Modes(self._waves.coefficients(self._planes.detach()), self._basis, products)
 
 
 def _preconditioner(
     region: Region, waves: Eigenbasis, bending: FreeContractionBending, level: FitLevel
 ) -> tuple[Tensor, Tensor]:
-    """Each wave's (Z, X, Y, D, K) gain, and the (Z·X·Y·D, M) contractions, which bending does not slow."""
-    mass, slopes = waves.mass[..., None, None], waves.slopes[..., None]
+    """Each wave's (K, D, Z, X, Y) gain, and the (M, D·Z·X·Y) contractions, which bending does not slow."""
+    mass, slopes = waves.mass, waves.slopes
     wall = _WALL_CURVATURE * (level.stiffness if region.grid.ndim == 3 else _SLICE_STIFFNESS)
-    every_slope = slopes.sum(dim=3, keepdim=True)
+    every_slope = slopes.sum(dim=0)
     curvature = 2 * (bending.weights + bending.restraint) + mass * (
         _MATCH_CURVATURE + wall * (slopes + 0.3 * every_slope)
     )
     gains = (region.wall_size / curvature).sqrt()
     if region.grid.ndim == 3 and level.keeps_descent:
-        gains[..., 0, :] = 0
+        gains[:, 0] = 0
     unbent = mass * (_MATCH_CURVATURE + 0.2 * wall * every_slope)
-    return gains, orthonormal(bending.contractions, unbent / region.wall_size).flatten(0, 3)
+    return gains, orthonormal(bending.contractions, unbent / region.wall_size)

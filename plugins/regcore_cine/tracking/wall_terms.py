@@ -12,7 +12,7 @@ from regcore import Array, Context, Grid, Penalty, Series, Step, component, opti
 from regcore_heart.size import heart_scale
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.separable import blurred
-from regcore_standard.regularizers.at_points import AtPoints
+from regcore_standard.regularizers.at_points import AtPoints, no_penalty
 
 _NORMAL_BLUR_MM = 4.0  # for an adult
 
@@ -46,7 +46,7 @@ class EvenStretch:
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         if series.grid.ndim == 3:
-            return _nothing
+            return no_penalty
         plane = torch.tensor(series.grid.normal, dtype=torch.float32, device=context.device)[:, None, None]
 
         def unevenness(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
@@ -65,15 +65,11 @@ def enclosed(wall: Array, grid: Grid) -> Array:
     return inside
 
 
-def _nothing(step: Step) -> Tensor:
-    return 0 * step.jacobians[0, 0, 0, 0]
-
-
 def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:
     """A term of (3, 3, F, N) deformation gradients, the (N,) share of wall, and (3, 1, N) normals."""
     wall, cavity = series.mask("wall"), series.mask("cavity")
     if wall is None or not wall.any():
-        return _nothing
+        return no_penalty
     sigmas = _NORMAL_BLUR_MM * heart_scale(wall, series.grid) / series.grid.spacing
     box = bounding_box(wall, 3 * sigmas)
     grid, wall = series.grid.crop(box), wall[box]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from regcore import Array, Grid, sample
+from regcore import Array, Grid, Step, sample
 
 
 class AtPoints:
@@ -19,3 +19,8 @@ class AtPoints:
             self._points = points
             self._values = sample(self._maps, self._grid, points.expand(len(self._maps), -1, -1))
         return self._values
+
+
+def no_penalty(step: Step) -> Tensor:
+    """Of a regularizer that has nothing to hold in a series."""
+    return step.points.new_zeros((), requires_grad=True)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from regcore import Context, Penalty, Series, Step, component, option
 from regcore_standard.numerics.determinants import determinant
-from regcore_standard.regularizers.at_points import AtPoints
+from regcore_standard.regularizers.at_points import AtPoints, no_penalty
 from regcore_standard.samplers.random_points import check_mask_name
 
 _CORE = 1.5  # a power of the structure's share, so that its blurred edge does not stiffen what lies next to it
@@ -28,7 +28,7 @@ class Incompressibility:
     def prepare(self, series: Series, context: Context) -> Penalty:
         if (mask := series.mask(self.structure)) is None:
             context.note("Without labels, no structure was held to its volume.")
-            return lambda step: 0 * step.jacobians.sum()
+            return no_penalty
         shares = AtPoints(mask[None], series.grid, context.device)
 
         def penalty(step: Step) -> Tensor:

@@ -124,7 +124,7 @@ def test_shortening_and_contraction_do_not_count_as_bending():
     bending = FreeContractionBending(region, basis, 1.0, 1.0, 1)
     shortening = torch.zeros(1, 3, *basis.lattice.sizes)
     shortening[0, 0] = -0.2 * basis.knots[0][:, None, None]
-    contraction = bending.contractions[..., :1]
+    contraction = bending.contractions[:1]
     assert bending(contraction + basis.amplitudes(shortening)) < 1e-3 * (bending.weights * contraction.square()).sum()
 
 
