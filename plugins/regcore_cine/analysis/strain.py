@@ -1,31 +1,17 @@
-"""The analysis of cine images: from a tracked wall to strain, twist, volumes and their report."""
+"""The `strain` analysis's options."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-import attrs
 import numpy as np
 
-from regcore import Context, Findings, InputError, Registration, Series, Study, component, option
-from regcore_cine.analysis import long_axes, summary, wording
-from regcore_cine.analysis.checks import view_checks, wall_checks
-from regcore_cine.analysis.curves import curves_of, measured_directions
-from regcore_cine.analysis.deformation import wall_strain
-from regcore_cine.analysis.sections import Report
-from regcore_cine.analysis.study_sections import views_section
-from regcore_cine.analysis.unlabelled import unlabelled_findings
-from regcore_cine.views.layout import Layout, layout_of
-from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
+from regcore import InputError, Study, component, option
+from regcore_heart.wall import Level, SliceView, segments_of
 
-_HEADLINE = (
-    *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
-    *(summary.STACK_WARNING, "mapse_mm", "ejection_fraction_percent", "fractional_area_change_percent"),
-    *("end_diastolic_volume_ml", "end_systolic_volume_ml", "stroke_volume_ml", "mass_g"),
-    *("end_diastolic_volume_ml_m2", "mass_g_m2", "right_ventricle_free_wall_strain_percent"),
-    *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
-)
+if TYPE_CHECKING:
+    from regcore import Context, Findings, Registration, Series
 
 
 @component
@@ -36,89 +22,17 @@ class Strain:
     level: Level = option(default="mid", help="The third that one short-axis slice lies in, to number its segments.")
 
     def check(self, series: Series) -> None:
+        from regcore_cine.analysis.measuring import measured_wall
+
         if np.ptp(series.facts.get("bvalue", 0)) > 0:
             raise InputError("these frames have b-values, so they are diffusion images and no cine; use `dtcmr`")
-        if wall := self._wall(series):
+        if wall := measured_wall(self, series):
             segments_of(series, wall)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
         return self.analyse_study(study := Study.of(registration.series), {study.main: registration}, context)
 
     def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
-        """One result: the main series' measures, with what its long-axis views add."""
-        layout = layout_of(study)
-        for note in layout.notes:
-            context.note(note)
-        found = self._findings(study.main, registrations, layout, context)
-        for name in layout.apart:
-            found = _beside(found, self._findings(name, registrations, Layout(), context).of_series(name))
-        return found
+        from regcore_cine.analysis.measuring import analyse_study
 
-    def _findings(
-        self, name: str, registrations: Mapping[str, Registration], layout: Layout, context: Context
-    ) -> Findings:
-        registration, series = registrations[name], registrations[name].series
-        if (wall := self._wall(series)) is None:
-            context.note(
-                "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
-                "regcore analyze DIR --labels FILE measures this result as it is."
-            )
-            return unlabelled_findings(registration)
-        views = long_axes.measured_views(layout, registrations)
-        if (valve := long_axes.valve_of(views, series)) is not None:
-            context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
-        deformation = wall_strain(series, registration.transform, wall, valve)
-        for note in wording.notes_on(deformation, series, self.level, bool(layout.views)):
-            context.note(note)
-        curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
-        lengthwise = long_axes.longitudinal_curves(views, series, deformation)
-        curves = list({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
-        measures = summary.measures_of(deformation, curves)
-        measures |= summary.indexed(measures, series)
-        regional = summary.regional_of(measured_directions(curves), measures["regions"], thickness)
-        measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
-        tables, sections = summary.tables_of(deformation, curves, series.times_s), []
-        if views:
-            context.note(f"Long-axis views, by their planes: {', '.join(f'{v.name} is {v.view.kind}' for v in views)}.")
-            tables["breath_holds"] = long_axes.shift_table(layout, name)
-            measures |= long_axes.view_measures(views, lengthwise, deformation)
-            measures["largest_breath_hold_shift_mm"] = max(tables["breath_holds"]["shift_mm"])
-            sections.append(views_section(views, series, deformation, measures, layout.shifts))
-        headline, pooled = (
-            [name for name in _HEADLINE if name in measures],
-            summary.cycle_curves_of(deformation, curves),
-        )
-        maps, report = summary.maps_of(deformation, series.grid.shape), Report(series, deformation, curves)
-        return Findings(
-            measures=measures,
-            headline=headline,
-            checks=[
-                *wall_checks(deformation, registration),
-                *(check for v in views for check in view_checks(v.region, v.deformation, v.registration)),
-            ],
-            tables=tables,
-            maps=maps,
-            series_maps={v.name: summary.maps_of(v.deformation, v.view.series.grid.shape) for v in views},
-            sections=[*sections, *report.sections(measures, thickness, maps)],
-            regional=regional,
-            curves=pooled,
-            meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
-            methods=wording.methods_of(deformation, [v.view.kind for v in views]),
-            thumbnail=report.thumbnail(),
-        )
-
-    def _wall(self, series: Series) -> Wall | None:
-        """None without labels, or if a segmenter's are no ventricle. Only the user's can be bad input."""
-        try:
-            return wall_of(series, self.view, self.level) if series.labels else None
-        except InputError:
-            if series.labels and series.labels.automatic and self.view != "long-axis":
-                return None
-            raise
-
-
-def _beside(found: Findings, other: Findings) -> Findings:
-    both = {name: (getattr(found, name), getattr(other, name)) for name in attrs.fields_dict(Findings)}
-    joined: dict[str, Any] = {name: {**a, **b} for name, (a, b) in both.items() if isinstance(a, Mapping)}
-    joined |= {name: [*a, *b] for name, (a, b) in both.items() if isinstance(a, list | tuple)}
-    return attrs.evolve(found, **joined)
+        return analyse_study(self, study, registrations, context)

@@ -5,9 +5,12 @@ from regcore import Entry
 ENTRIES = [
     Entry("solver", "cine-tracker", f"{__name__}.solver:CineTracker", "Tracks the heart through all frames at once."),
     Entry(
-        "model", "motion-modes", f"{__name__}.field:MotionModes", "A few spline fields, each with its function of time."
+        "model",
+        "motion-modes",
+        f"{__name__}.models:MotionModes",
+        "A few spline fields, each with its function of time.",
     ),
-    Entry("model", "breath-hold-modes", f"{__name__}.breath_holds:BreathHoldModes", "A study's motion in one series."),
+    Entry("model", "breath-hold-modes", f"{__name__}.models:BreathHoldModes", "A study's motion in one series."),
     Entry("regularizer", "wall-shear", f"{__name__}.wall_terms:WallShear", "Shear across the ventricle's wall."),
     Entry("regularizer", "even-stretch", f"{__name__}.wall_terms:EvenStretch", "Uneven stretch along a slice's wall."),
 ]

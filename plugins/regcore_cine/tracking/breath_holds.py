@@ -1,4 +1,4 @@
-"""The `breath-hold-modes` model: one motion of the heart, as slices that each lie off their place see it."""
+"""The field of `breath-hold-modes`: one motion of the heart, as slices that each lie off their place see it."""
 
 from __future__ import annotations
 
@@ -6,25 +6,9 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Array, Box, Domain, Field, Grid, component, option
-from regcore_cine.tracking.field import ModeField, MotionModes, smooth_step
-
-
-@component
-class BreathHoldModes:
-    """φ(x) = x + P u(x + s(x)): the tissue's motion u, each slice's shift s, and for one slice its projection P.
-
-    `cine-tracker` sets s and P from a study. The deformation gradient is I + P ∇u, so shifts are no strain.
-    """
-
-    motion: MotionModes = option(factory=MotionModes, help="The tissue's motion.")
-    slices: int = option(default=1, at_least=1, help="How many slices have a shift.")
-
-    def build(self, domain: Domain) -> BreathHoldField:
-        return BreathHoldField(self, domain)
-
-    def step_size(self, voxel_mm: float) -> float:
-        return self.motion.step_size(voxel_mm)
+from regcore import Array, Box, Domain, Field, Grid
+from regcore_cine.tracking.field import ModeField, smooth_step
+from regcore_cine.tracking.models import BreathHoldModes, MotionModes
 
 
 class BreathHoldField(Field):

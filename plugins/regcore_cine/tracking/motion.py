@@ -15,7 +15,7 @@ from torch import Tensor
 from regcore import Context, Field, HasStepSize, Series, Step
 from regcore_cine.tracking.bending import FreeContractionBending, orthonormal
 from regcore_cine.tracking.eigenbasis import Eigenbasis
-from regcore_cine.tracking.field import MotionModes
+from regcore_cine.tracking.models import MotionModes
 from regcore_cine.tracking.region import Region
 from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.schedule import FitLevel

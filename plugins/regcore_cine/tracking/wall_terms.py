@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from regcore import Array, Context, Grid, Penalty, Series, Step, component, option
+from regcore import Array, Grid, Penalty, Series, Step, component, option
 from regcore_heart.size import heart_scale
 from regcore_standard.numerics.boxes import bounding_box
-from regcore_standard.numerics.separable import blurred
 from regcore_standard.regularizers.at_points import AtPoints, no_penalty
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regcore import Context
 
 _NORMAL_BLUR_MM = 4.0  # for an adult
 
@@ -47,10 +50,9 @@ class EvenStretch:
     def prepare(self, series: Series, context: Context) -> Penalty:
         if series.grid.ndim == 3:
             return no_penalty
-        plane = torch.tensor(series.grid.normal, dtype=torch.float32, device=context.device)[:, None, None]
 
         def unevenness(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
-            along = (gradients * torch.linalg.cross(plane, normals, dim=0)).sum(dim=1)
+            along = (gradients * normals.new_tensor(series.grid.normal)[:, None, None].cross(normals, dim=0)).sum(dim=1)
             return self.weight * step.variance((along.square().sum(dim=0) + 1e-6).sqrt(), wall)
 
         return _in_wall(series, context, unevenness)
@@ -67,6 +69,10 @@ def enclosed(wall: Array, grid: Grid) -> Array:
 
 def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:
     """A term of (3, 3, F, N) deformation gradients, the (N,) share of wall, and (3, 1, N) normals."""
+    import torch
+
+    from regcore_standard.numerics.separable import blurred
+
     wall, cavity = series.mask("wall"), series.mask("cavity")
     if wall is None or not wall.any():
         return no_penalty

@@ -1,11 +1,14 @@
 """The pseudo-Huber loss (Charbonnier et al. 1994), smooth enough for a quasi-Newton minimiser."""
 
-from typing import ClassVar
+from __future__ import annotations
 
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import component, option
 from regcore_standard.losses.weighting import weighted_mean
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @component

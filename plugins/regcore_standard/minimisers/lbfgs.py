@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import component, option
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, as Nocedal and Wright choose it
 _TRIES = 8
 _CONVERGED = 1e-7  # of the value: about float32's resolution
 
-_Pairs = deque[tuple[Tensor, Tensor, Tensor]]
+_Pairs = deque[tuple["Tensor", "Tensor", "Tensor"]]
 
 
 @component
@@ -29,6 +29,8 @@ class LBFGS:
     def steps(
         self, objective: Callable[[], Tensor], parameters: Sequence[Tensor], count: int, step_size: float
     ) -> Iterator[float]:
+        import torch
+
         def go_to(place: Tensor) -> None:
             for parameter, part in zip(parameters, place.split([p.numel() for p in parameters]), strict=True):
                 parameter.detach().copy_(part.view(parameter.shape))

@@ -1,17 +1,23 @@
 """Determinants of many small matrices."""
 
-from typing import TypeVar
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from torch import Tensor
 
-Matrices = TypeVar("Matrices", Tensor, np.ndarray)
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Matrices = TypeVar("Matrices", "Tensor", np.ndarray)
 
 
 def determinant(matrices: Matrices) -> Matrices:
     """Of (..., 3, 3) or (..., 2, 2) matrices, written out: many times faster than LAPACK, and smooth where it is 0."""
     rows = (
-        matrices.movedim((-2, -1), (0, 1)) if isinstance(matrices, Tensor) else np.moveaxis(matrices, (-2, -1), (0, 1))
+        np.moveaxis(matrices, (-2, -1), (0, 1))
+        if isinstance(matrices, np.ndarray)
+        else matrices.movedim((-2, -1), (0, 1))
     )
     if len(rows) == 2:
         (a, b), (c, d) = rows

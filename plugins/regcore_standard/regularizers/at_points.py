@@ -1,23 +1,30 @@
 """Maps that a regularizer reads at each step's points."""
 
-import torch
-from torch import Tensor
+from __future__ import annotations
 
-from regcore import Array, Grid, Step, sample
+from typing import TYPE_CHECKING
+
+import regcore
+from regcore import Array, Grid, Step
+
+if TYPE_CHECKING:
+    from torch import Tensor, device
 
 
 class AtPoints:
     """(C, X, Y, Z) maps on a grid, read again only when a solver has drawn other points."""
 
-    def __init__(self, maps: Array | Tensor, grid: Grid, device: torch.device) -> None:
+    def __init__(self, maps: Array | Tensor, grid: Grid, device: device) -> None:
+        import torch
+
         self._maps, self._grid = torch.as_tensor(maps).to(device, torch.float32), grid
-        self._points = self._values = torch.empty(0)
+        self._points = self._values = self._maps.new_empty(0)
 
     def __call__(self, points: Tensor) -> Tensor:
         """(C, N) values at (N, 3) points."""
         if points is not self._points:
             self._points = points
-            self._values = sample(self._maps, self._grid, points.expand(len(self._maps), -1, -1))
+            self._values = regcore.sample(self._maps, self._grid, points.expand(len(self._maps), -1, -1))
         return self._values
 
 

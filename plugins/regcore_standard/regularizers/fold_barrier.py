@@ -1,9 +1,16 @@
 """A barrier against folds."""
 
-from torch import Tensor
+from __future__ import annotations
 
-from regcore import Context, Penalty, Series, Step, component, option
+from typing import TYPE_CHECKING
+
+from regcore import Penalty, Series, Step, component, option
 from regcore_standard.numerics.determinants import determinant
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regcore import Context
 
 
 @component

@@ -1,10 +1,15 @@
 """A pull towards no motion, for models that have a velocity."""
 
-from typing import ClassVar
+from __future__ import annotations
 
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
-from regcore import Context, Penalty, Series, Step, component, option
+from regcore import Penalty, Series, Step, component, option
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from regcore import Context
 
 
 @component

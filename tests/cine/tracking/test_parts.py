@@ -12,7 +12,7 @@ from regcore.testing.examples import example_series
 from regcore_cine.tracking import schedule
 from regcore_cine.tracking.bending import FreeContractionBending
 from regcore_cine.tracking.eigenbasis import Eigenbasis
-from regcore_cine.tracking.field import MotionModes
+from regcore_cine.tracking.models import MotionModes
 from regcore_cine.tracking.motion import ModeMotion, Modes
 from regcore_cine.tracking.region import find_region
 from regcore_cine.tracking.sample_points import SamplePoints
