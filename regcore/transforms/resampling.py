@@ -85,7 +85,8 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
     for batch, start in product(moving.split(frames_per_batch), range(0, region.shape[2], thickness)):
         slab = np.s_[:, :, start : start + thickness]
         for frame, points in zip(batch.tolist(), transform.map_grid(region.crop(slab), batch), strict=True):
-            registered[frame][box][slab] = resample(series.frames[frame], series.grids[frame], points, interpolation)
+            values = resample(series.frames[frame], series.grids[frame], points.transpose(0, 2), interpolation)
+            registered[frame][box][slab] = values.T  # read and written in the order of memory
     return registered
 
 

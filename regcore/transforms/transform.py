@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from regcore.protocols import Model
 
 POINTS_PER_CHUNK = 2**18
+_SAME_SLICE = 1e-3  # in slices: how far a grid's planes may stray from those of a stack
 
 
 class Transform(nn.Module):
@@ -45,10 +47,15 @@ class Transform(nn.Module):
         return moved if training else moved.detach(), torch.stack(rows, dim=-2)
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
-        """(F, X, Y, Z, 3): where the voxel centres of a grid go."""
-        points = torch.as_tensor(grid.points().reshape(-1, 3), dtype=torch.float32, device=frames.device)
-        chunks = points.split(max(1, POINTS_PER_CHUNK // len(frames)))
-        return torch.cat([self(chunk, frames) for chunk in chunks], dim=1).reshape(-1, *grid.shape, 3)
+        """(F, X, Y, Z, 3): where the voxel centres of a grid go. It need not be contiguous."""
+        return self._map_voxels(torch.as_tensor(grid.points(), dtype=torch.float32, device=frames.device), frames)
+
+    def _map_voxels(self, points: Tensor, frames: Tensor) -> Tensor:
+        """Of (..., X, Y, Z, 3) points, in chunks. In memory the result is (F, 3, Z, Y, X), the order of an image."""
+        rows = points.transpose(-4, -2)
+        chunks = rows.flatten(-4, -2).split(max(1, POINTS_PER_CHUNK // len(frames)), dim=-2)
+        moved = torch.cat([self(chunk, frames).mT for chunk in chunks], dim=2)
+        return moved.view(len(frames), 3, *rows.shape[-4:-1]).permute(0, 4, 3, 2, 1)
 
     def support(self, grid: Grid) -> Box:
         """The box of a grid's voxels outside which this is the identity in every frame."""
@@ -141,9 +148,7 @@ class Composed(Transform):
         return moved, second @ first
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
-        between = self.inner.map_grid(grid, frames)
-        chunks = between.flatten(1, 3).split(max(1, POINTS_PER_CHUNK // len(frames)), dim=1)
-        return torch.cat([self.outer(chunk, frames) for chunk in chunks], dim=1).reshape(between.shape)
+        return self.outer._map_voxels(self.inner.map_grid(grid, frames), frames)
 
     def support(self, grid: Grid) -> Box:
         pairs = zip(self.inner.support(grid), self.outer.support(grid), strict=True)
@@ -174,10 +179,13 @@ class Slicewise(Transform):
         return moved
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
-        if not grid.matches(self.grid):
+        axis = self.grid.slice_axis
+        across = self.grid.inverse[axis] @ grid.affine
+        if np.abs(across[:3] - np.eye(3)[axis]) @ grid.shape > _SAME_SLICE or grid.slice_axis != axis:
             return super().map_grid(grid, frames)
+        nearest = np.rint(across[3] + np.arange(grid.shape[axis])).clip(0, len(self.slices) - 1).astype(int)
         parts = [
-            cast(Transform, part).map_grid(grid.crop(grid.slice_box(index)), frames)
-            for index, part in enumerate(self.slices)
+            cast(Transform, self.slices[own]).map_grid(grid.crop(grid.slice_box(index)), frames)
+            for index, own in enumerate(nearest.tolist())
         ]
-        return torch.cat(parts, dim=1 + grid.slice_axis)
+        return torch.cat(parts, dim=1 + axis)

@@ -37,7 +37,7 @@ def volume_change(transform: Transform, series: Series, frame: int) -> tuple[Arr
     """(X, Y, Z): J from the moved positions of each voxel's neighbours, and whether the voxel lands in the frame."""
     grid, axes = series.grid, list(series.grid.axes)
     volumes, covered = (np.empty(grid.shape, kind, order="F") for kind in (np.float32, bool))
-    cut = max(axes, key=lambda axis: grid.shape[axis])
+    cut = max(reversed(axes), key=lambda axis: grid.shape[axis])
     size = grid.shape[cut]
     thickness = max(2, _VOXELS_PER_SLAB * size // math.prod(grid.shape))
     for start in range(0, size, thickness):
@@ -45,8 +45,8 @@ def volume_change(transform: Transform, series: Series, frame: int) -> tuple[Arr
         slab = grid.crop(_along(cut, first, start + thickness + 1))
         moved = transform.map_grid(slab, torch.tensor([frame]))[0]
         own, place = _along(cut, start - first, start - first + thickness), _along(cut, start, start + thickness)
-        volumes[place] = _volume_ratios(moved, grid)[own].numpy()
-        covered[place] = lands_in(series.grids[frame], moved[own]).numpy()
+        volumes[place] = _volume_ratios(moved.numpy(), grid)[own]
+        covered[place] = lands_in(series.grids[frame], moved.transpose(0, 2)).numpy().T[own]
     return volumes, covered
 
 
@@ -89,11 +89,16 @@ def _along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
     return tuple(slice(start, stop) if index == axis else slice(None) for index in range(3))
 
 
-def _volume_ratios(moved: Tensor, grid: Grid) -> Tensor:
+def _volume_ratios(moved: Array, grid: Grid) -> Array:
     """J of (X, Y, Z, 3) moved voxel centres, by central differences."""
-    # All slabs' edges at once would not fit the processor's cache.
-    moved = moved.movedim(-1, 0).contiguous()
-    steps = moved.new_tensor(grid.affine[:3, :3].T)[..., None, None, None]
-    edges = [torch.gradient(moved, dim=1 + axis)[0] if axis in grid.axes else steps[axis] for axis in range(3)]
-    (a, b, c), (d, e, f), (g, h, i) = edges
-    return (a * (e * i - f * h) + b * (f * g - d * i) + c * (d * h - e * g)) / float(determinant(grid.affine[:3, :3]))
+    edges = np.empty((*moved.shape, 3), np.float32, order="F")  # each spans two voxels
+    for axis in range(3):
+        lines, edge = moved.swapaxes(0, axis), edges[..., axis].swapaxes(0, axis)
+        if axis in grid.axes:
+            np.subtract(lines[2:], lines[:-2], out=edge[1:-1])
+            edge[0], edge[-1] = 2 * (lines[1] - lines[0]), 2 * (lines[-1] - lines[-2])
+        else:
+            edge[:] = 2 * grid.affine[:3, axis]
+    unmoved = float(determinant(2 * grid.affine[:3, :3]))
+    # Plane by plane, so that the products stay in the processor's cache.
+    return np.array([determinant(plane).T / unmoved for plane in np.moveaxis(edges, 2, 0)]).T

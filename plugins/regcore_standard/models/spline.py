@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from regcore import Domain, Field, Grid, InputError
 from regcore_standard.models.families import BSpline as BSpline, BSplineVelocity as BSplineVelocity
-from regcore_standard.numerics.separable import filtered
+from regcore_standard.numerics.separable import filtered, filtered_along
 from regcore_standard.numerics.splines import SplineLattice, basis_matrix, evaluate, exponentiate
 
 _MAX_COEFFICIENTS = 200_000_000
@@ -58,17 +58,15 @@ class SplineField(Field):
         steps = np.diag(to_lattice)[:3]
         if (np.abs(to_lattice[:3, :3] - np.diag(steps)) @ (np.array(grid.shape) - 1)).max() > _ALIGNED_CELLS:
             return super().map_grid(grid, frames)
-        matrices = [
-            basis_matrix(torch.arange(grid.shape[axis]).double() * steps[axis] + to_lattice[axis, 3], size)
-            for axis, size in enumerate(self.lattice.shape)
-        ]
         local = self.displacement_coefficients(frames).flatten(2).mT
-        vectors = self.displace(local.new_zeros(3), local, frames).unflatten(1, self.lattice.shape)
-        world = filtered(vectors, [matrix.to(local) for matrix in (*matrices, torch.eye(3))])
+        world = self.displace(local.new_zeros(3), local, frames).unflatten(1, self.lattice.shape).permute(0, 4, 3, 2, 1)
+        for axis in np.argsort(np.array(grid.shape) / self.lattice.shape).tolist():  # a slab's thin axis first
+            cells = torch.arange(grid.shape[axis]).double() * steps[axis] + to_lattice[axis, 3]
+            world = filtered_along(world, -1 - axis, basis_matrix(cells, self.lattice.shape[axis]).to(local))
         # The voxels' own positions are added a plane at a time, as all of them would take longer than the spline.
-        plane = local.new_tensor(grid.crop(np.s_[:1, :, :]).points())
-        along = local.new_tensor(grid.affine[:3, 0]).expand_as(plane).contiguous()
-        return world.add_(plane).addcmul_(torch.arange(grid.shape[0]).to(local).view(-1, 1, 1, 1), along)
+        plane = local.new_tensor(grid.crop(np.s_[:, :, :1]).points().T.copy())
+        across = local.new_tensor(np.outer(grid.affine[:3, 2], range(grid.shape[2])))
+        return world.add_(plane).add_(across[..., None, None]).permute(0, 4, 3, 2, 1)
 
     def bending_energy(self, frames: Tensor) -> Tensor:
         """The spline's mean squared second derivatives, in 1/mm², integrated exactly over the lattice."""

@@ -34,7 +34,7 @@ def linear_matrix(at: Tensor, known: Tensor) -> Tensor:
 def filtered(images: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """Images with each of their last axes multiplied by its own (new, old) matrix."""
     for back, matrix in enumerate(reversed(matrices), 1):
-        images = _along(images, -back, matrix)
+        images = filtered_along(images, -back, matrix)
     return images
 
 
@@ -61,7 +61,7 @@ def pyramid_level(
         for at, block in zip(places.split(_ROWS_PER_BLOCK), means.split(_ROWS_PER_BLOCK, axis), strict=True):
             first, last = torch.searchsorted(known, torch.stack([at[0] - reach, at[-1] + reach])).tolist()
             matrix = gaussian_matrix(at, known[first:last], sigma)
-            block.copy_(_along(images.narrow(axis, first, last - first), axis, matrix))
+            block.copy_(filtered_along(images.narrow(axis, first, last - first), axis, matrix))
         images = means
     return images
 
@@ -73,8 +73,8 @@ def _blur_matrix(size: int, sigma: float, device: torch.device) -> Tensor:
         return gaussian_matrix(places, places, sigma)
 
 
-def _along(images: Tensor, axis: int, matrix: Tensor) -> Tensor:
-    """`axis` counts back from -1."""
+def filtered_along(images: Tensor, axis: int, matrix: Tensor) -> Tensor:
+    """Images with one axis, counted back from -1, multiplied by a (new, old) matrix."""
     if axis == -1:
         return images @ matrix.T
     return torch.unflatten(matrix @ images.flatten(axis + 1), -1, images.shape[axis + 1 :])

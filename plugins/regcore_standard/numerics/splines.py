@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import combinations_with_replacement
+from functools import lru_cache, reduce
 
 import attrs
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
-from regcore_standard.numerics.separable import centred, filtered
+from regcore_standard.numerics.packed import interpolate_packed
+from regcore_standard.numerics.separable import centred, filtered_along
 
 _POINTS_PER_CHUNK = 2**13  # the gathered coefficients stay in the processor's cache
 
@@ -83,14 +82,26 @@ class SplineLattice:
 
     def bending_energy(self, coefficients: Tensor) -> Tensor:
         """Σ (∂²uᵢ/∂xⱼ∂xₖ)² in 1/mm²: its exact mean over the lattice, and over F splines with (F, C, *sizes) mm."""
-        grams = _bending_grams(self, coefficients.dtype, coefficients.device)
-        terms = [(coefficients * filtered(coefficients, by_axis)).sum() for by_axis in grams]
-        return torch.stack(terms).sum() / len(coefficients)
+        by_order = {0: coefficients.detach()}  # the terms so far, summed by how often they have been differentiated
+        for axis, grams in enumerate(_bending_grams(self, coefficients.dtype, coefficients.device), -len(self.sizes)):
+            by_order = {
+                total: reduce(
+                    Tensor.add_,
+                    (filtered_along(part, axis, grams[total - n]) for n, part in by_order.items() if n <= total),
+                )
+                for total in ([2] if axis == -1 else range(3))
+            }
+        energy = 2 * (coefficients * by_order[2]).sum() / len(coefficients)
+        # The energy is cᵀKc with K symmetric, so its gradient is 2Kc, and nothing need go back through K.
+        return 2 * energy - energy.detach()
 
 
 @lru_cache(maxsize=8)
 def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.device) -> list[list[Tensor]]:
-    """For each second derivative, the Gram matrix of the basis along each axis, by Gauss–Legendre quadrature."""
+    """For each axis, the Gram matrices of the basis and its two derivatives, by Gauss–Legendre quadrature.
+
+    Each is divided by the factorial of its order, so that a mixed derivative counts twice as much as a pure one.
+    """
     nodes, weights = (torch.from_numpy(part) / 2 for part in np.polynomial.legendre.leggauss(4))
 
     def gram(axis: int, order: int) -> Tensor:
@@ -98,13 +109,9 @@ def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.dev
         cells = torch.arange(1, size - 2) if size > 3 else torch.arange(size - 1)
         rows = basis_matrix((cells[:, None] + 0.5 + nodes).flatten(), size, order) / lattice.spacing_mm[axis] ** order
         products: Tensor = rows.T * weights.repeat(len(cells)) @ rows
-        return (products / len(cells)).to(device, dtype)
+        return (products / (len(cells) * math.factorial(order))).to(device, dtype)
 
-    axes, terms = range(len(lattice.sizes)), []
-    for pair in combinations_with_replacement(axes, 2):
-        first, *rest = (gram(axis, pair.count(axis)) for axis in axes)
-        terms.append([first * len(set(pair)), *rest])  # a mixed derivative counts twice
-    return terms
+    return [[gram(axis, order) for order in range(3)] for axis in range(len(lattice.sizes))]
 
 
 def evaluate(coefficients: Tensor, positions: Tensor, *, gradient: bool = False) -> Tensor:
@@ -140,12 +147,8 @@ def exponentiate(velocity: Tensor, squarings: int) -> Tensor:
 
     Scaling and squaring (Arsigny et al. 2006), on the control points with linear interpolation.
     """
-    sizes = velocity.shape[2:]
-    # grid_sample wants [-1, 1] and the last axis first, so the squaring is done in those terms.
-    to_unit = velocity.new_tensor([2 / (size - 1) for size in sizes]).view(-1, *[1] * len(sizes))
-    axes = [torch.linspace(-1, 1, size).to(velocity) for size in sizes]
-    nodes = torch.stack(torch.meshgrid(*axes, indexing="ij")[::-1])
-    flow: Tensor = (velocity * (to_unit / 2**squarings)).flip(1)
+    nodes = torch.meshgrid(*(torch.arange(size).to(velocity) for size in velocity.shape[2:]), indexing="ij")
+    flow: Tensor = velocity.contiguous() / 2**squarings
     for _ in range(squarings):
-        flow = flow + grid_sample(flow, (nodes + flow).movedim(1, -1), padding_mode="border", align_corners=True)
-    return flow.flip(1) / to_unit
+        flow = flow + interpolate_packed(flow, [part + at for part, at in zip(flow.unbind(1), nodes, strict=True)])
+    return flow

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Grid, InputError, Series
-from regcore_standard.numerics.sampling import interpolate
+from regcore_standard.numerics.packed import interpolate_packed
 from regcore_standard.numerics.separable import pyramid_level
 from regcore_standard.solvers.optimiser import Scaling
 
@@ -105,7 +105,7 @@ def _read(images: Tensor, grid: Grid, matrices: Tensor, stencil: Tensor) -> Tens
         torch.addmm(to_index[3], rows, (to_index[:3, None, None] * stencil.T).flatten(0, 1)).view(len(images), -1)
         for to_index in stencil.new_tensor(grid.inverse[list(grid.axes)])
     ]
-    return interpolate(images, indices).view(*matrices.shape[:2], -1)
+    return interpolate_packed(images, indices).view(*matrices.shape[:2], -1)
 
 
 def lands_in(grid: Grid, points: Tensor) -> Tensor:
