@@ -43,27 +43,41 @@ def jacobians(transform: Transform, points: ArrayLike, frames: Sequence[int]) ->
 
 
 @torch.no_grad()
-def invert_points(transform: Transform, points: ArrayLike, frame: int) -> tuple[Array, Array]:
-    """The (N, 3) reference points that move to the given points of a frame, and how far each misses, in mm."""
-    solved = [_newton(transform, chunk, torch.tensor([frame])) for chunk in _chunks(points, 1)]
-    found, misses = (torch.cat(parts).numpy() for parts in zip(*solved, strict=True))
-    return found, misses
+def invert_points(
+    transform: Transform,
+    points: ArrayLike,
+    frame: int,
+    *,
+    start: ArrayLike | None = None,
+    within_mm: float = INVERSE_TOLERANCE_MM,
+) -> tuple[Array, Array]:
+    """The (N, 3) reference points that move to the given points of a frame, and how far each misses, in mm.
+
+    Newton's method improves each of the (N, 3) guesses `start`, by default the points, until it misses by `within_mm`.
+    """
+    targets, found = (torch.cat(list(_chunks(each, 1))) for each in (points, points if start is None else start))
+    which = torch.tensor([frame])
+    pairs = zip(found.split(POINTS_PER_CHUNK), targets.split(POINTS_PER_CHUNK), strict=True)
+    misses = torch.cat([(transform(guess, which)[0] - target).norm(dim=-1) for guess, target in pairs])
+    for some in torch.nonzero(misses > within_mm)[:, 0].split(POINTS_PER_CHUNK):
+        _newton(transform, which, targets, found, misses, some, within_mm)
+    return found.numpy(), misses.numpy()
 
 
-def _newton(transform: Transform, targets: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
-    guess = targets.clone()
-    miss = (transform(guess, frame)[0] - targets).norm(dim=-1)
-    damping = torch.ones_like(miss)
+def _newton(
+    transform: Transform, frame: Tensor, targets: Tensor, found: Tensor, misses: Tensor, some: Tensor, within_mm: float
+) -> None:
+    """Improve `found` and `misses` in place at the indices `some`, by steps that shorten where they do not help."""
+    damping = torch.ones(len(some))
     for _ in range(NEWTON_STEPS):
-        (unsolved,) = torch.nonzero(miss > INVERSE_TOLERANCE_MM, as_tuple=True)
-        if len(unsolved) == 0:
+        if len(some) == 0:
             break
-        moved, jacobian = transform.with_jacobian(guess[unsolved], frame)
-        step = torch.linalg.solve_ex(jacobian[0], moved[0] - targets[unsolved]).result.nan_to_num(0, 0, 0)
-        trial = guess[unsolved] - damping[unsolved, None] * step
-        trial_miss = (transform(trial, frame)[0] - targets[unsolved]).norm(dim=-1)
-        better = trial_miss < miss[unsolved]
-        guess[unsolved[better]] = trial[better]
-        miss[unsolved[better]] = trial_miss[better]
-        damping[unsolved] = (damping[unsolved] * torch.where(better, 2.0, 0.25)).clamp(max=1)
-    return guess, miss
+        guess, target, miss = (values.index_select(0, some) for values in (found, targets, misses))
+        moved, jacobian = transform.with_jacobian(guess, frame)
+        step = torch.linalg.solve_ex(jacobian[0], moved[0] - target).result.nan_to_num(0, 0, 0)
+        trial = guess - damping[:, None] * step
+        trial_miss = (transform(trial, frame)[0] - target).norm(dim=-1)
+        better = trial_miss < miss
+        found[some], misses[some] = trial.where(better[:, None], guess), trial_miss.where(better, miss)
+        unsolved = ~(trial_miss <= within_mm)
+        some, damping = some[unsolved], (damping * torch.where(better, 2.0, 0.25)).clamp(max=1)[unsolved]

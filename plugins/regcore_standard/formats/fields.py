@@ -9,7 +9,13 @@ import attrs
 import numpy as np
 
 from regcore import Array, Grid, Result, staged_file, write_nifti
-from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
+from regcore_standard.formats.mapping import (
+    centres,
+    inexact_notes,
+    moving_box,
+    positions_in_frame,
+    positions_in_reference,
+)
 from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
 from regcore_standard.formats.space import LPS
@@ -49,13 +55,17 @@ def export_fields(
     with ExitStack() as all_or_none, steps(len(files), "fields", progress) as frames:
         for frame, file in zip(frames, files, strict=True):
             grid = result.series.grids[frame] if inverse else result.series.grid
-            if inverse:
-                points, missed = positions_in_reference(result.transform, grid, frame)
-                inexact += missed
-            else:
-                points = positions_in_frame(result.transform, grid, frame)
-            # Transforms work in float32, so that only there is no motion exactly zero.
-            vectors = (points.astype(np.float32) - grid.points().astype(np.float32)) * LPS.astype(np.float32)
+            vectors = np.zeros((*grid.shape, 3), np.float32, order="F")  # NIfTI's order
+            if frame != result.series.reference:
+                box = moving_box(result.transform, grid)
+                region = grid.crop(box)
+                if inverse:
+                    points, missed = positions_in_reference(result.transform, region, frame)
+                    inexact += missed
+                else:
+                    points = positions_in_frame(result.transform, region, frame)
+                vectors[box] = points - centres(region)
+                vectors[box] *= LPS.astype(np.float32)
             _write_field(all_or_none.enter_context(staged_file(file)), vectors, grid)
     return Exported(files, inexact_notes(inexact))
 

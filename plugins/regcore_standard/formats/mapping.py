@@ -2,80 +2,79 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Grid, Transform, invert_points, move_points
-from regcore_standard.numerics.sampling import interpolate
+from regcore import Array, Box, Grid, Transform, invert_points
+from regcore_standard.numerics.separable import filtered
+from regcore_standard.numerics.splines import basis_matrix
 
 INVERTED_WITHIN_MM = 0.01
 
-_CORRECTIONS = 4  # what is left then needs Newton's method
-_FIXED_POINT_STEPS = 12
-_DAMPING = 0.85  # converges up to a stretch of 2 / 0.85
+_LEAST_THINNED_SIDE, _LEAST_THINNED_VOXELS = 8, 2**13  # below these, a coarser grid saves nothing
+
+
+def moving_box(transform: Transform, grid: Grid) -> Box:
+    """The voxels outside which nothing moves, in either direction: one at the least, so that they make a grid."""
+    box = transform.support(grid)
+    empty = any(len(range(size)[part]) == 0 for size, part in zip(grid.shape, box, strict=True))
+    return (slice(0, 1),) * 3 if empty else box
 
 
 @torch.no_grad()
 def positions_in_frame(transform: Transform, grid: Grid, frame: int) -> Array:
-    """(X, Y, Z, 3): where the reference frame's voxel centres lie in a frame."""
-    points, box = grid.points(), transform.support(grid)
-    if points[box].size:
-        points[box] = transform.map_grid(grid.crop(box), torch.tensor([frame]))[0].numpy()
+    """(X, Y, Z, 3) float32: where the reference frame's voxel centres lie in a frame."""
+    return transform.map_grid(grid, torch.tensor([frame]))[0].numpy()
+
+
+def positions_in_reference(transform: Transform, grid: Grid, frame: int) -> tuple[Array, int]:
+    """(X, Y, Z, 3) float32: where a frame's voxel centres lie in the reference; and how many are only approximate."""
+    found, misses = _inverted(transform, grid, frame)
+    (lost,) = np.nonzero(~(misses <= INVERTED_WITHIN_MM))
+    if len(lost):  # beside a fold, the neighbours' inverses mislead
+        again, still = invert_points(transform, centres(grid).reshape(-1, 3)[lost], frame, within_mm=INVERTED_WITHIN_MM)
+        closer = ~(misses[lost] <= still)
+        found[lost[closer]], misses[lost[closer]] = again[closer], still[closer]
+    return found.reshape(*grid.shape, 3), int(np.count_nonzero(~(misses <= INVERTED_WITHIN_MM)))
+
+
+def centres(grid: Grid) -> Array:
+    """`grid.points()` in float32, as transforms work, and several times as fast."""
+    plane, points = grid.crop(np.s_[:1, :, :]).points()[0], np.empty((*grid.shape, 3), np.float32)
+    step = np.tile(grid.affine[:3, 0], (*grid.shape[1:], 1))
+    for index, each in enumerate(points):
+        each[:] = plane + index * step
     return points
 
 
-@torch.no_grad()
-def positions_in_reference(transform: Transform, grid: Grid, frame: int) -> tuple[Array, int]:
-    """(X, Y, Z, 3): where a frame's voxel centres lie in the reference; and how many could only be approximated.
+def _inverted(transform: Transform, grid: Grid, frame: int) -> tuple[Array, Array]:
+    """`invert_points` of the voxel centres, from a spline through the inverse on a grid that is half as fine.
 
-    A transform is far quicker to evaluate on a grid than at scattered points. So its samples on a grid give a rough
-    inverse G, and x ← x + G(y) − G(φ(x)) corrects the points x that still miss their target y.
+    Most of those guesses need only be checked.
     """
-    points, box = grid.points(), transform.support(grid)
-    if points[box].size == 0:
-        return points, 0
-    region, frames = grid.crop(box), torch.tensor([frame])
-    targets = torch.from_numpy(points[box].reshape(-1, 3)).float()
-    found, unsolved = targets.clone(), torch.arange(len(targets))
-    if region.ndim > 1:
-        found = _rough_inverse(transform, region, targets, frames)
-        back = (found - targets).view(*region.shape, 3)
-        for _ in range(_CORRECTIONS):
-            moved = torch.from_numpy(move_points(transform, found[unsolved].numpy(), [frame])[0])
-            missing = ~((moved - targets[unsolved]).norm(dim=1) <= INVERTED_WITHIN_MM)
-            unsolved, moved = unsolved[missing], moved[missing].nan_to_num()
-            if len(unsolved) == 0:
-                break
-            found[unsolved] += targets[unsolved] + back.view(-1, 3)[unsolved] - moved - _at(back, region, moved)
-    misses = np.zeros(0)
-    if len(unsolved):
-        solved, misses = invert_points(transform, targets[unsolved].numpy(), frame)
-        found[unsolved] = torch.from_numpy(solved)
-    points[box] = found.view(*region.shape, 3).numpy()
-    return points, int(np.count_nonzero(~(misses <= INVERTED_WITHIN_MM)))
+    start = targets = centres(grid)
+    finest_mm = grid.spacing[list(grid.axes)].min(initial=np.inf)
+    thinned = (np.array(grid.shape) >= _LEAST_THINNED_SIDE) & (grid.spacing < 2 * finest_mm)
+    if thinned.any() and targets.size // 3 >= _LEAST_THINNED_VOXELS:
+        coarse = Grid(np.where(thinned, np.array(grid.shape) // 2 + 1, grid.shape), grid.affine * [*1 + thinned, 1])
+        back = _inverted(transform, coarse, frame)[0].reshape(*coarse.shape, 3) - centres(coarse)
+        matrices = [_refining(size, bool(halved)) for size, halved in zip(grid.shape, thinned, strict=True)]
+        start = targets + filtered(torch.from_numpy(back).movedim(-1, 0), matrices).movedim(0, -1).numpy()
+    return invert_points(transform, targets, frame, start=start, within_mm=INVERTED_WITHIN_MM)
 
 
-def _rough_inverse(transform: Transform, grid: Grid, targets: Tensor, frames: Tensor) -> Tensor:
-    """(N, 3) for the grid's own voxel centres y, by the fixed point x = y − u(x) of the interpolated displacement u."""
-    shifts = transform.map_grid(grid, frames)[0] - targets.view(*grid.shape, 3)
-    found = targets - shifts.reshape(-1, 3)
-    moving = torch.arange(len(targets))
-    for _ in range(_FIXED_POINT_STEPS):
-        current = found[moving]
-        step = targets[moving] - current - _at(shifts, grid, current)
-        found[moving] = current + _DAMPING * step
-        moving = moving[step.norm(dim=1) > INVERTED_WITHIN_MM]
-        if len(moving) == 0:
-            break
-    return found
-
-
-def _at(vectors: Tensor, grid: Grid, points: Tensor) -> Tensor:
-    """(X, Y, Z, 3) vectors at (N, 3) world points."""
-    to_index = points.new_tensor(grid.inverse[list(grid.axes)])
-    indices = torch.addmm(to_index[:, 3:], to_index[:, :3], points.T)
-    return interpolate(vectors.movedim(-1, 0).squeeze()[None], indices[:, None].unbind())[0].T
+@lru_cache(maxsize=32)
+def _refining(size: int, halved: bool) -> Tensor:
+    """The matrix that takes values at every other voxel of an axis to the cubic spline through them, at all."""
+    if not halved:
+        return torch.eye(size)
+    nodes = size // 2 + 1
+    between, at = (basis_matrix(places.double(), nodes) for places in (torch.arange(size) / 2, torch.arange(nodes)))
+    matrix = (between @ at.inverse()).float()
+    return matrix * (matrix.abs() > 1e-6)  # denormal numbers would slow every product
 
 
 def inexact_notes(voxels: int) -> tuple[str, ...]:

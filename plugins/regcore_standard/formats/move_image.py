@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -10,7 +11,13 @@ import numpy as np
 import torch
 
 from regcore import Array, Grid, InputError, Result, Series, check_size, read_image, resample, suggest, write_nifti
-from regcore_standard.formats.mapping import inexact_notes, positions_in_frame, positions_in_reference
+from regcore_standard.formats.mapping import (
+    centres,
+    inexact_notes,
+    moving_box,
+    positions_in_frame,
+    positions_in_reference,
+)
 from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.outputs import ResultSource, check_outputs, open_result, steps
 from regcore_standard.formats.paths import NIFTI_ENDINGS, ends_with
@@ -64,16 +71,31 @@ def apply_image(
         if interpolation == "nearest":
             notes = ("The image holds labels, so each voxel takes its nearest one; --linear would blend them.",)
     moved, inexact, overlaps = [], 0, False
+    box = moving_box(result.transform, grid)
+    region, unmoved = grid.crop(box), centres(grid)
+
+    def read(index: int, points: Array) -> Array:
+        return resample(source.frames[index], source.grids[index], torch.from_numpy(points), interpolation)
+
+    @lru_cache(maxsize=1)
+    def still(index: int) -> Array:
+        """A volume as it is outside the box, in every frame."""
+        return np.asfortranarray(read(index, unmoved))
+
     with steps(len(jobs), "frames", progress) as counted:
         for _, (each, volumes) in zip(counted, jobs.items(), strict=True):
             if to_frame:
-                points, missed = positions_in_reference(result.transform, grid, each)
+                points, missed = positions_in_reference(result.transform, region, each)
                 inexact += missed
             else:
-                points = positions_in_frame(result.transform, grid, each)
-            overlaps = overlaps or bool(source.grids[volumes[0]].contains(points).any())
-            where = torch.from_numpy(points).float()
-            moved += [resample(source.frames[index], source.grids[index], where, interpolation) for index in volumes]
+                points = positions_in_frame(result.transform, region, each)
+            if not overlaps:
+                everywhere = unmoved.copy()
+                everywhere[box] = points
+                overlaps = bool(source.grids[volumes[0]].contains(everywhere).any())
+            for index in volumes:
+                moved.append(np.empty(grid.shape, np.float32) if region.shape == grid.shape else still(index).copy("F"))
+                moved[-1][box] = read(index, points)
     if not overlaps:
         raise InputError(f"{name} lies wholly outside the series; check that it kept its position in the header")
     times = result.series.times_s if frame is None else None
@@ -124,7 +146,7 @@ def _looks_like_labels(series: Series) -> bool:
 
 
 def _write(path: Path, series: Series, as_integers: bool) -> None:
-    voxels = series.frames[0] if len(series) == 1 else np.stack(series.frames, axis=-1)
+    voxels = series.frames[0] if len(series) == 1 else np.stack([frame.T for frame in series.frames]).T
     if as_integers:
         voxels = np.rint(voxels)
         fits = (t for t in (np.uint8, np.int16) if np.iinfo(t).min <= voxels.min() and voxels.max() <= np.iinfo(t).max)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,11 +79,11 @@ def listed_in_table(path: Path) -> tuple[list[ListedPoint | None], tuple[str, ..
 
 
 def _millimetres(table: TextTable, stated: list[set[str]]) -> Array:
-    """(N, 3): the size of each coordinate's unit, which its column may have stated, and its row."""
+    """(N, 3) or (1, 3): the size of each coordinate's unit, which its column may have stated, and its row."""
     columns = list(filter(_UNIT_COLUMN.fullmatch, table.header))
     known: dict[tuple[str, ...], list[float]] = {}
     sizes = []
-    for line, row in table.rows.items():
+    for line, row in islice(table.rows.items(), None if columns else 1):  # without such a column, all rows are alike
         own = tuple(row[key].lower() for key in columns if row[key])
         if own not in known:
             each = [{MILLIMETRES.get(unit, 0.0) for unit in units.union(own)} or {1.0} for units in stated]

@@ -14,11 +14,13 @@ import attrs
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
 
 from regcore_standard.numerics.packed import interpolate_packed
 from regcore_standard.numerics.separable import centred, filtered_along
 
 _POINTS_PER_CHUNK = 2**13  # the gathered coefficients stay in the processor's cache
+_NODES_PER_LOOKUP = 16  # with more control points than this for each point, a table of them does not pay
 
 # Row k holds the polynomial, in the position within a cell, that weighs the cell's k-th control point.
 _POLYNOMIALS = torch.tensor([[1.0, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], dtype=torch.float64) / 6
@@ -30,9 +32,12 @@ def _neighbours(positions: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """For (..., N) positions on one axis: (..., 4, N) control points, and powers of the position in its cell."""
     cell = positions.detach().floor()
     nodes = (cell.long().unsqueeze(-2) + torch.arange(-1, 3, device=cell.device)[:, None]).clamp_(0, size - 1)
-    t = positions - cell
+    return nodes, _powers(positions - cell)
+
+
+def _powers(t: Tensor) -> Tensor:
     square = t * t
-    return nodes, torch.stack([torch.ones_like(t), t, square, square * t], dim=-2)
+    return torch.stack([torch.ones_like(t), t, square, square * t], dim=-2)
 
 
 def basis_matrix(positions: Tensor, size: int, order: int = 0) -> Tensor:
@@ -76,8 +81,11 @@ class SplineLattice:
 
     def evaluate(self, coefficients: Tensor, points: Tensor, *, gradient: bool = False) -> Tensor:
         """As the function `evaluate`, at (N, D) or (F, N, D) millimetres, and with derivatives per millimetre."""
-        cells = points / points.new_tensor(self.spacing_mm) + (points.new_tensor(self.sizes) - 1) / 2
-        values = evaluate(coefficients, cells, gradient=gradient)
+        to_cells = points.new_tensor(self.spacing_mm).reciprocal().diag()  # as a product, which puts the points last
+        cells = (
+            to_cells.expand(*points.shape[:-2], -1, -1) @ points.mT + (points.new_tensor(self.sizes)[:, None] - 1) / 2
+        )
+        values = evaluate(coefficients, cells.mT, gradient=gradient)
         return values / points.new_tensor([1.0, *self.spacing_mm]) if gradient else values
 
     def bending_energy(self, coefficients: Tensor) -> Tensor:
@@ -117,6 +125,10 @@ def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.dev
 def evaluate(coefficients: Tensor, positions: Tensor, *, gradient: bool = False) -> Tensor:
     """(F, N, C, 1) values at (N, D) or (F, N, D) positions. With `gradient`, D derivatives follow each value."""
     positions = positions if positions.ndim == 3 else positions[None]
+    differentiated = torch.is_grad_enabled() and (coefficients.requires_grad or positions.requires_grad)
+    if positions.is_cpu and not differentiated and _NODES_PER_LOOKUP * positions.shape[1] >= coefficients[0, 0].numel():
+        pairs = zip(coefficients, positions.expand(len(coefficients), -1, -1), strict=True)
+        return torch.stack([_look_up(*own, gradient) for own in pairs]).permute(0, 3, 1, 2)
     chunks = positions.split(max(64, _POINTS_PER_CHUNK // len(coefficients)), dim=1)
     return torch.cat([_evaluate(coefficients, chunk, gradient) for chunk in chunks], dim=-1).permute(0, 3, 1, 2)
 
@@ -140,6 +152,38 @@ def _evaluate(coefficients: Tensor, positions: Tensor, gradient: bool) -> Tensor
         slope = [(parts[0] * (polynomials[1] @ powers).view(shape)).sum(2)] if gradient else []
         parts = [(part * weights).sum(2) for part in parts] + slope
     return torch.stack(parts, dim=2)
+
+
+def _look_up(coefficients: Tensor, positions: Tensor, gradient: bool) -> Tensor:
+    """(C, 1 or 1 + D, N) for one (C, *sizes) spline, several times as fast as `_evaluate` but not for autograd.
+
+    A row of the table holds four neighbours along the last axis, and `embedding_bag` sums the rows round a point.
+    """
+    channels, *sizes = coefficients.shape
+    ends, polynomials = positions.new_tensor(sizes)[:, None], _BY_ORDER.to(positions)
+    table = pad(coefficients, (2, 3) * len(sizes), mode="replicate").movedim(0, -1).contiguous()
+    table = table.flatten(-2).unfold(-1, 4 * channels, channels).contiguous()
+    *strides, _ = (stride // (4 * channels) for stride in table.stride()[:-1])
+    corners = np.indices([4] * len(strides)).reshape(len(strides), -1)
+    offsets, table = torch.tensor(strides @ corners, dtype=torch.int32), table.view(-1, 4 * channels)
+    # By order: what takes an axis's powers to its part in the rows' weights, and a row to the last axis's polynomial.
+    spreads = [polynomials[:, nodes].mT for nodes in corners]
+    to_powers = torch.kron(polynomials.mT.contiguous(), torch.eye(channels).to(table))
+    values = positions.new_empty(channels, 1 + gradient * len(sizes), len(positions))
+    for chunk, out in zip(positions.split(_POINTS_PER_CHUNK), values.split(_POINTS_PER_CHUNK, dim=2), strict=True):
+        along = chunk.T.contiguous().clamp(min=-1).minimum(ends)  # beyond these the spline is constant
+        cells = along.floor().nan_to_num_()
+        *leading, last = _powers(along - cells)
+        *planes, column = cells.int() + 1
+        rows = offsets + sum(map(Tensor.mul, planes, strides), column)[:, None]
+        sums: dict[tuple[int, ...], Tensor] = {}
+        for part, (*orders, order) in zip(out.unbind(1), np.eye(1 + len(sizes), dtype=int)[:, 1:], strict=False):
+            if (key := tuple(orders)) not in sums:
+                factors = (powers.T @ spread[n] for powers, spread, n in zip(leading, spreads, orders, strict=True))
+                sums[key] = embedding_bag(rows, table, mode="sum", per_sample_weights=reduce(Tensor.mul_, factors))
+            terms = (to_powers[order] @ sums[key].T).view(4, channels, -1)
+            torch.sum(terms.mul_(last[:, None]), dim=0, out=part)
+    return values
 
 
 def exponentiate(velocity: Tensor, squarings: int) -> Tensor:
