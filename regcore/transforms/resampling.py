@@ -53,8 +53,8 @@ def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolat
     indices = indices.view(3, *points.shape[:-1])
     if interpolation == "nearest":
         nearest = (indices + 0.5).floor().long().cpu().numpy()
-        nearest = tuple(along.clip(0, size - 1) for along, size in zip(nearest, grid.shape, strict=True))
-        return np.where(inside, image[nearest], np.zeros((), image.dtype))
+        within = tuple(along.clip(0, size - 1) for along, size in zip(nearest, grid.shape, strict=True))
+        return np.where(inside, image[within], np.zeros((), image.dtype))
     if interpolation == "linear":
         shareable = image.flags.writeable and min(image.strides) >= 0
         voxels = torch.from_numpy(image.astype(np.float32, copy=not shareable)).to(points.device)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 FINAL_RATE = 0.05
-_WARM_UP_SHARE = 0.05
+_WARM_UP_SHARE, _MOST_WARM_UP_SHARE = 0.05, 0.25
 
 Update = Callable[[Sequence["Tensor"], float], None]
 """Moves the parameters downhill in place, given their gradients and a step size."""
@@ -19,6 +19,8 @@ Update = Callable[[Sequence["Tensor"], float], None]
 
 class Annealing:
     """The step size rises briefly, while the gradients' scale is learnt, and falls along a cosine to `final_rate`."""
+
+    least_warm_up_steps: ClassVar[int] = 0
 
     def start(self, parameters: Sequence[Tensor]) -> Update:
         raise NotImplementedError
@@ -39,7 +41,8 @@ class Annealing:
                 value = objective()
             if value.isfinite():  # going back through grid_sample at NaN can crash the process
                 done = (index + 1) / count
+                rising = done / min(max(_WARM_UP_SHARE, self.least_warm_up_steps / count), _MOST_WARM_UP_SHARE)
                 falling = final_rate + (1 - final_rate) * (1 + math.cos(math.pi * done)) / 2
                 gradients = torch.autograd.grad(value, parameters, materialize_grads=True)
-                update(gradients, step_size * min(1.0, done / _WARM_UP_SHARE) * falling)
+                update(gradients, step_size * min(1.0, rising) * falling)
             yield value.item()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from regcore import component
 from regcore_standard.minimisers.annealing import Annealing, Update
@@ -22,6 +22,8 @@ class Soap(Annealing):
 
     A network's weights act together, so that plain Adam crawls along narrow valleys. These axes undo much of that.
     """
+
+    least_warm_up_steps: ClassVar[int] = 2 * _STEPS_BETWEEN_AXES  # the first axes come from a single gradient
 
     def start(self, parameters: Sequence[Tensor]) -> Update:
         states = [_State(parameter) for parameter in parameters]

@@ -59,7 +59,8 @@ class SplineField(Field):
         if (np.abs(to_lattice[:3, :3] - np.diag(steps)) @ (np.array(grid.shape) - 1)).max() > _ALIGNED_CELLS:
             return super().map_grid(grid, frames)
         local = self.displacement_coefficients(frames).flatten(2).mT
-        world = self.displace(local.new_zeros(3), local, frames).unflatten(1, self.lattice.shape).permute(0, 4, 3, 2, 1)
+        world = self.displace(local.new_zeros(3), local, frames)
+        world = world.view(-1, *self.lattice.shape, 3).permute(0, 4, 3, 2, 1)
         for axis in np.argsort(np.array(grid.shape) / self.lattice.shape).tolist():  # a slab's thin axis first
             cells = torch.arange(grid.shape[axis]).double() * steps[axis] + to_lattice[axis, 3]
             world = filtered_along(world, -1 - axis, basis_matrix(cells, self.lattice.shape[axis]).to(local))

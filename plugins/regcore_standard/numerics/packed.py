@@ -20,7 +20,7 @@ def interpolate_packed(images: Tensor, indices: Sequence[Tensor]) -> Tensor:
     """
     order = sorted(range(2, images.ndim), key=images.stride, reverse=True)
     *sizes, _ = (images.shape[axis] for axis in order)
-    if len(order) == 2 or not images.is_cpu or sizes[0] < 2 or sizes[0] * sizes[1] > _MOST_ROWS:
+    if len(order) == 2 or sizes[0] < 2 or sizes[0] * sizes[1] > _MOST_ROWS:
         return interpolate(images, indices)
     (planes, height), (plane, row, column) = sizes, (indices[axis - 2] for axis in order)
     rows = images.permute(0, 1, *order).flatten(2, 3)

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from regcore import Grid, InputError, read_image, write_nifti
 from regcore_standard.formats import apply_image, apply_points, export_fields, fields
 from regcore_standard.formats.points import Points
+from tests.grids import oblique_grid
 from tests.standard.formats.waves import GRIDS, make_result, shifted, true_position
 
 LPS = np.array([-1, -1, 1])
@@ -132,3 +133,10 @@ def test_export_says_what_is_missing(result, tmp_path, command):
     assert "not a regcore result" in command("export", tmp_path, "--fields", tmp_path / "fields", status=1)
     (tmp_path / "file").touch()
     assert "is not a folder" in command("export", result.folder, "--fields", tmp_path / "file", status=1)
+
+
+@pytest.mark.parametrize("grid", [oblique_grid((61, 50, 12), left_handed=True), oblique_grid((1, 120, 111))])
+def test_the_inverse_of_a_grid_large_enough_to_be_thinned_is_exact_in_every_voxel(grid, tmp_path):
+    found, inexact = fields.positions_in_reference(make_result(tmp_path, grid).transform, grid, 2)
+    assert inexact == 0
+    assert np.linalg.norm(true_position(grid, found, 2) - grid.points(), axis=-1).max() < AGREE_MM

@@ -90,3 +90,16 @@ def test_finer_lattice_takes_over_exactly(grid):
 def test_absurdly_fine_lattice_is_refused():
     with pytest.raises(InputError, match="raise spacing_mm"):
         BSpline(spacing_mm=0.01).build(Domain(GRIDS[0], 2, 0))
+
+
+@pytest.mark.parametrize("grid", [oblique_grid((9, 8, 7)), oblique_grid((9, 8, 1))])
+def test_many_points_without_gradients_move_as_with_them(grid):
+    """Also far outside the lattice, and for points of each frame's own."""
+    field = spline_from_coefficients(grid, np.random.default_rng(0).normal(size=(3, *grid.shape, 3)), 0)
+    points = torch.tensor(grid.centre).float() + 10 * torch.randn(
+        2, 9000, 3, generator=torch.Generator().manual_seed(0)
+    )
+    for some in (points, points[0]):
+        expected = field.with_jacobian(some, torch.tensor([2, 1]))
+        with torch.no_grad():
+            torch.testing.assert_close(field.with_jacobian(some, torch.tensor([2, 1])), expected, atol=1e-4, rtol=0)

@@ -7,6 +7,7 @@ from scipy import ndimage
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.information import entropies, joint_histogram
+from regcore_standard.numerics.packed import interpolate_packed
 from regcore_standard.numerics.sampling import interpolate
 from regcore_standard.numerics.separable import blurred, centred, filtered, gaussian_matrix, pyramid_level
 from regcore_standard.numerics.splines import SplineLattice
@@ -86,3 +87,22 @@ def test_entropies_of_equal_and_of_unrelated_images():
     apart, together = entropies(joint_histogram(first, torch.stack([first, second]), 4))
     np.testing.assert_allclose(apart, np.log([16, 16]), rtol=1e-6)
     np.testing.assert_allclose(together, np.log([4, 16]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("order", [(2, 3, 4), (4, 3, 2), (3, 4, 2)])
+def test_packed_planes_interpolate_like_a_volume(channels, order):
+    generator = torch.Generator().manual_seed(0)
+    images = torch.rand(2, channels, 5, 6, 7, generator=generator).permute(0, 1, *order).requires_grad_()
+    indices = (10 * torch.rand(3, 2, 500, generator=generator) - 2).requires_grad_()
+    ours, theirs = (read(images, indices.unbind()) for read in (interpolate_packed, interpolate))
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(values.square().sum(), [images, indices]) for values in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("sizes", [(5, 6), (4, 5, 6)])
+def test_the_bending_energys_gradient_is_that_of_its_values(sizes):
+    lattice = SplineLattice(sizes, (2.0, 3.0, 4.0)[: len(sizes)])
+    coefficients = torch.randn(2, 1, *sizes, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    assert torch.autograd.gradcheck(lattice.bending_energy, coefficients.requires_grad_())

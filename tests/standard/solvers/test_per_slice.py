@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import torch
 
+import regcore
 from regcore import InputError, Solver, move_points, parse, running
 from regcore.testing import check_solver
+from regcore.transforms import resampling
+from regcore_standard.models.linear import translation_from
 from tests.grids import oblique_grid
 from tests.standard.solvers.scenes import moving_series
 
@@ -32,3 +36,17 @@ def test_each_slice_gets_its_own_shift_and_a_blank_one_stays():
 def test_needs_stages():
     with pytest.raises(InputError, match="no stages"):
         parse(Solver, {"use": "per-slice"})
+
+
+def test_a_stack_is_warped_in_slabs_as_it_is_whole(monkeypatch):
+    grid = oblique_grid((20, 18, 7))
+    random = np.random.default_rng(0)
+    series = regcore.Series.on_grid(random.random((2, *grid.shape)), grid)
+    domains = [regcore.Domain(grid.crop(grid.slice_box(index)), 2, 0) for index in range(7)]
+    stack = regcore.Slicewise(grid, [translation_from(domain, random.normal(size=(2, 3))) for domain in domains])
+    moved = torch.from_numpy(regcore.move_points(stack, grid.points(), [1])).view(*grid.shape, 3)
+    monkeypatch.setattr(resampling, "VOXELS_PER_BATCH", 1000)
+    monkeypatch.setattr(resampling, "_VOXELS_PER_SLAB", 1000)
+    np.testing.assert_allclose(
+        regcore.warp(series, stack)[1], regcore.resample(series.frames[1], grid, moved), atol=1e-3
+    )
