@@ -54,16 +54,16 @@ class Eigenbasis:
         return filtered(coefficients[:, :, None] if self.flat_axes else coefficients, [each.T for each in self.waves])
 
     def planes(self, amplitudes: Tensor) -> Tensor:
-        """(X·Y·K·D, Z) control points within the slices, for each wave across them."""
+        """(Z, X·Y·K·D) control points within the slices, for each wave across them."""
         # Each product takes the last axis to the front, so that it is one large product and needs no copy.
         for waves in self.waves[:0:-1]:
             amplitudes = waves @ amplitudes.reshape(-1, waves.shape[1]).T
-        return amplitudes.view(-1, self.waves[0].shape[1])
+        return amplitudes.view(-1, self.waves[0].shape[1]).T.contiguous()
 
     def coefficients(self, planes: Tensor) -> Tensor:
         """(K, D, *lattice)."""
         sizes = self.lattice.sizes
-        return (self.waves[0] @ planes.T).view(*sizes, -1, len(sizes)).movedim((-2, -1), (0, 1))
+        return (self.waves[0] @ planes).view(*sizes, -1, len(sizes)).movedim((-2, -1), (0, 1))
 
     def at(self, points: SamplePoints, derivatives: Sequence[int | None]) -> Callable[[Tensor], Tensor]:
         """From `planes` to (N, derivatives·K·D) values at the points. Each is along a lattice's axis, or none."""
@@ -86,7 +86,7 @@ class Eigenbasis:
             weights.append(weight)
         width = len(across) * math.prod(self.lattice.sizes[-2:])
         spline = SparseMatrix(torch.stack(columns, 1).flatten(0, 1), torch.stack(weights, 1).flatten(0, 1), width)
-        return lambda planes: (spline @ (across @ planes.T).view(width, -1)).view(len(points.kept), -1)
+        return lambda planes: (spline @ (across @ planes).view(width, -1)).view(len(points.kept), -1)
 
 
 def _eigenvectors(size: int) -> Tensor:
