@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
+from regcore import component, option
 
-from regcore import Context, Domain, InputError, Series, Transform, component, option
-from regcore_elastix import fields, library
-from regcore_elastix.images import LocalImage, local_image, prepared
+if TYPE_CHECKING:
+    from regcore import Context, Series, Transform
+    from regcore_elastix.library import ParameterMap
 
 Scalar = bool | int | float | str
 
@@ -32,8 +32,10 @@ class Map:
         factory=dict, help="By elastix's own names. An empty list takes a parameter out."
     )
 
-    def resolved(self, series: Series, seed: int) -> library.ParameterMap:
-        found = library.default_map(self.default, self.levels, self.spacing_mm)
+    def resolved(self, series: Series, seed: int) -> ParameterMap:
+        from regcore_elastix.library import default_map
+
+        found = default_map(self.default, self.levels, self.spacing_mm)
         spared = series.grid.slice_axis if self.pyramid == "slices" else None
         schedule = [[1 if axis == spared else 2**level for axis in series.grid.axes] for level in range(self.levels)]
         across_frames = [0] if self.default == "groupwise" else []
@@ -63,38 +65,20 @@ class Elastix:
     )
 
     @property
-    def _groupwise(self) -> bool:
+    def groupwise(self) -> bool:
         return any(one.default == "groupwise" for one in self.maps)
 
     def problems(self) -> Iterator[str]:
-        if not self.maps or (self._groupwise and len(self.maps) > 1):
+        if not self.maps or (self.groupwise and len(self.maps) > 1):
             yield "maps: give one groupwise map, or one or more others"
 
     def check(self, series: Series) -> None:
+        from regcore_elastix.fields import require_convertible
+
         for one in self.maps:
-            fields.require_convertible(one.resolved(series, 0))
+            require_convertible(one.resolved(series, 0))
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        series = prepared(series, earlier, self.margin_mm)
-        maps = [one.resolved(series, context.seed) for one in self.maps]
-        if self.iterations is not None:
-            maps = [{**one, "MaximumNumberOfIterations": [str(self.iterations)]} for one in maps]
-        if self._groupwise:
-            stack = _stack(series)
-            found = library.register(stack, stack, maps, "the series").GetTransformParameterObject()
-            return fields.groupwise_field(fields.splines_of(found.GetParameterMap(0), series.grid), Domain.of(series))
-        fixed, by_frame = local_image(series, series.reference), {}
-        for frame in context.steps(len(series)):
-            if frame != series.reference:
-                method = library.register(fixed, local_image(series, frame), maps, f"frame {frame}")
-                by_frame[frame] = fields.parts_of(method, series.grid)
-        return fields.pairwise_field(by_frame, Domain.of(series))
+        from regcore_elastix.running import register
 
-
-def _stack(series: Series) -> LocalImage:
-    """The frames as one image, with time as its last axis."""
-    if len(series) < 4:  # ITK's smoothing refuses a shorter axis
-        raise InputError(f"groupwise elastix needs at least 4 frames, not {len(series)}; use pairwise maps")
-    first = local_image(series, series.reference)
-    voxels = np.moveaxis(series.stack(), 0, -1).squeeze()
-    return LocalImage(voxels, np.append(first.origin, 0), np.append(first.spacing, 1), np.eye(voxels.ndim))
+        return register(self, series, earlier, context)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, lerp
 from torch.nn.functional import grid_sample, interpolate
 
-from regcore import Series
+from regcore import Context, Series
 from regcore_dtcmr.segmentation.chance import PLACES_MM, SIDE, Chance, above, smoothed
-from regcore_dtcmr.segmentation.network import PIXEL_MM
+from regcore_dtcmr.segmentation.network import PIXEL_MM, WallNetwork
 from regcore_dtcmr.segmentation.tissues import painted
-from regcore_heart.segmentation.examples import CLASSES, Stack, labelled_stacks
+from regcore_heart.segmentation.examples import CLASSES, Stack, labelled_stacks, require_labelled
+from regcore_standard.learning.loop import hold_out, learn
+from regcore_standard.learning.schedule import Schedule
 
 _ELSEWHERE_SHARE = 0.14  # of the crops lie anywhere, so that other organs are learnt as background
 _NO_CAVITY_WEIGHT = 0.2  # a diffusion protocol has few slices beyond the base or the apex
@@ -70,3 +73,12 @@ def _scanned(tissue: Tensor, chance: Chance) -> Tensor:
     images = torch.minimum(images.abs(), lerp(torch.tensor(9.0), chance.between(0.9, 2), chance.sometimes(0.15)))
     images = images.pow(chance.about(1, 0.12)) * chance.about(0.6, 0.4)
     return torch.as_tensor(interpolate(images, (SIDE, SIDE), mode="bilinear"))
+
+
+def train(cases: Sequence[Series], schedule: Schedule, weights: str | Path, out: Path, context: Context) -> None:
+    require_labelled(cases)
+    training, validation = hold_out(cases, schedule.validation_share, context.seed)
+    torch.manual_seed(context.seed)
+    network = schedule.start(WallNetwork, weights)
+    sets = SimulatedMeans(training), SimulatedMeans(validation)
+    learn(network, network.objective, sets, schedule, out, context)

@@ -1,18 +1,23 @@
-"""Finding the ventricles in the whole mean image of one slice."""
+"""Finding the ventricles in the whole mean image of each slice."""
 
 from __future__ import annotations
+
+from pathlib import Path
 
 import attrs
 import numpy as np
 import torch
 from scipy import ndimage
 
-from regcore import Array, Box, Grid
+from regcore import Array, Box, Context, Grid, Segmentation, Series
+from regcore_dtcmr.analysis.gradients import flow_term, gradients_of
+from regcore_dtcmr.segmentation.doubt import CERTAINTY
 from regcore_dtcmr.segmentation.network import PIXEL_MM, WallNetwork
 from regcore_heart.segmentation import network as cine
 from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
 from regcore_heart.segmentation.search import POSES, box_round
 from regcore_heart.segmentation.windows import Crop
+from regcore_standard.learning.weights import trained
 
 _SCALES = (1.0, 0.65, 1.5)  # an adult, a child, and a pixel size that is overstated
 _MOST_PIXELS = 512  # along a side, which is wider than any scanner's bore
@@ -31,7 +36,38 @@ class FoundWall:
     """The wall's."""
 
 
-def find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.device) -> FoundWall | None:
+@torch.no_grad()
+def find_walls(series: Series, weights: str | Path, context: Context) -> Segmentation | None:
+    network = trained(WallNetwork(), weights).to(context.device)
+    order = series.grid.slices_first
+    means = _mean_image(series).transpose(order)
+    grid = Grid((1, *means.shape[1:]), series.grid.affine[:, [*order, 3]])
+    labels, certainty = np.zeros(means.shape, np.uint8), np.zeros(len(means))
+    for index in context.steps(len(means), "finding the wall"):
+        if seen := _find_wall(network, means[index, None], grid, context.device):
+            labels[index], certainty[index] = seen.labels[0], seen.certainty
+    if not labels.any():
+        context.note("No left ventricular wall was found: the segmenter knows short-axis diffusion images.")
+        return None
+    context.note(
+        "The wall was found by a network that learnt from simulated images. To correct it, edit "
+        "input/labels.nii.gz on maps/mean.nii.gz, and run regcore analyze DIR."
+    )
+    return Segmentation(
+        values=np.broadcast_to(labels.transpose(np.argsort(order)), (len(series), *series.grid.shape)),
+        names=cine.STRUCTURES,
+        facts={CERTAINTY: np.tile(certainty, (len(series), 1))},
+    )
+
+
+def _mean_image(series: Series) -> Array:
+    """(X, Y, Z), without the lowest b-value if there are others: there, bright blood hides the wall's inner edge."""
+    weights = 1 - flow_term(gradients[0]) if (gradients := gradients_of(series)) else np.zeros(len(series))
+    weights = weights / weights.sum() if weights.any() else np.full(len(series), 1 / len(series))
+    return np.asarray(sum(weight * frame for weight, frame in zip(weights, series.frames, strict=True)), np.float32)
+
+
+def _find_wall(network: WallNetwork, image: Array, grid: Grid, device: torch.device) -> FoundWall | None:
     """In a (1, X, Y) image on a grid with the slice first; None if nothing in it is clearly a left ventricle."""
     best = None
     for scale in _SCALES:

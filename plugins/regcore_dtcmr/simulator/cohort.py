@@ -12,7 +12,7 @@ TRAINING_CASES = 150
 FIRST_TRAINING_SEED = 2**32
 
 
-def training_cases(context: Context, count: int = TRAINING_CASES) -> list[Series]:
+def training_cases(context: Context, count: int | None = None) -> list[Series]:
     """Unlabelled cases cropped round the heart, with from little to much motion."""
     rng = np.random.default_rng(context.seed)
     return [
@@ -23,7 +23,7 @@ def training_cases(context: Context, count: int = TRAINING_CASES) -> list[Series
             motion=rng.uniform(0.3, 2.0),
             corrupted=2,
         ).series()
-        for _ in context.steps(count, "simulating cases")
+        for _ in context.steps(count or TRAINING_CASES, "simulating cases")
     ]
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from itertools import product
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from regcore import Context, Grid, Series, component, option
+from regcore import component, option
 from regcore_dtcmr.texture.lowrank import FEWEST_FRAMES, denoise
+
+if TYPE_CHECKING:
+    from regcore import Context, Grid, Series
 
 FEWEST_PATCH_PIXELS = 8
 

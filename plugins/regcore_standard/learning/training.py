@@ -22,7 +22,7 @@ from regcore import (
     staged_file,
 )
 from regcore_standard.learning.cases import read_case
-from regcore_standard.learning.loop import Schedule
+from regcore_standard.learning.schedule import Schedule
 
 SPEC_FILE = "spec.toml"
 

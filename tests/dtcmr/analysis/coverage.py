@@ -5,6 +5,7 @@ python -m tests.dtcmr.analysis.coverage
 
 import attrs
 import numpy as np
+from regcore_dtcmr.analysis.examination import measure_slice
 from scipy.ndimage import map_coordinates
 
 from regcore import Labels
@@ -35,7 +36,7 @@ def measured(series, frames, rng, **options):
         area_ratio=everywhere,
         turned_axes=None,
     )
-    one = Diffusion(reorient=False, **options).measure_slice(part, wall, np.full(len(frames), "kept", "U32"), rng)
+    one = measure_slice(Diffusion(reorient=False, **options), part, wall, np.full(len(frames), "kept", "U32"), rng)
     return wall, [row for row in segment_rows(one.wall) if row["layer"] == "all"]
 
 

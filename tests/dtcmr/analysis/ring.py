@@ -2,6 +2,7 @@
 
 import nibabel as nib
 import numpy as np
+from regcore_dtcmr.analysis.examination import measure_slice
 
 from regcore import Context, Domain, Labels, Registration, Series, warp
 from regcore_dtcmr.analysis.diffusion import Diffusion
@@ -83,7 +84,7 @@ def registered(series, transform=None):
 def measure(series, **options):
     """The first slice, with no report."""
     wall, choices = series.labels and walls_of(series)[0][0], np.full(len(series), "kept", "U32")
-    return Diffusion(**options).measure_slice(slice_of(registered(series), 0), wall, choices, np.random.default_rng(0))
+    return measure_slice(Diffusion(**options), slice_of(registered(series), 0), wall, choices, np.random.default_rng(0))
 
 
 def analyse(series, transform=None, context=None, **options):

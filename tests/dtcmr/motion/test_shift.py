@@ -6,7 +6,8 @@ from skimage.registration import phase_cross_correlation
 
 from regcore import Context, InputError, Labels, Series, move_points
 from regcore.testing import check_solver, example_series
-from regcore_dtcmr.motion.shift import DftShift, correlation_peaks
+from regcore_dtcmr.motion.correlation import correlation_peaks
+from regcore_dtcmr.motion.shift import DftShift
 from regcore_dtcmr.simulator.case import simulate
 from tests.grids import oblique_grid
 

@@ -13,7 +13,8 @@ from regcore_dtcmr.simulator.case import simulate
 from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.shipped import SHIPPED
 from regcore_standard.learning import loop
-from regcore_standard.learning.loop import Schedule, learn
+from regcore_standard.learning.loop import learn
+from regcore_standard.learning.schedule import Schedule
 from regcore_standard.learning.training import train
 from regcore_standard.learning.weights import Network, read_tensors
 from tests.accelerator import simulated_accelerator
