@@ -30,12 +30,14 @@ class SliceDrawing:
         width, height = np.ceil(SIDE_PX * extent / extent.max()).astype(int).tolist()
         self.size = width, height
 
-    def levels(self, image: Array) -> Array:
-        """An (X, Y) image as grey levels, at its own brightness within the window."""
-        return grey(image, (0.0, float(np.percentile(image[self.box], _WHITE_PERCENTILE))))
+    def levels(self, images: Array) -> Array:
+        """(..., X, Y) images as grey levels, each at its own brightness within the window."""
+        white = np.percentile(images[..., *self.box], _WHITE_PERCENTILE, axis=(-2, -1), keepdims=True)
+        return grey(images, (0 * white, white))
 
-    def outlined(self, image: Array) -> Array:
-        pixels = self._tile(self.levels(image)).copy()
+    def outlined(self, levels: Array) -> Array:
+        """(X, Y) grey levels under the wall's outline."""
+        pixels = self._tile(levels).copy()
         pixels[self._outline] = (255, 196, 0)
         return pixels
 
@@ -78,7 +80,7 @@ class SliceDrawing:
         return np.asarray((indices + 0.5 - self._corner) / self._shape)
 
     @cached_property
-    def _outline(self) -> Array:
+    def _outline(self) -> tuple[Array, ...]:
         """Drawn once, for all the frames of a film."""
         line = Lines(outline(self.wall[self.box].T), "white", 1)
-        return self._tile(np.zeros(self.wall.shape, np.uint8), [line])[..., 0] > 100
+        return np.nonzero(self._tile(np.zeros(self.wall.shape, np.uint8), [line])[..., 0] > 100)

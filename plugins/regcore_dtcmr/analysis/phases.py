@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -30,7 +31,7 @@ class Phase:
     """Of each slice."""
     findings: Findings
 
-    @property
+    @cached_property
     def trigger_time_ms(self) -> float:
         return float(np.median(list(self.triggers_ms.values())))
 
@@ -113,7 +114,7 @@ def _mobility(phases: Sequence[Phase]) -> Findings:
 def _e2a(wall: WallMeasures) -> tuple[float, float]:
     """The median, and how far its interval reaches."""
     again: Array = np.median(wall.resampled_voxels["e2a_deg"], axis=1)
-    return float(np.median(wall.voxels["e2a_deg"])), regions.reach_of(again)
+    return float(np.median(wall.voxels["e2a_deg"])), float(regions.reach_of(again))
 
 
 def _overview(phases: Sequence[Phase], each: Sequence[Findings], mobility: Findings) -> Section:

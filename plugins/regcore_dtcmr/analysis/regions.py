@@ -74,9 +74,11 @@ def segment_rows(wall: WallMeasures) -> list[Row]:
     return [{"region": name} | row for name, part in by_region(wall).items() for row in _layer_rows(part)]
 
 
-def reach_of(resampled: Array) -> float:
-    """How far the interval of a figure reaches to either side, from its (B,) resamples."""
-    return float(_SDS * resampled.std(ddof=1)) if len(resampled) > 1 else np.nan
+def reach_of(resampled: Array) -> Array:
+    """How far the intervals of figures reach to either side, from their (..., B) resamples."""
+    if resampled.shape[-1] < 2:
+        return np.full(resampled.shape[:-1], np.nan)
+    return np.asarray(_SDS * resampled.std(axis=-1, ddof=1))
 
 
 def as_columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
@@ -119,25 +121,28 @@ def _layer_rows(wall: WallMeasures) -> list[Row]:
 def _statistics(wall: WallMeasures) -> Row:
     """Medians over the voxels, means over the kept profiles, their quartiles, and value ± z · SD of its resamples."""
     voxels, kept, kept_again = wall.voxels, wall.profiles["kept"], wall.resampled_profiles["kept"]
-    figures: dict[str, tuple[Any, Array, Array]] = {
-        name: (np.median(voxels[name]), voxels[name], np.median(wall.resampled_voxels[name], axis=1))
-        for name in OF_VOXELS
-    }
+    lower, medians, upper = _percentiles(np.stack([voxels[name] for name in OF_VOXELS]), (25, 50, 75))
+    # Sorting is vectorised, and leaves the median little to do.
+    again = np.median(np.sort([wall.resampled_voxels[name] for name in OF_VOXELS]), axis=-1)
+    figures = dict(zip(OF_VOXELS, zip(medians, lower, upper, reach_of(again), strict=True), strict=True))
     counts = kept_again.sum(axis=1)
     for name in OF_PROFILES:
         values, again = (table[name.removeprefix("helix_")] for table in (wall.profiles, wall.resampled_profiles))
         means = (again * kept_again).sum(axis=1)[counts > 0] / counts[counts > 0]
-        figures[name] = values[kept].mean() if kept.any() else np.nan, values[kept], means
-    row: Row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, _, _) in figures.items()}
+        figures[name] = (
+            values[kept].mean() if kept.any() else np.nan,
+            *_percentiles(values[kept], (25, 75)),
+            reach_of(means),
+        )
+    row: Row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, *_) in figures.items()}
     row["negative_eigenvalue_percent"] = 100 * np.mean(voxels["eigenvalue_3_mm2_s"] < 0)
     row["helix_profiles_kept_percent"] = 100 * kept.mean() if len(kept) else np.nan
     row |= {name: np.median(voxels[name]) for name in ("snr", "snr_highest_b")}
-    for name, (value, values, again) in figures.items():
-        reach = reach_of(again)
-        bounds = *_percentiles(values, (25, 75)), value - reach, value + reach
+    for name, (value, *quartiles, reach) in figures.items():
+        bounds = *quartiles, value - reach, value + reach
         row |= {f"{bound}_{name}": limit for bound, limit in zip(BOUNDS, bounds, strict=True)}
     return row
 
 
 def _percentiles(values: Array, shares: Sequence[int]) -> Array:
-    return np.asarray(np.percentile(values, shares)) if len(values) else np.full(len(shares), np.nan)
+    return np.asarray(np.percentile(values, shares, axis=-1)) if len(values) else np.full(len(shares), np.nan)

@@ -64,9 +64,10 @@ def motion_sections(part: RegisteredSlice, motion_mm: Array, where: str) -> list
     """Frames, stacked lines and fields of one slice. `where` names the slice in captions, or is empty."""
     view = SliceDrawing(part)
     both = (part.before, part.after)
+    levels = [view.levels(frames) for frames in both]
     shown = range(0, len(part.after), -(-len(part.after) // _FILM_FRAMES))
-    tiles = {f: side_by_side([view.outlined(frames[f]) for frames in both]) for f in shown}
-    means = side_by_side([view.outlined(frames.mean(axis=0)) for frames in both])
+    tiles = {f: side_by_side([view.outlined(frames[f]) for frames in levels]) for f in shown}
+    means = side_by_side([view.outlined(view.levels(frames.mean(axis=0))) for frames in both])
     furthest = np.argsort(-motion_mm)[:_FIELDS_SHOWN]
     return [
         Section(
@@ -81,7 +82,7 @@ def motion_sections(part: RegisteredSlice, motion_mm: Array, where: str) -> list
             [
                 f"One line through {'what moves most' if part.wall is None else 'the ventricle'} from every frame, "
                 "first frame on top: as acquired (left) and registered (right). Registered edges run straight down.",
-                *_stacked_lines(view, part, where),
+                *_stacked_lines(view, levels, where),
             ],
         ),
         Section(
@@ -100,12 +101,11 @@ def motion_sections(part: RegisteredSlice, motion_mm: Array, where: str) -> list
     ]
 
 
-def _stacked_lines(view: SliceDrawing, part: RegisteredSlice, where: str) -> list[Picture]:
-    weights = part.wall
+def _stacked_lines(view: SliceDrawing, levels: Sequence[Array], where: str) -> list[Picture]:
+    part, weights = view.part, view.part.wall
     if weights is None:
         weights = (part.shifts_mm.var(axis=0).sum(axis=-1) * np.abs(part.after).mean(axis=0, dtype=float)) ** 2 + 1e-60
     column, row = np.average(np.indices(weights.shape).reshape(2, -1), 1, weights.ravel()).round().astype(int)
-    levels = [np.stack([view.levels(frame) for frame in frames]) for frames in (part.before, part.after)]
     size = SIDE_PX, max(1, SIDE_PX // len(part.after)) * len(part.after)
     return [
         Picture.from_array(
@@ -119,7 +119,7 @@ def map_pictures(part: RegisteredSlice, maps: Mapping[str, Array], where: str) -
     """Of those (X, Y) maps that there are, within the wall if it is labelled."""
     view, mean = SliceDrawing(part), maps["mean"]
     panels = [_panel(view, maps, name) for name in _MAPS if name in maps]
-    plain = {"The mean image": view.outlined(mean)}
+    plain = {"The mean image": view.outlined(view.levels(mean))}
     if "helix" in maps:
         scale = ColourScale(-90, 90, "First eigenvectors, by helix angle")
         panels.append((view.needles(maps["first_eigenvector"] @ part.axes[:2].T, maps["helix"], mean, scale), scale))
@@ -131,7 +131,8 @@ def map_pictures(part: RegisteredSlice, maps: Mapping[str, Array], where: str) -
 
 def thumbnail(part: RegisteredSlice, maps: Mapping[str, Array]) -> Picture:
     view, mean = SliceDrawing(part), maps["mean"]
-    tiles = [view.outlined(mean)] + [_panel(view, maps, name)[0] for name in ("md", "helix", "e2a") if name in maps]
+    tiles = [view.outlined(view.levels(mean))]
+    tiles += [_panel(view, maps, name)[0] for name in ("md", "helix", "e2a") if name in maps]
     halves = [tile(pixels, (view.size[0] // 2 + 1, view.size[1] // 2 + 1)) for pixels in tiles]
     return Picture.from_array(side_by_side(halves), "The mean image, mean diffusivity, helix angle and E2A")
 
@@ -145,7 +146,7 @@ def _panel(view: SliceDrawing, maps: Mapping[str, Array], name: str) -> tuple[Ar
 def rejected_pictures(part: RegisteredSlice, rejected: Array, where: str) -> list[Picture]:
     view = SliceDrawing(part)
     return [
-        Picture.from_array(view.outlined(part.after[frame]), f"{where}Frame {frame}")
+        Picture.from_array(view.outlined(view.levels(part.after[frame])), f"{where}Frame {frame}")
         for frame in np.flatnonzero(rejected)[:_REJECTED_SHOWN]
     ]
 

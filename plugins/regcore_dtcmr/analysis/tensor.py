@@ -20,7 +20,7 @@ _ROUNDS = {"linear": 0, "weighted": 1, "robust": 7, "nonlinear": 9}
 _SD_PER_MEDIAN_DEVIATION = 1.4826  # of a normal distribution
 _GEMAN_MCCLURE_SDS = 3.8  # 95% efficient on clean data
 _LONGEST_STEP = 1.0  # in the log signal: it keeps Gauss–Newton steps in the background from running away
-_VOXELS_PER_CHUNK = 1024
+_VOXELS_PER_CHUNK = 256  # their design matrices stay in the processor's cache
 _SYMMETRIC = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 
 
@@ -29,12 +29,13 @@ def design_matrix(bvalues: Array, directions: Array) -> Array:
 
     A b-value with no direction, as a trace image or some spoilers have, weighs all directions alike.
     """
-    x, y, z = np.moveaxis(directions, -1, 0)
+    x, y, z = np.ascontiguousarray(np.moveaxis(directions, -1, 0))
     even = (x * x + y * y + z * z == 0) / 3
-    design = np.stack([x * x + even, y * y + even, z * z + even, 2 * x * y, 2 * x * z, 2 * y * z, x], axis=-1)
-    design *= -bvalues[:, None] / _B_UNIT
-    design[..., -1] = 1
-    return design
+    # The frames lie together in memory, which makes weighting them several times faster.
+    design = np.stack([x * x + even, y * y + even, z * z + even, 2 * x * y, 2 * x * z, 2 * y * z, x], axis=-2)
+    design *= -bvalues / _B_UNIT
+    design[..., -1, :] = 1
+    return design.swapaxes(-1, -2)
 
 
 def fit_tensors(
@@ -56,8 +57,8 @@ def fit_tensors(
     for start in range(0, len(tensors), _VOXELS_PER_CHUNK):
         part = slice(start, start + _VOXELS_PER_CHUNK)
         design = design_matrix(bvalues, directions if directions.ndim == 2 else directions[:, part].swapaxes(0, 1))
-        prior = np.where(usable[:, part].T, 1.0, NEGLIGIBLE_WEIGHT)
-        tensors[part] = tensors_from(_fit(design, signals[:, part].T.astype(float), prior, fit))
+        prior = np.where(usable[:, part].T.copy(), 1.0, NEGLIGIBLE_WEIGHT)
+        tensors[part] = tensors_from(_fit(design, signals[:, part].T.astype(float, "C"), prior, fit))
     return tensors
 
 
@@ -96,7 +97,7 @@ def robust_sd(residuals: Array) -> Array:
 
 def least_squares(design: Array, values: Array, weights: Array) -> tuple[Array, Array]:
     """The (N, K) weighted solutions and their (N, F) predictions, for a (F, K) or (N, F, K) design."""
-    weighted = (design * (weights / weights.max(axis=1, keepdims=True))[..., None]).swapaxes(1, 2)
+    weighted = design.swapaxes(-1, -2) * (weights / weights.max(axis=1, keepdims=True))[:, None]
     normal = weighted @ design + 1e-12 * np.eye(design.shape[-1])
     unknowns = np.linalg.solve(normal, weighted @ values[..., None])
     return unknowns[..., 0], (design @ unknowns)[..., 0]

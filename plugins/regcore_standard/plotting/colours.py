@@ -1,4 +1,7 @@
-"""Fixed colour scales, and maps with their colour bars. matplotlib is imported late, as it loads slowly."""
+"""Fixed colour scales, and maps with their colour bars. matplotlib is imported late, as it loads slowly.
+
+Pictures and bars lie on the figure itself: axes, with their ticks, would take most of the time.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +16,11 @@ from regcore import Array, Picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
+    from matplotlib.transforms import BboxBase
 
 DPI = 100
+_BAR_LINES = np.array([(0, -0.3), (0, 1), (1, 1), (1, -0.3), (1, 0), (0, 0), (0.5, 0), (0.5, -0.3)])  # frame and ticks
 _BAR_PX, _BELOW_PX, _MARGIN_PX, _WIDEST_BAR_PX = 9, 54, 8, 280
 
 
@@ -39,15 +45,36 @@ class ColourScale:
 
     def draw_bar(self, axes: Axes) -> None:
         """Fill the axes with a horizontal colour bar."""
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colorbar import Colorbar
-        from matplotlib.colors import Normalize
+        axes.set_axis_off()
+        self.add_bar(axes.figure, axes.bbox)
 
-        colours = ScalarMappable(Normalize(self.low, self.high), self.colour_map)
-        ticks = [self.low, (self.low + self.high) / 2, self.high]
-        bar = Colorbar(axes, colours, orientation="horizontal", ticks=ticks, format="%g")
-        axes.tick_params(labelsize=8, length=2)
-        bar.set_label(self.label, fontsize=9, labelpad=1, parse_math=False)
+    def add_bar(self, figure: Figure | SubFigure, box: BboxBase) -> None:
+        """Fill a box in display coordinates with a horizontal colour bar, whose numbers and label go below it."""
+        from matplotlib.lines import Line2D
+        from matplotlib.transforms import BboxTransformTo, ScaledTranslation
+
+        within = BboxTransformTo(box)
+        _add_picture(figure, box, self.colours(np.linspace(self.low, self.high, 256))[None])
+        figure.add_artist(Line2D(*_BAR_LINES.T, transform=within, color="black", linewidth=0.8))
+        words = [(share, 5.5, f"{self.low + share * (self.high - self.low):g}", 8) for share in (0, 0.5, 1)]
+        for share, below_pt, text, size_pt in [*words, (0.5, 14.5, self.label, 9)]:
+            place = within + ScaledTranslation(0, -below_pt / 72, figure.dpi_scale_trans)
+            figure.text(share, 0, text, transform=place, ha="center", va="top", fontsize=size_pt, parse_math=False)
+
+
+def box_of(figure: Figure, *bounds_px: float) -> BboxBase:
+    """The box with a left, bottom, width and height in pixels. It keeps its share of a figure that is resized."""
+    from matplotlib.transforms import Bbox, TransformedBbox
+
+    return TransformedBbox(Bbox.from_bounds(*bounds_px / np.tile(figure.bbox.size, 2)), figure.transFigure)
+
+
+def _add_picture(figure: Figure | SubFigure, box: BboxBase, pixels: Array) -> None:
+    from matplotlib.image import BboxImage
+
+    image = BboxImage(box, interpolation="nearest")
+    image.set_data(np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255))  # RGB is resampled in float64
+    figure.add_artist(image)
 
 
 def with_colour_bars(maps: Sequence[tuple[Array, ColourScale]], caption: str = "", columns: int = 4) -> Picture:
@@ -60,9 +87,7 @@ def with_colour_bars(maps: Sequence[tuple[Array, ColourScale]], caption: str = "
     figure = Figure(tuple(size / DPI), DPI)
     for index, (pixels, scale) in enumerate(maps):
         middle, bottom = cell[0] * (index % columns + 0.5), size[1] - cell[1] * (index // columns + 1) + _BELOW_PX
-        place = np.array([int(middle - pixels.shape[1] / 2), bottom, *pixels.shape[1::-1]]) / np.tile(size, 2)
-        figure.add_axes(tuple(place), frameon=False, xticks=[], yticks=[]).imshow(pixels, interpolation="none")
+        _add_picture(figure, box_of(figure, int(middle - pixels.shape[1] / 2), bottom, *pixels.shape[1::-1]), pixels)
         width = min(_WIDEST_BAR_PX, 0.8 * cell[0])
-        place = np.array([middle - width / 2, bottom - _BAR_PX - 4, width, _BAR_PX]) / np.tile(size, 2)
-        scale.draw_bar(figure.add_axes(tuple(place)))
+        scale.add_bar(figure, box_of(figure, middle - width / 2, bottom - _BAR_PX - 4, width, _BAR_PX))
     return Picture.from_figure(figure, caption)

@@ -27,7 +27,7 @@ class Lines:
 def grey(values: Array, limits: ArrayLike | None = None) -> Array:
     """uint8 levels between the limits for black and white, by default the 0.5th and 99.5th percentiles."""
     black, white = np.percentile(values, (0.5, 99.5)) if limits is None else np.asarray(limits)
-    return np.asarray(((values - black) * (255 / max(white - black, 1e-12))).clip(0, 255).astype(np.uint8))
+    return np.asarray(((values - black) * (255 / np.maximum(white - black, 1e-12))).clip(0, 255).astype(np.uint8))
 
 
 def outline(mask: Array) -> list[Array]:
