@@ -140,6 +140,6 @@ def _frame_table(part: RegisteredSlice) -> Columns:
         "frame": np.arange(count),
         "bvalue_s_mm2": part.gradients[0] if part.gradients else np.full(count, np.nan),
         "motion_mm": np.linalg.norm(part.shifts_mm[:, within], axis=-1).mean(axis=1),
-        "least_area_ratio": part.area_ratio.min(axis=(1, 2)),
+        "least_area_ratio": part.least_area_ratios(),
         "negative_samples": (part.after[:, within] < 0).sum(axis=1),
     }

@@ -33,8 +33,6 @@ def measured(series, frames, rng, **options):
         shifts_mm=np.zeros((*frames.shape, 3)),
         axes=np.eye(3),
         usable=everywhere,
-        area_ratio=everywhere,
-        turned_axes=None,
     )
     one = measure_slice(Diffusion(reorient=False, **options), part, wall, np.full(len(frames), "kept", "U32"), rng)
     return wall, [row for row in segment_rows(one.wall) if row["layer"] == "all"]
