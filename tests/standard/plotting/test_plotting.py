@@ -37,3 +37,17 @@ def test_a_map_keeps_its_pixels_above_a_bar_whose_label_stays_text():
     assert pixels[0, :2].tolist() == [[127] * 3, scale.colours(1).tolist()]
     page = np.asarray(Image.open(io.BytesIO(with_colour_bars([(pixels, scale)]).data)))
     np.testing.assert_array_equal(page[:40, 4:64, :3], pixels)
+
+
+def test_a_map_and_its_bar_grow_with_a_figure_that_is_saved_for_print():
+    scale = ColourScale(0, 3, "speed", "viridis")
+    pixels = np.random.default_rng(0).integers(0, 255, (40, 200, 3), np.uint8)
+    figure, buffer = with_colour_bars([(pixels, scale)]).figure, io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=300)
+    page = np.asarray(Image.open(buffer))[1::3, 1::3, :3]
+    np.testing.assert_array_equal(page[:40, 4:204], pixels)
+    places = {text.get_text(): text.get_window_extent().intervalx.mean() for text in figure.texts}
+    assert list(places) == ["0", "1.5", "3", "speed"]
+    for value in (0.3, 1.5, 2.7):
+        column = int(np.interp(value, (0, 3), (places["0"], places["3"])))
+        np.testing.assert_allclose(page[48, column], scale.colours(value), atol=4)
