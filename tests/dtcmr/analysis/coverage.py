@@ -5,11 +5,11 @@ python -m tests.dtcmr.analysis.coverage
 
 import attrs
 import numpy as np
-from regcore_dtcmr.analysis.examination import measure_slice
 from scipy.ndimage import map_coordinates
 
 from regcore import Labels
 from regcore_dtcmr.analysis.diffusion import Diffusion
+from regcore_dtcmr.analysis.examination import measure_slice
 from regcore_dtcmr.analysis.measuring import wall_columns
 from regcore_dtcmr.analysis.regions import segment_rows
 from regcore_dtcmr.analysis.slices import RegisteredSlice
