@@ -32,7 +32,8 @@ class SliceDrawing:
 
     def levels(self, images: Array) -> Array:
         """(..., X, Y) images as grey levels, each at its own brightness within the window."""
-        white = np.percentile(images[..., *self.box], _WHITE_PERCENTILE, axis=(-2, -1), keepdims=True)
+        x, y = self.box
+        white = np.percentile(images[..., x, y], _WHITE_PERCENTILE, axis=(-2, -1), keepdims=True)
         return grey(images, (0 * white, white))
 
     def outlined(self, levels: Array) -> Array:

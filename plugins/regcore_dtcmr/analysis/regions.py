@@ -129,11 +129,8 @@ def _statistics(wall: WallMeasures) -> Row:
     for name in OF_PROFILES:
         values, again = (table[name.removeprefix("helix_")] for table in (wall.profiles, wall.resampled_profiles))
         means = (again * kept_again).sum(axis=1)[counts > 0] / counts[counts > 0]
-        figures[name] = (
-            values[kept].mean() if kept.any() else np.nan,
-            *_percentiles(values[kept], (25, 75)),
-            reach_of(means),
-        )
+        lower, upper = _percentiles(values[kept], (25, 75))
+        figures[name] = values[kept].mean() if kept.any() else np.nan, lower, upper, reach_of(means)
     row: Row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, *_) in figures.items()}
     row["negative_eigenvalue_percent"] = 100 * np.mean(voxels["eigenvalue_3_mm2_s"] < 0)
     row["helix_profiles_kept_percent"] = 100 * kept.mean() if len(kept) else np.nan
