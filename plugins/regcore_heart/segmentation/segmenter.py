@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from regcore import component, option
-from regcore_standard.learning.loop import Schedule
+from regcore_standard.learning.schedule import Schedule
 
 if TYPE_CHECKING:
     from regcore import Context, Segmentation, Series, Study

@@ -11,7 +11,8 @@ from regcore import Context, Series
 from regcore_heart.segmentation.examples import Examples, require_labelled
 from regcore_heart.segmentation.network import SliceNetwork
 from regcore_heart.segmentation.realism import fit_realism
-from regcore_standard.learning.loop import Schedule, hold_out, learn
+from regcore_standard.learning.loop import hold_out, learn
+from regcore_standard.learning.schedule import Schedule
 from regcore_standard.learning.weights import load_weights, write_tensors
 
 

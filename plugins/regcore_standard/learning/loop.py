@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from regcore import Context, InputError, RegcoreError
-from regcore_standard.learning.schedule import Schedule as Schedule
+from regcore_standard.learning.schedule import Schedule
 from regcore_standard.learning.weights import Network, load_weights, read_tensors, write_tensors
 
 VALIDATION_BATCHES = 12
