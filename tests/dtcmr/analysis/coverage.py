@@ -9,6 +9,7 @@ from scipy.ndimage import map_coordinates
 
 from regcore import Labels
 from regcore_dtcmr.analysis.diffusion import Diffusion
+from regcore_dtcmr.analysis.examination import measure_slice
 from regcore_dtcmr.analysis.measuring import wall_columns
 from regcore_dtcmr.analysis.regions import segment_rows
 from regcore_dtcmr.analysis.slices import RegisteredSlice
@@ -32,10 +33,8 @@ def measured(series, frames, rng, **options):
         shifts_mm=np.zeros((*frames.shape, 3)),
         axes=np.eye(3),
         usable=everywhere,
-        area_ratio=everywhere,
-        turned_axes=None,
     )
-    one = Diffusion(reorient=False, **options).measure_slice(part, wall, np.full(len(frames), "kept", "U32"), rng)
+    one = measure_slice(Diffusion(reorient=False, **options), part, wall, np.full(len(frames), "kept", "U32"), rng)
     return wall, [row for row in segment_rows(one.wall) if row["layer"] == "all"]
 
 
