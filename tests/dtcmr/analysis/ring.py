@@ -2,10 +2,10 @@
 
 import nibabel as nib
 import numpy as np
-from regcore_dtcmr.analysis.examination import measure_slice
 
 from regcore import Context, Domain, Labels, Registration, Series, warp
 from regcore_dtcmr.analysis.diffusion import Diffusion
+from regcore_dtcmr.analysis.examination import measure_slice
 from regcore_dtcmr.analysis.slices import slice_of
 from regcore_dtcmr.analysis.wall import walls_of
 from regcore_standard.models.linear import Translation
