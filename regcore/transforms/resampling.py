@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import product
-from typing import Literal
+from typing import Literal, cast
 
 import attrs
 import numpy as np
@@ -15,7 +15,7 @@ from torch.nn.functional import grid_sample
 from regcore.data.grid import Array, Grid
 from regcore.data.series import Series
 from regcore.errors import RegcoreError
-from regcore.transforms.transform import Transform
+from regcore.transforms.transform import Slicewise, Transform
 
 Interpolation = Literal["nearest", "linear", "cubic"]
 
@@ -31,16 +31,20 @@ def _applied(matrix: Array, points: Tensor) -> Tensor:
 
 def sample(images: Tensor, grid: Grid, points: Tensor) -> Tensor:
     """Differentiable linear interpolation of (F, X, Y, Z) images at (F, ..., 3) points, clamped at the border."""
-    axes = list(reversed(grid.axes))  # grid_sample takes the last axis first
-    to_unit = 2 * grid.inverse[axes] / (np.array(grid.shape)[axes, None] - 1)
-    unit = _applied(to_unit - [0, 0, 0, 1], points).T
-    values = grid_sample(
+    indices = _applied(grid.inverse[:3], points)
+    return _linear(images, grid, indices).reshape(points.shape[:-1])
+
+
+def _linear(images: Tensor, grid: Grid, indices: Tensor) -> Tensor:
+    """(F, X, Y, Z) images at (3, ...) voxel indices, of which each image has an equal part."""
+    # grid_sample takes the last axis first.
+    unit = torch.stack([indices[axis] * (2 / (grid.shape[axis] - 1)) - 1 for axis in reversed(grid.axes)])
+    return grid_sample(
         images.reshape(len(images), 1, *(grid.shape[axis] for axis in grid.axes)),
-        unit.reshape(len(images), *[1] * (grid.ndim - 1), -1, grid.ndim),
+        unit.view(grid.ndim, len(images), *[1] * (grid.ndim - 1), -1).movedim(0, -1),
         padding_mode="border",
         align_corners=True,
     )
-    return values.reshape(points.shape[:-1])
 
 
 def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolation = "linear") -> Array:
@@ -58,7 +62,8 @@ def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolat
     if interpolation == "linear":
         shareable = image.flags.writeable and min(image.strides) >= 0
         voxels = torch.from_numpy(image.astype(np.float32, copy=not shareable)).to(points.device)
-        values = sample(voxels[None], grid, points[None])[0].cpu().numpy()
+        parts = len(points) if points.ndim > 3 else 1  # torch gives its threads whole images
+        values = _linear(voxels.expand(parts, -1, -1, -1), grid, indices).view(inside.shape).cpu().numpy()
     else:
         from scipy.ndimage import map_coordinates
 
@@ -73,6 +78,11 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
     grid = series.grid
     device = next(transform.buffers(), torch.empty(0)).device
     registered = np.empty((len(series), *grid.shape[::-1]), np.float32).transpose(0, 3, 2, 1)  # NIfTI's order
+    if isinstance(transform, Slicewise) and grid.ndim == 3 and series.shares_grid and transform.grid.matches(grid):
+        for index, part in enumerate(transform.slices):  # no tissue leaves its slice, and 2D is several times as fast
+            own = grid.slice_box(index)
+            registered[:, *own] = warp(series.crop(own), cast(Transform, part), interpolation)
+        return registered
     box = transform.support(grid) if series.shares_grid else Transform.support(transform, grid)
     region = grid.crop(box)
     frames_per_batch = max(1, VOXELS_PER_BATCH // math.prod(region.shape))

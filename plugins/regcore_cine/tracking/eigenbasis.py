@@ -67,8 +67,7 @@ class Eigenbasis:
 
     def at(self, points: SamplePoints, derivatives: Sequence[int | None]) -> Callable[[Tensor], Tensor]:
         """From `planes` to (N, derivatives·K·D) values at the points. Each is along a lattice's axis, or none."""
-        raster = torch.unravel_index(points.kept, [len(along) for along in points.positions])
-        across = self.waves[0]
+        raster, across = points.indices, self.waves[0]
         if not self.flat_axes:
             orders = range(1 + (0 in derivatives))
             across = torch.cat([self.lattice.matrix(0, points.positions[0], order) for order in orders]) @ across

@@ -100,7 +100,7 @@ class Region:
 
 def find_region(series: Series, earlier: Transform | None, margin_mm: float, device: torch.device) -> Region:
     """Round the labelled ventricles; else round all labels; else round what moves."""
-    shapes, series = shape_series(series), warped(series, earlier)
+    unwarped, series = series, warped(series, earlier)
     wall, cavity, right = (series.mask(name) for name in ("wall", "cavity", "right_ventricle"))
     if wall is None or not wall.any():
         labelled, wall, scale = series.mask(), None, 1.0
@@ -122,7 +122,7 @@ def find_region(series: Series, earlier: Transform | None, margin_mm: float, dev
     images = (frames - dark) / (bright - dark)
     if muscle is None:
         muscle = inside * (images[series.reference] <= 0.5)
-    outlines = None
+    outlines, shapes = None, shape_series(unwarped, box if earlier is None else np.s_[:, :, :])
     if shapes is not None:
         outlines = _on_grid(_without_blanks(warped(shapes, earlier).frames, series), shapes.grid, grid).to(device)
     return Region(

@@ -45,6 +45,9 @@ class SamplePoints:
         """The raster's cell, in mm³, or mm² on a slice."""
         self.sizes = (self.cell / share[chosen]).repeat_interleave(window**2)
         """(N,) the space that each point stands for."""
+        raster = torch.cartesian_prod(*(torch.arange(len(along), device=device) for along in self.positions))
+        self.indices = raster[self.kept].T
+        """(3, N) in the raster."""
         self.local = torch.cartesian_prod(*self.positions)[self.kept].T[-region.grid.ndim :].contiguous()
         """(D, N) from the region's centre."""
         self.world = self.local.T @ self.local.new_tensor(region.grid.basis * region.scale)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, Series
+from regcore import Array, Box, Series
 
 SHADES = {"cavity": 1.0, "wall": 0.5, "right_ventricle": -0.5}
 """The background is 0. Neighbours differ, so one image holds every border."""
@@ -24,14 +24,14 @@ def is_users(series: Series, frame: int) -> bool:
     return bool(2 * (wall & other).sum() > _SAME_CONVENTION * (wall.sum() + other.sum()))
 
 
-def shape_series(series: Series) -> Series | None:
-    """The user's labels where there are any, and else the segmenter's probabilities. None if a frame has neither."""
-    found = series.segmentation
+def shape_series(series: Series, box: Box) -> Series | None:
+    """In a box: the user's labels, or else the segmenter's probabilities. None if a frame has neither."""
+    found, grid = series.segmentation, series.grid.crop(box)
     if found is None or "wall" not in found.names:
         if not is_users(series, series.reference):
             return None
-        drawn = [_drawn(series, frame) for frame in range(len(series))]
-        return Series.on_grid(drawn, series.grid, reference=series.reference)
+        drawn = [_drawn(series, frame)[box].copy() for frame in range(len(series))]
+        return Series.on_grid(drawn, grid, reference=series.reference)
     shades = np.array([SHADES.get(name, 0) for name in found.names], np.float32)
     frames = []
     for frame, values in enumerate(found.values):
@@ -43,8 +43,8 @@ def shape_series(series: Series) -> Series | None:
                 image += np.tensordot(shades, [values == value for value in found.names.values()], 1)
             else:
                 image[found.box] = np.tensordot(shades, found.probabilities[frame].astype(np.float32), 1)
-        frames.append(image)
-    return Series.on_grid(frames, series.grid, reference=series.reference)
+        frames.append(image[box].copy("K"))
+    return Series.on_grid(frames, grid, reference=series.reference)
 
 
 def _drawn(series: Series, frame: int) -> Array:

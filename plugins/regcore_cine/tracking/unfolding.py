@@ -43,11 +43,17 @@ def _least_volumes(field: ModeField, positions: list[Tensor]) -> tuple[Tensor, T
     """The (N,) places in the flattened raster where J may be small, and its (F, N) values there."""
     axes = range(len(positions))
     matrices = [[field.faded_matrix(axis, positions[axis], int(axis == along)) for axis in axes] for along in axes]
-    gradients = torch.stack([filtered(field.coefficients, each).flatten(2) for each in matrices], dim=2)
+
+    def gradient(mode: Tensor) -> Tensor:
+        """(D, D, raster). Those of all the modes would be the largest array of a run."""
+        return torch.stack([filtered(mode, each).flatten(1) for each in matrices], dim=1)
+
     # J is at least (1 − ‖∇u‖)ᴰ, which rules out most places for all frames at once.
-    bound = field.courses.abs().amax(dim=0) @ gradients.square().sum(dim=(1, 2)).sqrt()
+    norms = torch.stack([gradient(mode).square_().sum(dim=(0, 1)).sqrt() for mode in field.coefficients])
+    bound = field.courses.abs().amax(dim=0) @ norms
     (places,) = torch.nonzero(bound > 1 - _WATCHED_VOLUME ** (1 / len(axes)), as_tuple=True)
-    steep, identity = gradients[..., places], torch.eye(len(axes)).to(gradients)[..., None]
+    steep = torch.stack([gradient(mode)[..., places] for mode in field.coefficients])
+    identity = torch.eye(len(axes)).to(steep)[..., None]
     volumes = [determinant((torch.tensordot(shares, steep, 1) + identity).movedim(2, 0)) for shares in field.courses]
     return places, torch.stack(volumes)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,9 +31,11 @@ class WallShear:
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         def shear(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
-            across = (gradients * normals).sum(dim=1)
-            lean = (gradients * across[:, None]).sum(dim=0)
-            return self.weight * step.mean(lean.square().sum(dim=0) - across.square().sum(dim=0).square(), wall)
+            # Entry by entry, which stays in the processor's cache.
+            rows = [row.unbind() for row in gradients]
+            across = [_dot(row, normals.unbind()) for row in rows]
+            lean = [_dot(column, across) for column in zip(*rows, strict=True)]
+            return self.weight * step.mean(_dot(lean, lean) - _dot(across, across).square(), wall)
 
         return _in_wall(series, context, shear)
 
@@ -65,6 +67,10 @@ def enclosed(wall: Array, grid: Grid) -> Array:
         before = np.logical_or.accumulate(wall, axis)
         inside |= before & np.flip(np.logical_or.accumulate(np.flip(wall, axis), axis), axis)
     return inside
+
+
+def _dot(one: Sequence[Tensor], other: Sequence[Tensor]) -> Tensor:
+    return (one[0] * other[0]).addcmul(one[1], other[1]).addcmul(one[2], other[2])
 
 
 def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:

@@ -78,10 +78,3 @@ def filtered_along(images: Tensor, axis: int, matrix: Tensor) -> Tensor:
     if axis == -1:
         return images @ matrix.T
     return torch.unflatten(matrix @ images.flatten(axis + 1), -1, images.shape[axis + 1 :])
-
-
-def expand(values: Tensor, matrices: Sequence[Tensor]) -> Tensor:
-    """(Z, X, Y, C) values to (voxels, C). Channels come last, so that picking voxels copies whole rows."""
-    across, rows, columns = matrices
-    planes = rows @ (columns @ values).flatten(2)
-    return (across @ planes.flatten(1)).reshape(-1, values.shape[-1])

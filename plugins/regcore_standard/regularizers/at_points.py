@@ -1,14 +1,18 @@
-"""Maps that a regularizer reads at each step's points."""
+"""What regularizers read at each step's points."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import regcore
 from regcore import Array, Grid, Step
+from regcore_standard.numerics.determinants import determinant
 
 if TYPE_CHECKING:
     from torch import Tensor, device
+
+_VOLUMES: WeakKeyDictionary[Step, Tensor] = WeakKeyDictionary()
 
 
 class AtPoints:
@@ -26,6 +30,13 @@ class AtPoints:
             self._points = points
             self._values = regcore.sample(self._maps, self._grid, points.expand(len(self._maps), -1, -1))
         return self._values
+
+
+def volumes_of(step: Step) -> Tensor:
+    """(F, N): J = det ∇φ, computed once for all terms."""
+    if step not in _VOLUMES:
+        _VOLUMES[step] = determinant(step.jacobians)
+    return _VOLUMES[step]
 
 
 def no_penalty(step: Step) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from regcore import Penalty, Series, Step, component, option
-from regcore_standard.numerics.determinants import determinant
+from regcore_standard.regularizers.at_points import volumes_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,6 +26,6 @@ class FoldBarrier:
     def prepare(self, series: Series, context: Context) -> Penalty:
         def penalty(step: Step) -> Tensor:
             weight: float = self.weight * self.softer_at_first ** (step.progress - 1)
-            return weight * step.mean((self.least_volume - determinant(step.jacobians)).relu().square())
+            return weight * step.mean((self.least_volume - volumes_of(step)).relu().square())
 
         return penalty

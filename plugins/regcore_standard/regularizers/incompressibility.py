@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from regcore import Penalty, Series, Step, component, option
-from regcore_standard.numerics.determinants import determinant
-from regcore_standard.regularizers.at_points import AtPoints, no_penalty
+from regcore_standard.regularizers.at_points import AtPoints, no_penalty, volumes_of
 from regcore_standard.samplers.random_points import check_mask_name
 
 if TYPE_CHECKING:
@@ -39,7 +38,7 @@ class Incompressibility:
         shares = AtPoints(mask[None], series.grid, context.device)
 
         def penalty(step: Step) -> Tensor:
-            volumes, inside = determinant(step.jacobians), shares(step.points)[0] ** _CORE
+            volumes, inside = volumes_of(step), shares(step.points)[0] ** _CORE
             if series.grid.ndim == 3:
                 return self.weight * step.mean((volumes - 1).square(), inside)
             return self.weight * self.slice_share * step.variance(volumes, inside)
