@@ -181,7 +181,7 @@ def write_nifti(path: Path, voxels: Array, grid: Grid, times_s: Array | None = N
         image.header["pixdim"][4] = 1000 * (times_s[-1] - times_s[0]) / (len(times_s) - 1)
     with staged_file(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".gz":
-            with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
+            with igzip.IGzipFile("", "wb", compresslevel=2, fileobj=file, mtime=0) as stream:
                 image.to_stream(stream)
         else:
             image.to_stream(file)

@@ -44,7 +44,7 @@ class Picture:
         from PIL import Image
 
         buffer = io.BytesIO()
-        Image.fromarray(pixels).save(buffer, "JPEG" if lossy else "PNG", quality=88, compress_level=1)
+        Image.fromarray(pixels).save(buffer, "JPEG" if lossy else "PNG", quality=82, compress_level=1)
         return cls(buffer.getvalue(), "image/jpeg" if lossy else "image/png", caption)
 
     @classmethod

@@ -19,8 +19,7 @@ from regcore.transforms.transform import Slicewise, Transform
 
 Interpolation = Literal["nearest", "linear", "cubic"]
 
-VOXELS_PER_BATCH = 2**22
-_VOXELS_PER_SLAB = 2**20  # the allocator reuses arrays of this size, and asks the system anew for larger ones
+VOXELS_PER_BATCH = 2**20  # the allocator reuses arrays of this size, and asks the system anew for larger ones
 
 
 def _applied(matrix: Array, points: Tensor) -> Tensor:
@@ -91,7 +90,7 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
     moving = torch.tensor([frame for frame in range(len(series)) if frame != series.reference], device=device)
     # A cubic spline would be fitted to the whole frame again for each slab.
     whole = math.prod(region.shape) <= VOXELS_PER_BATCH or interpolation == "cubic"
-    thickness = region.shape[2] if whole else max(1, _VOXELS_PER_SLAB // math.prod(region.shape[:2]))
+    thickness = region.shape[2] if whole else max(1, VOXELS_PER_BATCH // math.prod(region.shape[:2]))
     for batch, start in product(moving.split(frames_per_batch), range(0, region.shape[2], thickness)):
         slab = np.s_[:, :, start : start + thickness]
         for frame, points in zip(batch.tolist(), transform.map_grid(region.crop(slab), batch), strict=True):

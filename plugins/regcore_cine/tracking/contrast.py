@@ -6,6 +6,9 @@ So it is sought in other images than motion within the slices.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import repeat
+
 import attrs
 import torch
 from torch import Tensor
@@ -34,10 +37,10 @@ def for_descent(region: Region) -> MatchedImages:
     """Blood of one brightness in all slices and frames, conserved muscle, and little weight on what is still."""
     levels = _blood_levels(region)
     usual = levels[region.reference]
-    gains = usual + (levels - usual) * (2 * region.blurred(region.cavity, 3.0, across=False)).clamp(max=1)
-    images = _levelled(region.images, gains)
-    changes = region.blurred(images - images[region.reference], 1.5).abs()
-    change = region.blurred(changes[changes.flatten(1).sum(dim=1).argmax()], 4.0)
+    in_cavity = (2 * region.blurred(region.cavity, 3.0, across=False)).clamp(max=1)
+    images = _levelled(region.images, (usual + (level - usual) * in_cavity for level in levels))
+    changes = (region.blurred(image - images[region.reference], 1.5).abs() for image in images)
+    change = region.blurred(max(changes, key=lambda each: float(each.sum())), 4.0)
     moving = (change / _CLEAR_CHANGE).clamp(max=1).square().maximum(region.near(region.heart, 1.5))
     # The heart slides past its neighbours, but for the apex, which stays with them.
     base, apex = region.ends()
@@ -50,7 +53,7 @@ def for_descent(region: Region) -> MatchedImages:
 
 def within_slices(region: Region) -> MatchedImages:
     """The images nearly as they are, counting most at the ventricle."""
-    images = _levelled(region.images, _blood_levels(region)[region.reference])
+    images = _levelled(region.images, repeat(_blood_levels(region)[region.reference]))
     weights = region.near(region.heart, 6.0).clamp(min=_LEAST_WEIGHT)
     return MatchedImages(images=images, weights=weights, trabeculae=torch.zeros_like(weights))
 
@@ -64,8 +67,12 @@ def for_one_slice(region: Region) -> MatchedImages:
     return MatchedImages(images=0.35 * detail / contrast, weights=weights, trabeculae=torch.zeros_like(weights))
 
 
-def _levelled(images: Tensor, gains: Tensor) -> Tensor:
-    return torch.where(images > 0, images / gains, images).clamp(_DARKEST, _BRIGHTEST)
+def _levelled(images: Tensor, gains: Iterable[Tensor]) -> Tensor:
+    """A frame at a time, which takes a fraction of the memory."""
+    levelled = torch.empty_like(images)
+    for out, image, gain in zip(levelled, images, gains, strict=False):
+        out[:] = torch.where(image > 0, image / gain, image).clamp(_DARKEST, _BRIGHTEST)
+    return levelled
 
 
 def _blood_levels(region: Region) -> Tensor:

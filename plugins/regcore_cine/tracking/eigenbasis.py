@@ -81,7 +81,7 @@ class Eigenbasis:
                 nodes = matrix.abs().topk(min(_SUPPORT, matrix.shape[1])).indices
                 place = (place[..., None] * matrix.shape[1] + nodes[raster[axis], None]).flatten(1)
                 weight = (weight[..., None] * matrix.gather(1, nodes)[raster[axis], None]).flatten(1)
-            columns.append(place)
+            columns.append(place.int())
             weights.append(weight)
         width = len(across) * math.prod(self.lattice.sizes[-2:])
         spline = SparseMatrix(torch.stack(columns, 1).flatten(0, 1), torch.stack(weights, 1).flatten(0, 1), width)

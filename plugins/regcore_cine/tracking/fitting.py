@@ -226,6 +226,8 @@ def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[FitLe
 
 def _at_rest(region: Region, level: FitLevel, contrast: MatchedImages, coefficients: Tensor) -> Modes:
     """With the images' own changes in place of the motion's, for the first temporal basis."""
-    images = region.blurred(contrast.images, level.blur_mm) * contrast.weights.sqrt()
-    changes = (images - images[region.reference]).flatten(1)
+    changes, roots = contrast.images - contrast.images[region.reference], contrast.weights.sqrt()
+    for change in changes:
+        change[:] = region.blurred(change, level.blur_mm) * roots
+    changes = changes.flatten(1)
     return Modes(torch.zeros_like(coefficients[:1]), changes.new_zeros(len(changes), 1), changes @ changes.T)

@@ -51,10 +51,12 @@ class Matching:
         gaps = [max(gap, 0.8 * level.blur_mm) for gap in (region.spacing[0] / 2, *region.spacing[1:])]
         ndim, frames = region.grid.ndim, [region.reference, *motion.frames.tolist()]
         channels = [contrast.images, *([region.shapes] if region.shapes is not None and shape_weight else [])]
-        images, trabeculae = (
-            pyramid_level(part, region.spacing, sigmas, gaps).flatten(1, 4 - ndim)
-            for part in (torch.stack([channel[frames] for channel in channels], dim=1), contrast.trabeculae[None, None])
-        )
+
+        def smoothed(parts: list[Tensor]) -> Tensor:
+            return pyramid_level(torch.stack(parts), region.spacing, sigmas, gaps).flatten(0, 3 - ndim)
+
+        images = torch.stack([smoothed([channel[frame] for channel in channels]) for frame in frames])
+        trabeculae = smoothed([contrast.trabeculae])[None]
         self._images = images[1:]
         self._per_mm = 1 / images.new_tensor(gaps[-ndim:])[:, None, None]
         self._start = (

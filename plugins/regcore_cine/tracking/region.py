@@ -119,7 +119,7 @@ def find_region(series: Series, earlier: Transform | None, margin_mm: float, dev
     )
     muscle = known[0] if known else None
     dark, bright = _muscle_and_blood(frames[series.reference], inside, muscle)
-    images = (frames - dark) / (bright - dark)
+    images = frames.sub_(dark).div_(bright - dark)
     if muscle is None:
         muscle = inside * (images[series.reference] <= 0.5)
     outlines, shapes = None, shape_series(unwarped, box if earlier is None else np.s_[:, :, :])

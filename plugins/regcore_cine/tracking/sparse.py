@@ -11,13 +11,13 @@ from torch.nn.functional import embedding_bag
 
 
 class SparseMatrix:
-    """(M, `width`), with its (M, T) `weights` in the (M, T) `columns`.
+    """(M, `width`), with its (M, T) `weights` in the (M, T) int32 `columns`.
 
     torch's own sparse products would transpose it anew for every gradient, which costs ten times the product.
     """
 
     def __init__(self, columns: Tensor, weights: Tensor, width: int) -> None:
-        self._columns, self._weights, self._width = columns.int(), weights, width
+        self._columns, self._weights, self._width = columns, weights, width
 
     def __matmul__(self, values: Tensor) -> Tensor:
         """(M, C) from (`width`, C)."""

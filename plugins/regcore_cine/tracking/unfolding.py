@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 import torch
@@ -17,19 +18,19 @@ _POINTS_PER_CELL, _POINTS_IN_FADE = 3, 5
 _LEAST_VOLUME, _RAISED_VOLUME, _WATCHED_VOLUME = 0.015, 0.04, 0.1
 _ROUNDS, _STEPS = 10, 15
 _STEP_IN_CELLS = 0.03
+_POINTS_PER_SLAB = 2**15
 
 
 def unfold(field: ModeField) -> None:
     """Change the control points, as little as may be, until J is above 0 everywhere and in every frame."""
     positions = [_checked_positions(field, axis) for axis in range(len(field.half_mm))]
+    rows = max(1, _POINTS_PER_SLAB // math.prod(map(len, positions[1:])))
     for _ in range(_ROUNDS):
-        places, volumes = _least_volumes(field, positions)
+        slabs = [_least_volumes(field, [part, *positions[1:]]) for part in positions[0].split(rows)]
+        local, volumes = (torch.cat(parts, dim=1) for parts in zip(*slabs, strict=True))
         if not (volumes < _LEAST_VOLUME).any():
             return
-        watched = places[volumes.amin(dim=0) < _WATCHED_VOLUME]
-        indices = torch.unravel_index(watched, [len(along) for along in positions])
-        local = torch.stack([along[index] for along, index in zip(positions, indices, strict=True)], dim=1)
-        _raise_volumes(field, local, torch.nonzero(volumes.amin(dim=1) < _RAISED_VOLUME)[:, 0])
+        _raise_volumes(field, local.T, torch.nonzero(volumes.amin(dim=1) < _RAISED_VOLUME)[:, 0])
 
 
 def _checked_positions(field: ModeField, axis: int) -> Tensor:
@@ -40,22 +41,17 @@ def _checked_positions(field: ModeField, axis: int) -> Tensor:
 
 
 def _least_volumes(field: ModeField, positions: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """The (N,) places in the flattened raster where J may be small, and its (F, N) values there."""
+    """The (D, N) points of a raster where J is small in some frame, and its (F, N) values there."""
     axes = range(len(positions))
     matrices = [[field.faded_matrix(axis, positions[axis], int(axis == along)) for axis in axes] for along in axes]
-
-    def gradient(mode: Tensor) -> Tensor:
-        """(D, D, raster). Those of all the modes would be the largest array of a run."""
-        return torch.stack([filtered(mode, each).flatten(1) for each in matrices], dim=1)
-
+    gradients = torch.stack([filtered(field.coefficients, each).flatten(2) for each in matrices], dim=2)
     # J is at least (1 − ‖∇u‖)ᴰ, which rules out most places for all frames at once.
-    norms = torch.stack([gradient(mode).square_().sum(dim=(0, 1)).sqrt() for mode in field.coefficients])
-    bound = field.courses.abs().amax(dim=0) @ norms
+    bound = field.courses.abs().amax(dim=0) @ gradients.square().sum(dim=(1, 2)).sqrt()
     (places,) = torch.nonzero(bound > 1 - _WATCHED_VOLUME ** (1 / len(axes)), as_tuple=True)
-    steep = torch.stack([gradient(mode)[..., places] for mode in field.coefficients])
-    identity = torch.eye(len(axes)).to(steep)[..., None]
-    volumes = [determinant((torch.tensordot(shares, steep, 1) + identity).movedim(2, 0)) for shares in field.courses]
-    return places, torch.stack(volumes)
+    steep, identity = gradients[..., places], torch.eye(len(axes)).to(gradients)[..., None]
+    volumes = determinant((torch.tensordot(field.courses, steep, 1) + identity).movedim(3, 1))
+    watched = volumes.amin(dim=0) < _WATCHED_VOLUME
+    return torch.cartesian_prod(*positions)[places[watched]].T, volumes[:, watched]
 
 
 def _raise_volumes(field: ModeField, local: Tensor, frames: Tensor) -> None:
