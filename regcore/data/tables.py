@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from regcore.errors import InputError
 Columns = Mapping[str, Sequence[Any] | Array]
 
 _ROWS_ABOVE_HEADER = 1000
-_ROWS_PER_CHUNK = 2**16
+_ROWS_PER_CHUNK = 2**13
 _TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum):?", re.IGNORECASE)
 _END = "\uffff"  # no text holds this character
 _Lines = Iterator[tuple[int, list[str]]]
@@ -137,16 +137,20 @@ def write_table(path: Path, columns: Columns) -> None:
         quoted_text = cache(_quoted)
         for start in range(0, max(map(len, columns.values()), default=0), _ROWS_PER_CHUNK):
             parts = [_formatted(column[start : start + _ROWS_PER_CHUNK], quoted_text) for column in columns.values()]
-            # One template for each row is three times as fast as a csv.writer that is handed each cell.
+            # One template for all the rows is several times as fast as a csv.writer that is handed each cell.
             template = ",".join(form for form, _ in parts) + "\n"
-            lines = map(template.__mod__, zip(*(cells for _, cells in parts), strict=True))
-            file.write("".join(lines if len(parts) > 1 else ('""\n' if line == "\n" else line for line in lines)))
+            cells = tuple(chain.from_iterable(zip(*(own for _, own in parts), strict=True)))
+            if len(parts) == 1:  # an empty line is no row
+                cells = tuple('""' if cell == "" else cell for cell in cells)
+            file.write(template * (len(cells) // len(parts)) % cells)
 
 
 def _formatted(column: Sequence[Any] | Array, quoted_text: Callable[[str], str]) -> tuple[str, list[Any]]:
     """A % format, and the values for it."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and np.isfinite(column).all():
         return "%.7g" if column.dtype.kind == "f" else "%d", column.tolist()
+    if set(map(type, column)) == {str} and not re.search(r'[",\r\n=+@-]', "".join(column)):
+        return "%s", list(column)
     return "%s", [quoted_text(value) if isinstance(value, str) else _quoted(value) for value in column]
 
 
