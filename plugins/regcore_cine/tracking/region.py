@@ -183,10 +183,15 @@ def _positions(grid: Grid, device: torch.device) -> list[Tensor]:
 
 
 def _upright(grid: Grid, part: Box) -> Grid:
-    """A box of a grid, with the slices first. Its voxels are the grid's own, unless that is sheared."""
-    box = grid.crop(part)
-    order = grid.slices_first
-    q, r = np.linalg.qr(box.affine[:3, order[::-1]])
+    """A box of a grid, with the slices first. Its voxels are the grid's own, unless that is sheared.
+
+    The axes take their order and sense from the world, so that the sample points do not depend on a file's order.
+    """
+    box, (across, *within) = grid.crop(part), grid.slices_first
+    directions = (box.affine[:3, :3] / box.spacing).round(4)
+    senses = np.sign(directions[np.abs(directions).argmax(axis=0), range(3)])
+    order = [across, *sorted(within, key=lambda axis: tuple(-np.abs(directions[:, axis])))]
+    q, r = np.linalg.qr((box.affine[:3, :3] * senses)[:, order[::-1]])
     affine, shape = np.eye(4), np.array(box.shape)[order]
     affine[:3, :3] = (q * np.diag(r))[:, ::-1]
     affine[:3, 3] = box.centre - affine[:3, :3] @ (shape - 1) / 2
@@ -200,7 +205,10 @@ def _on_grid(images: Sequence[Array], source: Grid, target: Grid) -> Tensor:
         box = tuple(
             slice(round(low), round(high) + 1) for low, high in zip(indices.min(0), indices.max(0), strict=True)
         )
-        parts = [image[box].transpose(source.slices_first) for image in images]
+        steps = source.inverse[:3, :3] @ target.affine[:3, :3]
+        order = np.abs(steps).argmax(axis=0)
+        backwards = np.flatnonzero(steps[order, range(3)] < 0).tolist()
+        parts = [np.flip(image[box].transpose(order), backwards) for image in images]
         if parts[0].shape == target.shape:
             return torch.from_numpy(np.array(parts, dtype=np.float32, order="C"))
     points = torch.tensor(target.points(), dtype=torch.float32)

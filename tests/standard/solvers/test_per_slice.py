@@ -38,7 +38,8 @@ def test_needs_stages():
         parse(Solver, {"use": "per-slice"})
 
 
-def test_a_stack_is_warped_in_slabs_as_it_is_whole(monkeypatch):
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+def test_a_stack_is_warped_by_slices_and_in_slabs_as_it_is_whole(monkeypatch, interpolation):
     grid = oblique_grid((20, 18, 7))
     random = np.random.default_rng(0)
     series = regcore.Series.on_grid(random.random((2, *grid.shape)), grid)
@@ -46,7 +47,7 @@ def test_a_stack_is_warped_in_slabs_as_it_is_whole(monkeypatch):
     stack = regcore.Slicewise(grid, [translation_from(domain, random.normal(size=(2, 3))) for domain in domains])
     moved = torch.from_numpy(regcore.move_points(stack, grid.points(), [1])).view(*grid.shape, 3)
     monkeypatch.setattr(resampling, "VOXELS_PER_BATCH", 1000)
-    monkeypatch.setattr(resampling, "_VOXELS_PER_SLAB", 1000)
-    np.testing.assert_allclose(
-        regcore.warp(series, stack)[1], regcore.resample(series.frames[1], grid, moved), atol=1e-3
-    )
+    still = translation_from(regcore.Domain(grid, 2, 0), np.zeros((2, 3)))
+    whole = regcore.resample(series.frames[1], grid, moved, interpolation)
+    for transform in (stack, regcore.compose(stack, still)):
+        np.testing.assert_allclose(regcore.warp(series, transform, interpolation)[1], whole, atol=1e-3)
