@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from regcore import Array, Grid, InputError, component, read_image
 from regcore_bench.protocols import Outcome, Scores
+from regcore_heart.structures import STRUCTURES
 
-STRUCTURES = {"wall": 2, "cavity": 3, "right_ventricle": 1}
 """Their values in a case's files."""
 
 

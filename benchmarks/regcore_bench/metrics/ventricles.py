@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from regcore import component
-from regcore_bench.metrics.overlap import STRUCTURES, dice
+from regcore_bench.metrics.overlap import dice
 from regcore_bench.protocols import Outcome, Scores
+from regcore_heart.structures import STRUCTURES
 from regcore_standard.numerics.determinants import determinant
 
 

@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 
 from regcore import Array, Series, Transform, move_points
-from regcore_cine.analysis.counting import CAVITY, RIGHT_VENTRICLE, FrameLabels, frame_labels
+from regcore_cine.analysis.counting import FrameLabels, frame_labels
 from regcore_cine.analysis.cycles import Cycle, cycles_of, shown_frames
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE
 from regcore_heart.wall import Wall
 from regcore_heart.wall.geometry import area_vectors, in_plane, unit
 from regcore_heart.wall.rings import CLOSED

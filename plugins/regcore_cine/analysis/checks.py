@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from regcore import Array, Check, Registration, Series, jacobians, move_points, resample
-from regcore_cine.analysis.counting import CAVITY
 from regcore_cine.analysis.deformation import Deformation
+from regcore_heart.structures import CAVITY
 from regcore_heart.structures.fit import LabelFit
 from regcore_heart.wall.geometry import area_vectors, unit, values_at
 from regcore_standard.numerics.boxes import bounding_box

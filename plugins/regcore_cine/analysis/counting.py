@@ -9,12 +9,11 @@ import numpy as np
 import torch
 
 from regcore import Array, Box, Grid, Series
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, STRUCTURES, WALL
 from regcore_heart.wall import Wall
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.separable import blurred
 
-RIGHT_VENTRICLE, WALL, CAVITY = 1, 2, 3
-_NUMBERS = {"right_ventricle": RIGHT_VENTRICLE, "wall": WALL, "cavity": CAVITY}
 _LAYERS = ((RIGHT_VENTRICLE,), (WALL, CAVITY), (CAVITY,))  # solid regions, each painted over those before it
 
 _SAME_HEART = 0.5  # of the user's left ventricle, which the segmenter's must cover
@@ -85,11 +84,11 @@ def frame_labels(series: Series, wall: Wall) -> FrameLabels:
 
     def numbered(values: Array, names: Mapping[str, int]) -> Array:
         own = np.moveaxis(values[box], grid.slice_axis, 0)
-        return np.select([own == names.get(name, np.nan) for name in _NUMBERS], [*map(np.uint8, _NUMBERS.values())])
+        return np.select([own == names.get(name, np.nan) for name in STRUCTURES], [*map(np.uint8, STRUCTURES.values())])
 
     names = labels.names
-    if names.items() <= _NUMBERS.items():  # as in `image()`, whose other frames may hold what the reference lacks
-        names = {name: value for name, value in _NUMBERS.items() if name in names or value not in labels.values[box]}
+    if names.items() <= STRUCTURES.items():  # as in `image()`, whose other frames may hold what the reference lacks
+        names = {name: value for name, value in STRUCTURES.items() if name in names or value not in labels.values[box]}
     users = {frame: numbered(values, names) for frame, values in drawn.items()}
     ventricle, notes = users[series.reference] >= WALL, []
     network = np.zeros((len(series), *ventricle.shape), np.uint8)

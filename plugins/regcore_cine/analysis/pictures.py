@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from regcore import Array, Film, Series
-from regcore_cine.analysis.counting import CAVITY, RIGHT_VENTRICLE, WALL, FrameLabels
+from regcore_cine.analysis.counting import FrameLabels
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import Panel
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 from regcore_heart.wall.geometry import values_at
 from regcore_standard.plotting import ColourScale, Lines, film, grey, outline, side_by_side, tile
 from regcore_standard.plotting.tiles import GAP_PX

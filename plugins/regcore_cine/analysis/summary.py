@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from regcore import Array, Grid, Series
-from regcore_cine.analysis.counting import WALL
 from regcore_cine.analysis.curves import (
     NOT_IN_A_STACK,
     Curve,
@@ -21,6 +20,7 @@ from regcore_cine.analysis.curves import (
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.regions import pooled_name
+from regcore_heart.structures import WALL
 
 STACK_WARNING = "longitudinal_reliability_in_a_stack"
 """A measure, so that the reason for the null goes wherever the headline goes."""

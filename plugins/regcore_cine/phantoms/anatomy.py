@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool3d, grid_sample
 
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
+
 ENDOCARDIUM_MM = (25.0, 25.0, 65.0)
 EPICARDIUM_MM = (34.0, 34.0, 72.0)
 """Semi-axes of two ellipsoids about the origin."""
 BASE_MM = 18.0
-LABEL_NAMES = {"right_ventricle": 1, "wall": 2, "cavity": 3}
 
 _RV_CENTRE_MM, _RV_MM, _RV_WALL_MM = (22.0, 0.0, 4.0), (36.0, 36.0, 58.0), 3.5
 _ATRIUM_CENTRE_MM, _ATRIUM_MM = (0.0, 0.0, 36.0), (27.0, 27.0, 28.0)
@@ -32,10 +33,10 @@ def _outside(points: Tensor, semi_axes: tuple[float, ...], centre: tuple[float, 
 
 
 def labels_at(points: Tensor) -> Tensor:
-    """The values of `LABEL_NAMES` at (..., 3) points."""
-    labels = (_outside(points, _RV_MM, _RV_CENTRE_MM) < 0).int() * LABEL_NAMES["right_ventricle"]
-    labels[_outside(points, EPICARDIUM_MM) < 0] = LABEL_NAMES["wall"]
-    labels[_outside(points, ENDOCARDIUM_MM) < 0] = LABEL_NAMES["cavity"]
+    """The values of `STRUCTURES` at (..., 3) points."""
+    labels = (_outside(points, _RV_MM, _RV_CENTRE_MM) < 0).int() * RIGHT_VENTRICLE
+    labels[_outside(points, EPICARDIUM_MM) < 0] = WALL
+    labels[_outside(points, ENDOCARDIUM_MM) < 0] = CAVITY
     return labels * (points[..., 2] < BASE_MM)
 
 

@@ -14,6 +14,7 @@ from regcore import Array, Grid, Labels, Series, jacobians
 from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import AkineticBeat, BreathHolds, VentricleMotion, WideBeat, activation
 from regcore_cine.phantoms.ventricle import OBLIQUE
+from regcore_heart.structures import STRUCTURES, WALL
 
 STACK = "stack"
 VIEW_BEARINGS_DEG = {"two-chamber": 0.0, "three-chamber": 60.0, "four-chamber": 115.0}
@@ -96,7 +97,7 @@ class StudyPhantom:
         reach = torch.arange(-100, 100, _TRUTH_GAP_MM) + 0.1
         lattice = torch.cartesian_prod(reach[20:-20], reach[20:-20], reach[:65])
         material = motion.beat.narrowed(motion.shape.undone(lattice))
-        material = material[anatomy.labels_at(material) == anatomy.LABEL_NAMES["wall"]]
+        material = material[anatomy.labels_at(material) == WALL]
         points, segments = motion.in_world(material), anatomy.segments_at(material).numpy()
         outwards = (
             material / (material.new_tensor(anatomy.ENDOCARDIUM_MM) + material.new_tensor(anatomy.EPICARDIUM_MM)) ** 2
@@ -154,7 +155,7 @@ class CineStudy:
                 times_s=np.arange(frames) * beat_s * slower / frames,
                 notes=("These images are simulated.",),
             )
-        labels = Labels(StudyPhantom(series=series, truth=truth).labels_in(STACK), anatomy.LABEL_NAMES)
+        labels = Labels(StudyPhantom(series=series, truth=truth).labels_in(STACK), STRUCTURES)
         return StudyPhantom(series=series | {STACK: attrs.evolve(series[STACK], labels=labels)}, truth=truth)
 
     def _heart(self, random: np.random.Generator) -> tuple[WideBeat, Shape]:

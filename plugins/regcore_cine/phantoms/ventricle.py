@@ -13,6 +13,7 @@ from torch import Tensor
 from regcore import Array, Example, Grid, Labels, Series, component, jacobians
 from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import Beat, BreathHolds, VentricleMotion, activation
+from regcore_heart.structures import STRUCTURES, WALL
 
 View = Literal["stack", "short-axis", "four-chamber", "two-chamber"]
 
@@ -56,7 +57,7 @@ class Phantom:
         """
         material = self.truth.motion.material(self.truth.centres(), 0)
         long_axis_view = self.view.endswith("chamber")
-        kept = anatomy.labels_at(material) == anatomy.LABEL_NAMES["wall"]
+        kept = anatomy.labels_at(material) == WALL
         at = material[kept & (long_axis_view | (anatomy.segments_at(material) < 17))].numpy()
         midwall = np.add(anatomy.ENDOCARDIUM_MM, anatomy.EPICARDIUM_MM) / 2
         radial = _unit(at / midwall**2 if long_axis_view else at * (1, 1, 0))
@@ -131,10 +132,10 @@ class Ventricle:
             grid,
             reference=self.reference,
             times_s=np.arange(self.frames) * _CYCLE_S / self.frames,
-            labels=Labels(labels.numpy(), anatomy.LABEL_NAMES),
+            labels=Labels(labels.numpy(), STRUCTURES),
             notes=("These images are simulated.",),
         )
-        segments = (anatomy.segments_at(material) * (labels == anatomy.LABEL_NAMES["wall"])).numpy()
+        segments = (anatomy.segments_at(material) * (labels == WALL)).numpy()
         return Phantom(series=series, truth=truth, end_systole=int(amounts.argmax()), segments=segments, view=self.view)
 
     def _grid(self, placement: Array) -> Grid:

@@ -12,9 +12,8 @@ import torch
 
 from regcore import Array, Labels, Series, sample
 from regcore_cine.views.planes import LongAxis
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, STRUCTURES, WALL
 from regcore_heart.wall.geometry import crossings, unit, values_at
-
-NAMES = {"right_ventricle": 1, "wall": 2, "cavity": 3}
 
 _STEP_MM, _REACH_MM, _RIGHT_REACH_MM = 0.5, 60.0, 110.0
 _RAY_GAP_MM, _FAN_MM, _FAN_RAYS = 1.5, 25.0, 33
@@ -77,13 +76,11 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
     side = int(np.isfinite(right).sum(axis=0).argmax())
     if (seen := np.isfinite(right[:, side]) & (middles.imag < inner.imag.max())).sum() >= _FEWEST_RINGS:
         edge = _smooth_line(middles[seen] + (2 * side - 1) * right[seen, side], gap / 2, inner.imag.max())
-        values[_within(np.r_[edge, middles[seen].real.mean() + 1j * edge.imag[[-1, 0]]], places)] = NAMES[
-            "right_ventricle"
-        ]
+        values[_within(np.r_[edge, middles[seen].real.mean() + 1j * edge.imag[[-1, 0]]], places)] = RIGHT_VENTRICLE
         free_wall = plane.world(edge)
-    values[_within(inner, places)] = NAMES["cavity"]
-    values[_within(np.r_[inner, outer[::-1]], places)] = NAMES["wall"]
-    names = {name: value for name, value in NAMES.items() if value in values}
+    values[_within(inner, places)] = CAVITY
+    values[_within(np.r_[inner, outer[::-1]], places)] = WALL
+    names = {name: value for name, value in STRUCTURES.items() if value in values}
     return Outline(labels=Labels(values, names), free_wall=free_wall)
 
 

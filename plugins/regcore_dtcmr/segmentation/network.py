@@ -7,7 +7,8 @@ from pathlib import Path
 from torch import Tensor
 from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
-from regcore_heart.segmentation.network import STRUCTURES, dice_and_entropy
+from regcore_heart.segmentation.network import dice_and_entropy
+from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
 from regcore_standard.numerics.separable import blurred

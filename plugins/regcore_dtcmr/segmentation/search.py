@@ -14,9 +14,10 @@ from regcore_dtcmr.analysis.gradients import flow_term, gradients_of
 from regcore_dtcmr.segmentation.doubt import CERTAINTY
 from regcore_dtcmr.segmentation.network import PIXEL_MM, WallNetwork
 from regcore_heart.segmentation import network as cine
-from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
+from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.search import POSES, box_round
 from regcore_heart.segmentation.windows import Crop
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, STRUCTURES, WALL
 from regcore_standard.learning.weights import trained
 
 _SCALES = (1.0, 0.65, 1.5)  # an adult, a child, and a pixel size that is overstated
@@ -55,7 +56,7 @@ def find_walls(series: Series, weights: str | Path, context: Context) -> Segment
     )
     return Segmentation(
         values=np.broadcast_to(labels.transpose(np.argsort(order)), (len(series), *series.grid.shape)),
-        names=cine.STRUCTURES,
+        names=STRUCTURES,
         facts={CERTAINTY: np.tile(certainty, (len(series), 1))},
     )
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regcore_dtcmr.simulator.canvas import Canvas, Floats, Mask, unit
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 
-RIGHT_VENTRICLE, WALL, CAVITY = 1, 2, 3
 # Flow dephases blood far faster than diffusion would.
 BLOOD_DIFFUSIVITY = 2e-2
 

@@ -13,9 +13,10 @@ from scipy.spatial.transform import Rotation
 
 from regcore import Grid, Labels, Series
 from regcore_dtcmr.simulator import scanner
-from regcore_dtcmr.simulator.anatomy import WALL, draw_anatomy
+from regcore_dtcmr.simulator.anatomy import draw_anatomy
 from regcore_dtcmr.simulator.canvas import Canvas, Floats
 from regcore_dtcmr.simulator.motion import Motion, draw_motion
+from regcore_heart.structures import WALL
 
 SLICE_THICKNESS_MM = 8.0
 WALL_SIGNAL = 200.0

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate
 
 from regcore import Array, InputError, Series
-from regcore_heart.segmentation.network import BRIGHT_PERCENTILE, PIXEL_MM, STRUCTURES
+from regcore_heart.segmentation.network import BRIGHT_PERCENTILE, PIXEL_MM
+from regcore_heart.structures import STRUCTURES
 
 _SIDE = 112  # pixels
 _AROUND_HEART_MM = 80.0

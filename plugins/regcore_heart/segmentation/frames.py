@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 from regcore import Array, Context, Grid, Segmentation, Series
-from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
-from regcore_heart.segmentation.pieces import CAVITY, labels_of
+from regcore_heart.segmentation.network import SliceNetwork
+from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.search import Sighting, find_heart, mean_opinion
 from regcore_heart.segmentation.windows import Crop
+from regcore_heart.structures import CAVITY, STRUCTURES
 from regcore_standard.learning.weights import trained
 
 

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, max_pool2d, pixel_shuffle, pixel_unshuffle
 
+from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
 
-STRUCTURES = {"right_ventricle": 1, "wall": 2, "cavity": 3}
-"""The network's classes after the background, numbered as in ACDC."""
 PIXEL_MM = 1.4
 BRIGHT_PERCENTILE = 99.0
 """Intensities are divided by this percentile of the stack round the heart."""

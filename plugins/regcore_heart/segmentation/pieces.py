@@ -7,9 +7,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from regcore import Array
-from regcore_heart.segmentation.network import STRUCTURES
-
-RIGHT_VENTRICLE, WALL, CAVITY = (STRUCTURES[name] for name in ("right_ventricle", "wall", "cavity"))
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 
 
 def labels_of(probabilities: Tensor) -> Array:

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from regcore import Array, Box, Grid
 from regcore_heart.segmentation.network import BRIGHT_PERCENTILE, SliceNetwork
-from regcore_heart.segmentation.pieces import CAVITY, RIGHT_VENTRICLE, WALL, labels_of
+from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.windows import Crop
 from regcore_heart.size import heart_scale
+from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 
 POSES = (0, 3, 5, 6)
 """Those of the frames that matter most."""

@@ -13,7 +13,7 @@ from regcore_heart.structures.contact import border_share, is_within_wall
 from regcore_heart.structures.shells import Shell, find_shell
 from regcore_standard.numerics.boxes import bounding_box
 
-STRUCTURES = ("wall", "cavity", "right_ventricle")
+_NAMED = ("wall", "cavity", "right_ventricle")
 MAX_LABELS = 128
 
 _NOTE = "Labels: "
@@ -76,7 +76,7 @@ class Heart:
         return LabelFit(series).frame() if wall is not None and wall.any() else series.reference
 
     def _stated(self) -> dict[str, tuple[int, ...]]:
-        given = {name: getattr(self, name) for name in STRUCTURES}
+        given = {name: getattr(self, name) for name in _NAMED}
         return {name: (v,) if isinstance(v, int) else v for name, v in given.items() if v not in (None, ())}
 
     def _held(self, present: list[int]) -> dict[str, list[int]]:
@@ -168,7 +168,7 @@ def _wraps(outer: Shell | None, inner: Shell) -> bool:
 def _describe(names: dict[str, int], found: dict[str, int], present: list[int]) -> str:
     parts = [
         f"{names[name]} is the {name.replace('_', ' ')} ({'by its shape' if name in found else 'as named'})"
-        for name in STRUCTURES
+        for name in _NAMED
         if name in names
     ]
     text = f"{_NOTE}{', '.join(parts) or 'no structure is named'}."

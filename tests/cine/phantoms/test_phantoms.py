@@ -5,11 +5,11 @@ from hypothesis import given, strategies as st
 
 from regcore import jacobians, move_points, warp
 from regcore.testing import check_demo
-from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import Beat
 from regcore_cine.phantoms.ring import ring
 from regcore_cine.phantoms.study import CineStudy
 from regcore_cine.phantoms.ventricle import CineDemo, Ventricle
+from regcore_heart.structures import STRUCTURES
 
 SMALL = {"shape": (60, 60, 12), "spacing_mm": (2.0, 2.0, 8.0), "thickness_mm": 1.0, "frames": 3}
 
@@ -49,7 +49,7 @@ def test_the_ventricles_wall_keeps_its_volume_and_its_cavity_ejects_what_was_ask
     heart = Ventricle(**SMALL | {"shape": (44, 44, 48), "spacing_mm": (2.3, 2.3, 2.0)}, ejection_fraction=0.5).make()
     determinants = np.linalg.det(jacobians(heart.truth, wall_points(heart.series), range(3)))
     np.testing.assert_allclose(determinants, 1, atol=1e-3)
-    full, emptied = ((heart.labels_in(f) == anatomy.LABEL_NAMES["cavity"]).sum() for f in (0, heart.end_systole))
+    full, emptied = ((heart.labels_in(f) == STRUCTURES["cavity"]).sum() for f in (0, heart.end_systole))
     assert 1 - emptied / full == pytest.approx(0.5, abs=0.015)
 
 

@@ -7,7 +7,7 @@ from regcore import InputError, Labels, load_spec
 from regcore_dtcmr.segmentation.examples import SimulatedMeans
 from regcore_dtcmr.segmentation.network import WallNetwork
 from regcore_dtcmr.simulator.case import simulate
-from regcore_heart.segmentation.network import STRUCTURES
+from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.training import train
 from regcore_standard.learning.weights import trained
 

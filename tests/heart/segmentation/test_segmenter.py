@@ -14,10 +14,11 @@ from regcore import Context, Grid, InputError, Labels, Series
 from regcore_cine.phantoms.ventricle import Ventricle
 from regcore_heart.segmentation import realism
 from regcore_heart.segmentation.examples import Examples
-from regcore_heart.segmentation.network import STRUCTURES, SliceNetwork
+from regcore_heart.segmentation.network import SliceNetwork
 from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.segmenter import ShortAxisUNet
 from regcore_heart.segmentation.windows import Crop
+from regcore_heart.structures import STRUCTURES
 from regcore_standard.dicom.reader import DicomReader
 from regcore_standard.learning import loop
 from regcore_standard.learning.training import train
