@@ -30,7 +30,7 @@ _COMMANDS = {
     "export --inverse-fields": "export out/cine --inverse-fields out/fields",
     "apply --to-frame": "apply out/cine --image out/cine/input/labels.nii.gz --to-frame --out out/moved.nii.gz",
     "apply --points, 3": "apply out/cine --points few.csv --out out/few.csv",
-    "apply --points, one frame": "apply out/cine --points many.csv --frame 10 --out out/one.csv",
+    "apply --points, one frame": "apply out/cine --points many.csv --to-frame --frame 10 --out out/one.csv",
     "apply --points, all frames": "apply out/cine --points many.csv --out out/many.csv",
     "run cine, a study": "run cine data/cine/siemens-study/dicom --out out/study",
     "run dtcmr": "run dtcmr data/dtcmr/sim-1/dwi.nii.gz --out out/dtcmr",
