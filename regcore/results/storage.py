@@ -117,6 +117,7 @@ def save_images(registration: Registration, folder: Path) -> None:
     large = registered.size >= _LEAST_ROUNDED_VOXELS
     voxels = _compact(tuple(registered)) if large else np.moveaxis(registered, 0, -1)
     write_nifti(folder / "registered.nii.gz", voxels, series.grid, series.times_s)
+    del voxels  # before the next copy is made
     _save_frames(series, folder / "input")
 
 
