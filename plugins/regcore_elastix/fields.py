@@ -12,8 +12,9 @@ import numpy as np
 from regcore import Array, Domain, Grid, InputError, Transform, compose, invert_points, move_points
 from regcore_elastix.images import world_matrix
 from regcore_elastix.library import ParameterMap
+from regcore_standard.models.families import BSpline
 from regcore_standard.models.linear import affine_from
-from regcore_standard.models.spline import BSpline, spline_from_coefficients, spline_through
+from regcore_standard.models.spline import spline_from_coefficients, spline_through
 
 _LINEAR = ("TranslationTransform", "EulerTransform", "SimilarityTransform", "AffineTransform")
 _SPLINES = ("BSplineTransform", "RecursiveBSplineTransform", "BSplineStackTransform")

@@ -48,7 +48,8 @@ class SamplePoints:
         raster = torch.cartesian_prod(*(torch.arange(len(along), device=device) for along in self.positions))
         self.indices = raster[self.kept].T
         """(3, N) in the raster."""
-        self.local = torch.cartesian_prod(*self.positions)[self.kept].T[-region.grid.ndim :].contiguous()
+        places = [along[own] for along, own in zip(self.positions, self.indices, strict=True)]
+        self.local = torch.stack(places[-region.grid.ndim :])
         """(D, N) from the region's centre."""
         self.world = self.local.T @ self.local.new_tensor(region.grid.basis * region.scale)
         self.world += self.world.new_tensor(region.grid.centre)

@@ -13,7 +13,7 @@ from torch.nn.functional import embedding_bag
 class SparseMatrix:
     """(M, `width`), with its (M, T) `weights` in the (M, T) int32 `columns`.
 
-    torch's own sparse products would transpose it anew for every gradient, which costs ten times the product.
+    It keeps its transpose, as the gradient that autograd takes of `embedding_bag` costs many times the product.
     """
 
     def __init__(self, columns: Tensor, weights: Tensor, width: int) -> None:

@@ -10,6 +10,7 @@ from regcore import Loss, component, option
 from regcore_dtcmr.texture.shipped import Shipped
 from regcore_standard.learning.schedule import Schedule
 from regcore_standard.losses.nmi import NMI
+from regcore_standard.models.families import BSplineVelocity
 
 if TYPE_CHECKING:
     from regcore import Context, Domain, Field, Series
@@ -40,7 +41,6 @@ class VelocityUNet:
         check(self, series)
 
     def step_size(self, voxel_mm: float) -> float:
-        from regcore_standard.models.spline import BSplineVelocity
 
         return BSplineVelocity().step_size(voxel_mm)
 

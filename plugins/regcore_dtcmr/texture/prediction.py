@@ -20,7 +20,8 @@ from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, basis_of, 
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_standard.learning.loop import learn
 from regcore_standard.learning.weights import trained
-from regcore_standard.models.spline import BSplineVelocity, VelocityField
+from regcore_standard.models.families import BSplineVelocity
+from regcore_standard.models.spline import VelocityField
 from regcore_standard.numerics.sampling import interpolate
 
 # For each pass of the network: its share of the loss, the blur in pixels, and every how many pixels it is scored.

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import attrs
+import numpy as np
 
-from regcore import component
+from regcore import Check, Findings, Section, Table, component
 
 if TYPE_CHECKING:
-    from regcore import Check, Context, Findings, Picture, Registration
+    from regcore import Context, Picture, Registration
     from regcore_standard.alignment.measuring import FrameAlignment
 
 _LEAST_OVERLAP_PERCENT = 25
@@ -35,9 +36,6 @@ class Alignment:
     """Likeness before and after, volume change and folds. For a series, the measures are those of the worst frame."""
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
-        import numpy as np
-
-        from regcore import Findings, Section, Table
         from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
         from regcore_standard.alignment.views import LEGEND, views
 
@@ -79,8 +77,6 @@ class Alignment:
 
 
 def _checks(rows: list[FrameAlignment]) -> list[Check]:
-    from regcore import Check
-
     folded = max(rows, key=lambda row: (row.folded_percent, -row.jacobian_min))
     apart = min(rows, key=lambda row: row.overlap_percent)
     unlike = min(rows, key=_likeness_to_spare)

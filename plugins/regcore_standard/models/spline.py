@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from regcore import Domain, Field, Grid, InputError
-from regcore_standard.models.families import BSpline as BSpline, BSplineVelocity as BSplineVelocity
+from regcore_standard.models.families import BSpline, BSplineVelocity
 from regcore_standard.numerics.separable import filtered, filtered_along
 from regcore_standard.numerics.splines import SplineLattice, basis_matrix, evaluate, exponentiate
 

@@ -5,7 +5,8 @@ from scipy.linalg import expm
 from scipy.ndimage import map_coordinates
 
 from regcore import Domain, InputError, Transform, jacobians, move_points
-from regcore_standard.models.spline import BSpline, BSplineVelocity, spline_from_coefficients, spline_through
+from regcore_standard.models.families import BSpline, BSplineVelocity
+from regcore_standard.models.spline import spline_from_coefficients, spline_through
 from tests.grids import oblique_grid
 
 GRIDS = [

@@ -8,9 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Field, InputError, Labels, Series, Step, compose
 from regcore.testing import check_regularizer
+from regcore_standard.models.families import BSpline, BSplineVelocity
 from regcore_standard.models.linear import affine_from
 from regcore_standard.models.network import FourierMLP
-from regcore_standard.models.spline import BSpline, BSplineVelocity, spline_from_coefficients
+from regcore_standard.models.spline import spline_from_coefficients
 from regcore_standard.regularizers.bending import Bending
 from regcore_standard.regularizers.neo_hookean import SMALL_J, NeoHookean, strain_energy
 from regcore_standard.regularizers.velocity import VelocityL2
