@@ -45,6 +45,8 @@ class Wall:
     """(N,) radians about `axis`, or in a long-axis view signed millimetres along the wall from the apex."""
     outline: Array
     """(2, K, A, 3): endocardium and epicardium. Rings run anticlockwise about `normal`, and from apex to base."""
+    centres: Array
+    """(K, 3) in each plane. In short-axis views the outline lies on evenly spread rays from there."""
     drawn: Array
     """(K, A): where the outline follows the labels. Elsewhere it bridges a gap."""
     ring_levels: Array

@@ -80,6 +80,7 @@ def long_axis_wall(series: Series, mask: Array) -> Wall:
         levels=np.where(height < 0, CAP, (3 * (1 - height)).clip(0, 2).astype(int)),
         bearings=bearings,
         outline=outline[:, None],
+        centres=nodes.mean(axis=0)[None],
         drawn=drawn[None],
         ring_levels=np.array([1]),
         plane_mm=float(grid.spacing[grid.slice_axis]),

@@ -70,6 +70,7 @@ def short_axis_wall(
         levels=thirds(points @ axis),
         bearings=np.angle(_spokes(rings, points, axis)[0]),
         outline=np.stack([ring.centre + ring.radii[..., None] * spokes for ring in outlined], axis=1),
+        centres=np.array([ring.centre for ring in outlined]),
         drawn=np.array([ring.drawn for ring in outlined]),
         ring_levels=thirds(np.array([ring.height for ring in outlined])),
         plane_mm=planes.step_mm,

@@ -1,0 +1,1 @@
+"""Known motion of real end-diastolic stacks, to learn from and to score methods on."""
