@@ -1,16 +1,8 @@
-"""Benchmarks: `bench` runs a suite, and the other names are what a new data set or metric needs."""
+"""Benchmarks: `bench` runs a suite, and the other names are what a new data set or metric needs.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+The names are listed in `__init__.pyi` and load on first use, so that listing plugins does not import torch.
+"""
 
-__all__ = ["Case", "DataSet", "Metric", "Outcome", "Scores", "bench"]
+import lazy_loader
 
-if TYPE_CHECKING:
-    from regcore_bench.protocols import Case, DataSet, Metric, Outcome, Scores
-    from regcore_bench.runner import bench
-else:
-
-    def __getattr__(name: str) -> Any:  # on first use, so that listing plugins does not import torch
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{'runner' if name == 'bench' else 'protocols'}"), name)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -26,7 +26,7 @@ def bench(
     keep_old: Annotated[bool, Option("--keep-old", help="Keep runs that other code made, and mark them.")] = False,
 ) -> None:
     """Score pipelines on a suite of cases. Running it again does only what is missing, failed or changed."""
-    from regcore_bench.report.text import print_tables
+    from regcore_bench.report.text import print_tables  # late, so that --help needs no torch
 
     results = regcore_bench.bench(
         suite,

@@ -11,10 +11,9 @@ import numpy as np
 
 from regcore import Array, Domain, Grid, InputError, Transform, compose, invert_points, move_points
 from regcore_elastix.images import world_matrix
-from regcore_elastix.library import ParameterMap
-from regcore_standard.models.families import BSpline
-from regcore_standard.models.linear import affine_from
-from regcore_standard.models.spline import spline_from_coefficients, spline_through
+from regcore_elastix.library import Parameters
+from regcore_standard.models.affine import affine_from
+from regcore_standard.models.bspline import BSpline, spline_from_coefficients, spline_through
 
 _LINEAR = ("TranslationTransform", "EulerTransform", "SimilarityTransform", "AffineTransform")
 _SPLINES = ("BSplineTransform", "RecursiveBSplineTransform", "BSplineStackTransform")
@@ -33,7 +32,7 @@ Part = Array | SplineCoefficients
 """One frame's transform from one parameter map; an array is a 4×4 matrix in RAS mm."""
 
 
-def require_convertible(parameters: ParameterMap) -> None:
+def require_convertible(parameters: Parameters) -> None:
     (name,) = parameters["Transform"]
     cubic = list(parameters.get("BSplineTransformSplineOrder", "3")) == ["3"]
     composed = "Add" not in parameters.get("HowToCombineTransforms", ())
@@ -58,7 +57,7 @@ def parts_of(method: Any, grid: Grid) -> list[Part]:
     return parts
 
 
-def splines_of(parameters: ParameterMap, grid: Grid) -> list[SplineCoefficients]:
+def splines_of(parameters: Parameters, grid: Grid) -> list[SplineCoefficients]:
     """One, or one for each frame of a stack. A rim of zeros ends the motion beyond the lattice, as elastix does."""
     axes = list(grid.axes)
     size, origin, spacing, values = (

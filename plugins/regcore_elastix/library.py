@@ -15,7 +15,7 @@ import torch
 from regcore import InputError, RegcoreError
 from regcore_elastix.images import LocalImage
 
-ParameterMap = Mapping[str, Sequence[str]]
+Parameters = Mapping[str, Sequence[str]]
 
 
 def load() -> Any:
@@ -35,7 +35,7 @@ def default_map(name: str, levels: int, spacing_mm: float) -> dict[str, Sequence
     return dict(load().ParameterObject.GetDefaultParameterMap(name, levels, spacing_mm))
 
 
-def register(fixed: LocalImage, moving: LocalImage, maps: Sequence[ParameterMap], what: str) -> Any:
+def register(fixed: LocalImage, moving: LocalImage, maps: Sequence[Parameters], what: str) -> Any:
     """The finished `itk.ElastixRegistrationMethod`."""
     itk = load()
     # The method's own SetNumberOfThreads crashes the process with more than one.

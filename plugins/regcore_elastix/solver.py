@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from regcore import component, option
+import numpy as np
 
-if TYPE_CHECKING:
-    from regcore import Context, Series, Transform
-    from regcore_elastix.library import ParameterMap
+from regcore import Context, Domain, InputError, Series, Transform, component, option
+from regcore_elastix import fields, library
+from regcore_elastix.images import LocalImage, local_image, prepared
+from regcore_elastix.library import Parameters
 
 Scalar = bool | int | float | str
 
@@ -17,7 +18,7 @@ _ELASTIX_SEED = 121212  # its default, so that seed 0 gives what elastix gives b
 
 
 @component
-class Map:
+class ParameterMap:
     """One of elastix's default parameter maps, with changes."""
 
     default: Literal["translation", "rigid", "affine", "bspline", "groupwise"] = option(
@@ -32,10 +33,8 @@ class Map:
         factory=dict, help="By elastix's own names. An empty list takes a parameter out."
     )
 
-    def resolved(self, series: Series, seed: int) -> ParameterMap:
-        from regcore_elastix.library import default_map
-
-        found = default_map(self.default, self.levels, self.spacing_mm)
+    def resolved(self, series: Series, seed: int) -> Parameters:
+        found = library.default_map(self.default, self.levels, self.spacing_mm)
         spared = series.grid.slice_axis if self.pyramid == "slices" else None
         schedule = [[1 if axis == spared else 2**level for axis in series.grid.axes] for level in range(self.levels)]
         across_frames = [0] if self.default == "groupwise" else []
@@ -56,8 +55,9 @@ class Map:
 class Elastix:
     """Each frame is registered to the reference with the maps in turn, or all at once with a groupwise map."""
 
-    maps: tuple[Map, ...] = option(
-        default=(Map(default="affine"), Map(default="bspline")), help="Each starts from the result of those before."
+    maps: tuple[ParameterMap, ...] = option(
+        default=(ParameterMap(default="affine"), ParameterMap(default="bspline")),
+        help="Each starts from the result of those before.",
     )
     iterations: int | None = option(default=None, at_least=1, help="At each level of every map; by default 256.")
     margin_mm: float | None = option(
@@ -73,12 +73,30 @@ class Elastix:
             yield "maps: give one groupwise map, or one or more others"
 
     def check(self, series: Series) -> None:
-        from regcore_elastix.fields import require_convertible
-
         for one in self.maps:
-            require_convertible(one.resolved(series, 0))
+            fields.require_convertible(one.resolved(series, 0))
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        from regcore_elastix.running import register
+        series = prepared(series, earlier, self.margin_mm)
+        maps = [one.resolved(series, context.seed) for one in self.maps]
+        if self.iterations is not None:
+            maps = [{**one, "MaximumNumberOfIterations": [str(self.iterations)]} for one in maps]
+        if self.groupwise:
+            stack = _stack(series)
+            found = library.register(stack, stack, maps, "the series").GetTransformParameterObject()
+            return fields.groupwise_field(fields.splines_of(found.GetParameterMap(0), series.grid), Domain.of(series))
+        fixed, by_frame = local_image(series, series.reference), {}
+        for frame in context.steps(len(series)):
+            if frame != series.reference:
+                method = library.register(fixed, local_image(series, frame), maps, f"frame {frame}")
+                by_frame[frame] = fields.parts_of(method, series.grid)
+        return fields.pairwise_field(by_frame, Domain.of(series))
 
-        return register(self, series, earlier, context)
+
+def _stack(series: Series) -> LocalImage:
+    """The frames as one image, with time as its last axis."""
+    if len(series) < 4:  # ITK's smoothing refuses a shorter axis
+        raise InputError(f"groupwise elastix needs at least 4 frames, not {len(series)}; use pairwise maps")
+    first = local_image(series, series.reference)
+    voxels = np.moveaxis(series.stack(), 0, -1).squeeze()
+    return LocalImage(voxels, np.append(first.origin, 0), np.append(first.spacing, 1), np.eye(voxels.ndim))

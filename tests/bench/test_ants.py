@@ -6,8 +6,7 @@ import pytest
 
 from regcore import Context, InputError, move_points
 from regcore.testing import check_solver
-from regcore_bench.peers.solvers import SyN
-from regcore_bench.peers.syn import register
+from regcore_bench.peers.syn import SyN
 from tests.elastix.test_solver import blobs, inner_points
 from tests.grids import oblique_grid
 
@@ -22,8 +21,8 @@ def test_fields_move_points_as_ants_does(tmp_path, monkeypatch, shape, affine):
     shift = np.array([2.0, -1.5, 1.0])[: grid.ndim]
     series = blobs([grid] * 2, [0 * shift, shift])
     solver = SyN(affine=affine, metric="meansquares", iterations=(10, 5))
-    files = register(solver, series, 1, 0, tmp_path)
-    monkeypatch.setattr("regcore_bench.peers.syn.register", lambda *given: files)
+    files = solver.register(series, 1, 0, tmp_path)
+    monkeypatch.setattr("regcore_bench.peers.syn.SyN.register", lambda *given: files)
     local = inner_points(grid)
     moved = move_points(solver.solve(series, None, Context()), grid.centre + local @ grid.basis, [1])[0]
     moved = (moved - grid.centre) @ grid.basis.T

@@ -5,9 +5,10 @@ import pytest
 
 from regcore import InputError, read_image, write_nifti
 from regcore_bench import Outcome
-from regcore_bench.datasets.downloads import Acdc, Stacom
+from regcore_bench.datasets.acdc import Acdc
 from regcore_bench.datasets.folders import Folders, case_in, made_once
 from regcore_bench.datasets.spoilt import Spoilt
+from regcore_bench.datasets.stacom import Stacom
 from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.metrics.overlap import Overlap
 from regcore_standard.formats.points import read_points

@@ -6,7 +6,7 @@ import pytest
 
 from regcore import Context, InputError, move_points
 from regcore.testing import check_solver
-from regcore_bench.peers.solvers import Demons
+from regcore_bench.peers.demons import Demons
 from tests.elastix.test_solver import blobs, inner_points
 from tests.grids import oblique_grid
 

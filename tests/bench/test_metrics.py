@@ -3,19 +3,20 @@ from types import SimpleNamespace
 import attrs
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
-from skimage.metrics import structural_similarity
 
 from regcore import InputError, Labels, parse, write_nifti
-from regcore_bench import Metric, Outcome
+from regcore_bench import Case, Metric, Outcome
+from regcore_bench.datasets.diffusion import SimulatedSlice, SimulatedSlices
 from regcore_bench.datasets.folders import case_in
-from regcore_bench.datasets.simulated import RingPair, SimulatedHeart, SimulatedSlice, SimulatedSlices, Ventricles
+from regcore_bench.datasets.ring import RingPair
+from regcore_bench.datasets.ventricles import SimulatedHeart, Ventricles
 from regcore_bench.metrics.overlap import surface_distances
-from regcore_bench.metrics.similarity import ssim
+from regcore_bench.metrics.similarity import Similarity
 from regcore_bench.true_motion import TrueMotion
 from regcore_cine.phantoms.ring import ring
 from regcore_cine.phantoms.ventricle import Ventricle
 from tests.bench.cases import GRID, STEP_MM, Linear, heart_labels, write_case
+from tests.grids import oblique_grid
 
 
 def score(metric, case, transform=None):
@@ -104,10 +105,13 @@ def test_jacobian_is_of_end_systole_and_folds_of_every_frame(tube):
     assert score("jacobian", tube, Linear(stretch=-0.6))["folded_percent"] == 50
 
 
-@given(st.lists(st.integers(7, 14), min_size=2, max_size=3), st.integers(0, 100))
-def test_ssim_agrees_with_scikit_image(shape, seed):
-    first, noise = np.random.default_rng(seed).normal(size=(2, *shape))
-    assert ssim(first, first + noise, 2) == pytest.approx(structural_similarity(first, first + noise, data_range=2))
+@pytest.mark.parametrize("slices", [1, 2, 8])
+def test_ssim_is_that_of_two_even_images_however_few_the_slices(tmp_path, slices):
+    frames = np.broadcast_to(np.float32([1, 3]), (12, 10, slices, 2))
+    write_nifti(tmp_path / "even.nii", frames, oblique_grid((12, 10, slices), (1.0, 1.5, 8.0)))
+    outcome = Outcome(Case(name="even", inputs=(tmp_path / "even.nii",)))
+    found = Similarity(data_range=100).score(outcome)
+    assert found == pytest.approx({"mse": 4, "ssim": (2 * 1 * 3 + 1) / (1 + 9 + 1)}, abs=1e-4)  # C₁ = (0.01 · 100)²
 
 
 def test_the_rings_truth_leaves_only_noise(tmp_path):

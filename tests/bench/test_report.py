@@ -8,9 +8,9 @@ from scipy import stats
 
 from regcore import parse
 from regcore_bench import Outcome
-from regcore_bench.datasets.simulated import RingPair
-from regcore_bench.metrics.deformation import MotionMetric
+from regcore_bench.datasets.ring import RingPair
 from regcore_bench.metrics.landmarks import Landmarks
+from regcore_bench.metrics.motion import MotionMetric
 from regcore_bench.report.figures import figure_sections
 from regcore_bench.report.files import write_files
 from regcore_bench.report.intervals import interval, leads

@@ -28,7 +28,7 @@ class Slide:
     sleep_s: float = 0.0
 
     def solve(self, series, earlier, context):
-        from regcore_standard.models.linear import translation_from
+        from regcore_standard.models.translation import translation_from
         if self.voxels < 0:
             raise InputError("it cannot slide backwards")
         time.sleep(self.sleep_s)

@@ -9,7 +9,7 @@ from regcore import Context, Grid, InputError, Labels, RegcoreError, Series, loa
 from regcore.testing import check_solver
 from regcore_elastix import library
 from regcore_elastix.images import prepared
-from regcore_elastix.solver import Elastix, Map
+from regcore_elastix.solver import Elastix, ParameterMap
 from tests.grids import oblique_grid
 
 needs_elastix = pytest.mark.skipif(not find_spec("itk"), reason="needs the extra elastix")
@@ -58,7 +58,9 @@ def test_fields_move_points_as_elastix_does(finished, shape, left_handed, names,
     other = grid.crop((slice(None, 1, -1), slice(None), slice(None)))
     shifts = np.array([[0, 0, 0], [2.0, -1.5, 1.0], [-1.0, 2.0, 0.5]])[:frames, : grid.ndim]
     series = blobs([grid, other, grid][:frames], shifts)
-    solver = Elastix(maps=tuple(Map(default=name, levels=1, spacing_mm=15.0, parameters=BRIEF) for name in names))
+    solver = Elastix(
+        maps=tuple(ParameterMap(default=name, levels=1, spacing_mm=15.0, parameters=BRIEF) for name in names)
+    )
     transform = solver.solve(series, None, Context())
     local = inner_points(grid)
     for frame, method in enumerate(finished, 1):
@@ -74,7 +76,7 @@ def test_groupwise_leads_from_the_reference_through_the_mean(finished, shape):
     grid = oblique_grid(shape, left_handed=True)
     shifts = np.outer([1.0, 0, -0.5, 0.5], [1.5, -1.0, 0.5][: grid.ndim])
     series = blobs([grid] * 4, shifts, reference=1)
-    solver = Elastix(maps=(Map(default="groupwise", levels=1, spacing_mm=20.0, parameters=BRIEF),))
+    solver = Elastix(maps=(ParameterMap(default="groupwise", levels=1, spacing_mm=20.0, parameters=BRIEF),))
     transform = solver.solve(series, None, Context())
     start, end = (by_elastix(finished[0], inner_points(grid), time)[:, :-1] for time in (1, 0))
     moved = (move_points(transform, grid.centre + start @ grid.basis, [0])[0] - grid.centre) @ grid.basis.T
@@ -99,17 +101,17 @@ def test_a_cropped_result_is_stored_and_leaves_the_rest_still(tmp_path):
 def test_faults_are_messages():
     series = blobs([oblique_grid((28, 32, 1))] * 2, [(0, 0), (2, 0)])
     with pytest.raises(InputError, match="cannot be stored"):
-        Elastix(maps=(Map(parameters={"BSplineTransformSplineOrder": 1}),)).check(series)
+        Elastix(maps=(ParameterMap(parameters={"BSplineTransformSplineOrder": 1}),)).check(series)
     with pytest.raises(InputError, match="at least 4 frames"):
-        Elastix(maps=(Map(default="groupwise"),)).solve(series, None, Context())
+        Elastix(maps=(ParameterMap(default="groupwise"),)).solve(series, None, Context())
     with pytest.raises(RegcoreError, match=r"elastix failed on frame 1: .*Unheard"):
-        Elastix(maps=(Map(parameters={"Optimizer": "Unheard"}),)).solve(series, None, Context())
+        Elastix(maps=(ParameterMap(parameters={"Optimizer": "Unheard"}),)).solve(series, None, Context())
 
 
 @needs_elastix
 def test_it_conforms():
     series = blobs([oblique_grid((28, 32, 1))] * 2, [(0, 0), (2, 0)])
-    check_solver(Elastix(maps=(Map(levels=1, spacing_mm=15.0),), iterations=10), series)
+    check_solver(Elastix(maps=(ParameterMap(levels=1, spacing_mm=15.0),), iterations=10), series)
 
 
 @needs_elastix
@@ -142,7 +144,7 @@ def test_a_sheared_series_is_squared_in_place():
 @needs_elastix
 def test_it_runs_on_several_threads():
     grid, shift = oblique_grid((28, 32, 1)), np.array([2.0, -1.5])
-    solver = Elastix(maps=(Map(levels=1, spacing_mm=15.0, parameters=BRIEF),))
+    solver = Elastix(maps=(ParameterMap(levels=1, spacing_mm=15.0, parameters=BRIEF),))
     with running(threads=2) as context:
         transform = solver.solve(blobs([grid, grid], [0 * shift, shift]), None, context)
     found = (move_points(transform, [grid.centre], [1])[0, 0] - grid.centre) @ grid.basis.T

@@ -7,10 +7,10 @@ ENTRIES = [
     for name, target, summary in [
         ("folders", "folders:Folders", "Cases under --data, one folder each."),
         ("spoilt", "spoilt:Spoilt", "Cases under --data, with a fault put into their labels or frames."),
-        ("acdc-download", "downloads:Acdc", "ACDC as it is published."),
-        ("stacom-download", "downloads:Stacom", "The STACOM 2011 motion challenge as it is published."),
-        ("ring", "simulated:RingPair", "WarpPINN's simulated 2D ring."),
-        ("ventricle", "simulated:Ventricles", "Simulated cine stacks with known motion and strain."),
-        ("diffusion", "simulated:SimulatedSlices", "Simulated diffusion slices with known motion and tensors."),
+        ("acdc-download", "acdc:Acdc", "ACDC as it is published."),
+        ("stacom-download", "stacom:Stacom", "The STACOM 2011 motion challenge as it is published."),
+        ("ring", "ring:RingPair", "WarpPINN's simulated 2D ring."),
+        ("ventricle", "ventricles:Ventricles", "Simulated cine stacks with known motion and strain."),
+        ("diffusion", "diffusion:SimulatedSlices", "Simulated diffusion slices with known motion and tensors."),
     ]
 ]

@@ -7,10 +7,14 @@ ENTRIES = [
     for name, target, summary in [
         ("landmarks", "landmarks:Landmarks", "Distances from tracked landmarks to the true ones."),
         ("overlap", "overlap:Overlap", "Dice and surface distance against the labels of other frames."),
-        ("segmentation", "ventricles:FoundLabels", "Dice of the structures that a pipeline found for itself."),
-        ("ejection-fraction", "ventricles:EjectionFraction", "Both ventricles' ejection fractions less the drawn."),
-        ("jacobian", "deformation:Jacobian", "The wall's change of volume, and folds."),
-        ("motion", "deformation:MotionMetric", "Distance from the wall's true positions."),
+        ("segmentation", "segmentation:FoundLabels", "Dice of the structures that a pipeline found for itself."),
+        (
+            "ejection-fraction",
+            "ejection_fraction:EjectionFraction",
+            "Both ventricles' ejection fractions less the drawn.",
+        ),
+        ("jacobian", "jacobian:Jacobian", "The wall's change of volume, and folds."),
+        ("motion", "motion:MotionMetric", "Distance from the wall's true positions."),
         ("strain", "strain:StrainMetric", "Global strain, and its error where the truth is known."),
         ("similarity", "similarity:Similarity", "MSE and SSIM between the reference and a registered frame."),
         (

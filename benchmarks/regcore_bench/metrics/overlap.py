@@ -11,8 +11,7 @@ from scipy.spatial import KDTree
 from regcore import Array, Grid, InputError, component, read_image
 from regcore_bench.protocols import Outcome, Scores
 from regcore_heart.structures import STRUCTURES
-
-"""Their values in a case's files."""
+from regcore_standard.numerics.overlap import dice
 
 
 @component
@@ -44,11 +43,6 @@ class Overlap:
                     by_frame[f"surface_{name}_mm"].append(distances.mean())
                     by_frame[f"hausdorff95_{name}_mm"].append(float(np.percentile(distances, 95)))
         return {score: np.mean(values) for score, values in by_frame.items()}
-
-
-def dice(first: Array, second: Array) -> float:
-    """2 |A ∩ B| / (|A| + |B|) of two masks."""
-    return float(2 * (first & second).sum() / (first.sum() + second.sum()))
 
 
 def surface_distances(first: Array, second: Array, grid: Grid) -> Array:

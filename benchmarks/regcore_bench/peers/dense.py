@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from regcore import Array, Grid, Series, Transform
-from regcore_standard.models.spline import spline_through
+from regcore_standard.models.bspline import spline_through
 
 _RIM_VOXELS = 3  # of zeros, so that nothing moves beyond a cubic spline's reach
 

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from regcore import Study, component, option
-from regcore_dtcmr.analysis.gradient_axes import axes_of
+import attrs
+import numpy as np
+
+from regcore import Array, Context, Findings, InputError, Registration, Section, Series, Study, component, option
+from regcore_dtcmr.analysis import checks, sections
+from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_similarity, rearrangement_matrix
+from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
+from regcore_dtcmr.analysis.meanings import tensor_methods
+from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
+from regcore_dtcmr.analysis.phases import Phase, combined
+from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
+from regcore_dtcmr.analysis.rejection import reject_frames
+from regcore_dtcmr.analysis.sections import SlicePictures
+from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
+from regcore_dtcmr.analysis.wall import SliceWall, labelled_slices, own_regions, study_walls
+from regcore_dtcmr.segmentation.checks import METHODS as SEGMENTER_METHODS, found_wall_checks
+from regcore_dtcmr.study.places import Place, places_of
 from regcore_heart.wall import Level
-
-if TYPE_CHECKING:
-    from regcore import Context, Findings, Registration, Series
 
 AS_READ = "x,y,z"
 _REGION_NAME = re.compile(r"(?!global$|segment_\d+$)[^\W_][\w -]*")
@@ -70,14 +81,190 @@ class Diffusion:
         self.check_study(Study.of(series))
 
     def check_study(self, study: Study) -> None:
-        from regcore_dtcmr.analysis.examination import check_study
-
-        check_study(self, study)
+        for name, series in study.items():
+            with study.naming(name):
+                _require_measurable(series)
+        places = places_of(study)
+        keys = {key for place in places.values() for number in place.slices for key in _keys(place, number)}
+        if unknown := [key for key in (*self.reject_in_slice, *self.keep_in_slice) if key not in keys]:
+            last = max(max(place.slices) for place in places.values())
+            phases = sorted({place.phase for place in places.values()})
+            raise InputError(
+                f"there is no slice {unknown[0]!r} to reject or keep frames in: they are 0 to {last}"
+                + f", at one phase as in {phases[0]}-0" * (len(phases) > 1)
+            )
+        study, _ = own_regions(study, self.regions)
+        labelled = sorted({places[name].slices[index] for name in study for index in labelled_slices(study[name])})
+        if labelled and len(self.levels) not in (0, len(labelled)):
+            raise InputError(f"levels has {len(self.levels)} entries; give one for each labelled slice, {labelled}")
+        for name, series in study.items():
+            with study.naming(name):
+                _require_sectors(series)
+                for number in places[name].slices:
+                    self._choices(series, places[name], number)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
         return self.analyse_study(Study.of(registration.series), {"main": registration}, context)
 
     def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
-        from regcore_dtcmr.analysis.examination import analyse_study
+        study = study.with_series({name: self._rearranged(series, context) for name, series in study.items()})
+        (study, regions), places = own_regions(study, self.regions), places_of(study)
+        walls, rng = self._walls(study, places, regions, context), np.random.default_rng(context.seed)
+        several = len({places[name].slices[index] for name in walls for index in walls[name]}) > 1
+        by_phase = {
+            place.phase: [name for name in places if places[name].phase == place.phase] for place in places.values()
+        }
+        phases, report = [], SlicePictures(study, places)
+        maps, similarity, negative = {}, [], 0
+        for phase, names in by_phase.items():
+            slices, triggers_ms = {}, {}
+            for name in names:
+                series, place = study[name], places[name]
+                registration = attrs.evolve(registrations[name], series=series)
+                for index in context.steps(len(place.slices), "tensors"):
+                    number, wall = place.slices[index], walls.get(name, {}).get(index)
+                    part = attrs.evolve(slice_of(registration, index), index=number)
+                    one = slices[number] = self.measure_slice(part, wall, self._choices(series, place, number), rng)
+                    triggers_ms[number] = place.trigger_time_ms
+                    report.add(name, part, one)
+                    if wall:
+                        first = one.maps["first_eigenvector"][part.wall]
+                        similarity.append(helix_similarity(first, wall, series.grid, self.gradient_axes))
+                maps[name] = stacked_maps([slices[number] for number in place.slices], series.grid)
+                negative += int(np.count_nonzero(registration.registered < 0))
+            found = pooled_findings(list(slices.values()), several)
+            found = attrs.evolve(found, sections=[Section("Maps", report.maps[phase]), *found.sections])
+            phases.append(Phase(name=phase, slices=slices, triggers_ms=triggers_ms, findings=found))
 
-        return analyse_study(self, study, registrations, context)
+        found = combined(phases)
+        measures, methods, frames = dict(found.measures), found.methods, found.tables["frames"]
+        own = {name: [*checks.input_checks(one), *found_wall_checks(one)] for name, one in study.items()}
+        checked, shown = [*found.checks, *checks.merged(own)], [*found.sections, *report.motion]
+        if any("rejected_frames" in phase.findings.measures for phase in phases):
+            shown.append(sections.rejection_section(frames, report.rejected, context.stage, len(study) > 1))
+        if any(map(gradients_of, study.values())):
+            kept = np.array(frames["kept"])
+            methods = f"{tensor_methods(self.fit, self.reorient, int((~kept).sum()), len(kept))} {methods}"
+            measures["negative_samples"] = negative
+            _note_negative(negative, [one for phase in phases for one in phase.slices.values()], context)
+        if any(series.labels and series.labels.automatic for series in study.values()):
+            methods = f"{SEGMENTER_METHODS} {methods}"
+        if similarity:
+            mean = np.hstack(similarity).mean(axis=1)
+            checked.append(gradient_table_check(mean, self.gradient_axes, study.main_series.grid, context.stage))
+        return attrs.evolve(
+            found,
+            measures=measures,
+            checks=checked,
+            maps=maps.pop(study.main),
+            series_maps=maps,
+            sections=shown,
+            methods=methods,
+            thumbnail=report.thumbnail,
+        )
+
+    def measure_slice(
+        self, part: RegisteredSlice, wall: SliceWall | None, choices: Array, rng: np.random.Generator
+    ) -> MeasuredSlice:
+        """One slice, from its own frames and b-values alone. `choices` has `kept`, or the user's word, for each."""
+        loss, decisions = reject_frames(part, choices, self.max_signal_loss_percent)
+        return measure(
+            part, wall, loss, decisions, fit=self.fit, reorient=self.reorient, resamples=self.resamples, rng=rng
+        )
+
+    def _rearranged(self, series: Series, context: Context) -> Series:
+        if self.gradient_axes == AS_READ or (gradients := gradients_of(series)) is None:
+            return series
+        context.note(f"As asked, the gradient directions' components along the image's axes are {self.gradient_axes}.")
+        directions = gradients[1] @ rearrangement_matrix(self.gradient_axes, series.grid).T
+        return attrs.evolve(series, facts={**series.facts, "direction": directions})
+
+    def _choices(self, series: Series, place: Place, index: int) -> Array:
+        """What the user wants of each frame of the slice numbered `index`, in words that start `kept` or `rejected`."""
+        decisions, wishes = np.full(len(series), "kept", "U32"), [(self.reject, self.keep)]
+        wishes += [(self.reject_in_slice.get(key, ()), self.keep_in_slice.get(key, ())) for key in _keys(place, index)]
+        for reject, keep in wishes:
+            if wrong := [frame for frame in (*reject, *keep) if not 0 <= frame < len(series)]:
+                raise InputError(f"there is no frame {wrong[0]} to reject or keep: they are 0 to {len(series) - 1}")
+            decisions[list(reject)], decisions[list(keep)] = "rejected by the user", "kept by the user"
+        kept = np.char.startswith(decisions, "kept")
+        if not kept.any():
+            raise InputError(f"every frame of slice {index} is rejected; reject fewer")
+        if (gradients := gradients_of(series)) is None:
+            return decisions
+        bvalues, directions = gradients
+        if lack := lack_for_tensor(bvalues[kept], directions[kept]):
+            without = np.flatnonzero(~kept).tolist()
+            raise InputError(f"without frames {without}, the frames of slice {index} have {lack}; reject fewer")
+        return decisions
+
+    def _walls(
+        self,
+        study: Study,
+        places: Mapping[str, Place],
+        regions: Mapping[str, Mapping[str, Array]],
+        context: Context,
+    ) -> dict[str, dict[int, SliceWall]]:
+        """The walls, where angles can be measured. Either way the user is told what is measured and what is not."""
+        labelled = {}
+        for name, series in context.each(study):
+            if gradients_of(series) is None:
+                context.note(
+                    "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
+                    "NAME.nii.gz, or give the DICOM folder, and run again."
+                )
+            elif labelled_slices(series):
+                labelled[name] = series
+            else:
+                others = " (or that in series/NAME)" * (len(study) > 1)
+                context.note(
+                    f"Angles and wall tables need labels: draw the wall on maps/mean.nii.gz{others}, "
+                    "then run regcore analyze DIR --labels FILE."
+                )
+        if not labelled:
+            return {}
+        walls, notes = study_walls(labelled, {name: places[name].slices for name in labelled}, self.levels, regions)
+        if regions:
+            notes.append(f"Your regions are measured as part of the wall: {', '.join(self.regions)}.")
+        for note in notes:
+            context.note(note)
+        return walls
+
+
+def _keys(place: Place, number: int) -> list[str]:
+    """By which the options name a slice, the more particular last."""
+    return [str(number), *[f"{place.phase}-{number}"] * bool(place.phase)]
+
+
+def _require_measurable(series: Series) -> None:
+    if not series.shares_grid or series.grid.ndim < 2:
+        raise InputError("the diffusion analysis needs slices with every frame on the same grid")
+    if series.labels is not None and series.mask("wall") is None:
+        raise InputError('the labels name no wall; add labels = { use = "heart" } to the spec')
+    if (gradients := gradients_of(series)) and (lack := lack_for_tensor(*gradients)):
+        raise InputError(
+            f"the frames have {lack}; give the whole acquisition, "
+            "or only register it with --set analyses.diffusion=false"
+        )
+    if gradients:
+        checks.require_magnitudes(series)
+
+
+def _require_sectors(series: Series) -> None:
+    if series.labels is not None and series.labels.segments is not None:
+        in_wall = series.labels.segments[series.mask("wall")]
+        if len(np.unique(in_wall[in_wall > 0])) < 2:
+            raise InputError(
+                "the segment map does not divide the wall; give it two or more sectors there, "
+                "or name its values with the option `regions`"
+            )
+
+
+def _note_negative(count: int, slices: list[MeasuredSlice], context: Context) -> None:
+    if count:
+        in_wall = sum(one.frames["negative_samples"].sum() for one in slices if one.wall)
+        where = f", {in_wall} of them in the wall" if any(one.wall for one in slices) else ""
+        context.note(
+            f"{count} samples are below zero after resampling{where}: a cubic spline overshoots beside sharp edges. "
+            "They stay in registered.nii.gz, and fits of the log signal take them as 0.1% of the voxel's largest."
+        )

@@ -28,7 +28,7 @@ def axes_of(arrangement: str) -> list[str] | None:
     return parts if sorted(part.removeprefix("-") for part in parts) == ["x", "y", "z"] else None
 
 
-def rearranging(arrangement: str, grid: Grid) -> Array:
+def rearrangement_matrix(arrangement: str, grid: Grid) -> Array:
     """The (3, 3) RAS matrix that gives a direction these components along the grid's voxel axes."""
     parts = axes_of(arrangement)
     assert parts is not None
@@ -37,24 +37,28 @@ def rearranging(arrangement: str, grid: Grid) -> Array:
     return np.asarray(left @ right @ rows @ (left @ right).T)
 
 
-def helix_likeness(first: Array, wall: SliceWall, grid: Grid, applied: str) -> Array:
+def helix_similarity(first: Array, wall: SliceWall, grid: Grid, applied: str) -> Array:
     """(24, N): for each of `ARRANGEMENTS`, cos² between the (N, 3) first eigenvectors and a typical helix.
 
     Rearranging the table turns the eigenvectors alike, so nothing is fitted again. They were fitted with `applied`.
     """
     helix = np.radians(_HELIX_DEG * (1 - 2 * wall.depth))[:, None]
     typical = np.cos(helix) * np.cross(wall.long_axis, wall.radial) + np.sin(helix) * wall.long_axis
-    as_read = first @ rearranging(applied, grid)
-    return np.array([((as_read @ rearranging(name, grid).T) * typical).sum(axis=1) ** 2 for name in ARRANGEMENTS])
+    as_read = first @ rearrangement_matrix(applied, grid)
+    return np.array(
+        [((as_read @ rearrangement_matrix(name, grid).T) * typical).sum(axis=1) ** 2 for name in ARRANGEMENTS]
+    )
 
 
-def gradient_table_check(likeness: Array, applied: str, grid: Grid, stage: str) -> Check:
-    """From the (24,) mean `helix_likeness`. `stage` is the analysis's table in the spec."""
-    overlaps = [abs((rearranging(name, grid) * rearranging(applied, grid)).sum()) for name in ARRANGEMENTS]
-    now, best = likeness[np.argmax(overlaps)], likeness.max()
+def gradient_table_check(similarity: Array, applied: str, grid: Grid, stage: str) -> Check:
+    """From the (24,) mean `helix_similarity`. `stage` is the analysis's table in the spec."""
+    overlaps = [
+        abs((rearrangement_matrix(name, grid) * rearrangement_matrix(applied, grid)).sum()) for name in ARRANGEMENTS
+    ]
+    now, best = similarity[np.argmax(overlaps)], similarity.max()
     detail = f"the first eigenvectors match a typical helix by {now:.2f} (mean cos²; 0.33 at random)"
     if best > max(_LIKE_A_HELIX, now + _CLEARLY_BETTER):
-        name = ARRANGEMENTS[likeness.argmax()]
+        name = ARRANGEMENTS[similarity.argmax()]
         remedy = f"regcore analyze DIR --set analyses.{stage}.gradient_axes={name}"
         cause = "The table's axes are probably swapped or reversed, or the image is mirrored, and the angles are wrong"
         return Check("gradient_table", False, f"{detail}, and by {best:.2f} with the axes {name}. {cause}: {remedy}")

@@ -114,7 +114,7 @@ def _mobility(phases: Sequence[Phase]) -> Findings:
 def _e2a(wall: WallMeasures) -> tuple[float, float]:
     """The median, and how far its interval reaches."""
     again: Array = np.median(wall.resampled_voxels["e2a_deg"], axis=1)
-    return float(np.median(wall.voxels["e2a_deg"])), float(regions.reach_of(again))
+    return float(np.median(wall.voxels["e2a_deg"])), float(regions.interval_half_width(again))
 
 
 def _overview(phases: Sequence[Phase], each: Sequence[Findings], mobility: Findings) -> Section:

@@ -74,7 +74,7 @@ def segment_rows(wall: WallMeasures) -> list[Row]:
     return [{"region": name} | row for name, part in by_region(wall).items() for row in _layer_rows(part)]
 
 
-def reach_of(resampled: Array) -> Array:
+def interval_half_width(resampled: Array) -> Array:
     """How far the intervals of figures reach to either side, from their (..., B) resamples."""
     if resampled.shape[-1] < 2:
         return np.full(resampled.shape[:-1], np.nan)
@@ -124,13 +124,13 @@ def _statistics(wall: WallMeasures) -> Row:
     lower, medians, upper = _percentiles(np.stack([voxels[name] for name in OF_VOXELS]), (25, 50, 75))
     # Sorting is vectorised, and leaves the median little to do.
     again = np.median(np.sort([wall.resampled_voxels[name] for name in OF_VOXELS]), axis=-1)
-    figures = dict(zip(OF_VOXELS, zip(medians, lower, upper, reach_of(again), strict=True), strict=True))
+    figures = dict(zip(OF_VOXELS, zip(medians, lower, upper, interval_half_width(again), strict=True), strict=True))
     counts = kept_again.sum(axis=1)
     for name in OF_PROFILES:
         values, again = (table[name.removeprefix("helix_")] for table in (wall.profiles, wall.resampled_profiles))
         means = (again * kept_again).sum(axis=1)[counts > 0] / counts[counts > 0]
         lower, upper = _percentiles(values[kept], (25, 75))
-        figures[name] = values[kept].mean() if kept.any() else np.nan, lower, upper, reach_of(means)
+        figures[name] = values[kept].mean() if kept.any() else np.nan, lower, upper, interval_half_width(means)
     row: Row = {"voxels": len(voxels["slice"])} | {name: value for name, (value, *_) in figures.items()}
     row["negative_eigenvalue_percent"] = 100 * np.mean(voxels["eigenvalue_3_mm2_s"] < 0)
     row["helix_profiles_kept_percent"] = 100 * kept.mean() if len(kept) else np.nan

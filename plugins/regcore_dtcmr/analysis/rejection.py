@@ -26,7 +26,7 @@ _LOWER_SHELL = 0.6  # of the largest b-value
 _LIVING_MD_MM2_S, _SHORTFALL = 1.0e-3, 0.25
 
 
-def rejecting(part: RegisteredSlice, decisions: Array, most_percent: float) -> tuple[Array, Array]:
+def reject_frames(part: RegisteredSlice, decisions: Array, most_percent: float) -> tuple[Array, Array]:
     """Each frame's `signal_loss` in per cent, and the (F,) `decisions` once those that are just `kept` are judged."""
     if part.gradients is None:
         return np.full(len(decisions), np.nan), decisions

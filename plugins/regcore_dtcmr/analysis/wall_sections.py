@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from regcore import Picture, Section, Table
 from regcore_dtcmr.analysis.measuring import Columns
@@ -70,8 +71,6 @@ def region_section(sectors: Sequence[Row], segments: Sequence[Row]) -> Section:
 
 
 def profile_section(voxels: Columns, depths: Columns, means: Mapping[str, float]) -> Section:
-    from matplotlib.figure import Figure
-
     figure = Figure((5.2, 3.2), 100)
     axes = figure.add_axes((0.13, 0.15, 0.84, 0.82), xlim=(0, 100), ylim=(-90, 90), yticks=range(-90, 91, 45))
     axes.plot(voxels["depth_percent"], voxels["helix_deg"], ".", color="#566170", markersize=2)

@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 
 from regcore import Grid, Series, Transform
 from regcore_dtcmr.motion.raster import Raster
-from regcore_standard.models.spline import spline_from_coefficients
+from regcore_standard.models.bspline import spline_from_coefficients
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.separable import centred, filtered
 from regcore_standard.numerics.splines import SplineLattice
@@ -45,7 +45,7 @@ class DisplacementBasis:
         return blocks.view(2, 2, nx, nx, ny, ny).permute(0, 2, 4, 1, 3, 5).reshape(2 * nx * ny, -1)
 
 
-def unfolded(lattice: SplineLattice, coefficients: Tensor) -> Tensor:
+def without_folds(lattice: SplineLattice, coefficients: Tensor) -> Tensor:
     """The same coefficients, but smoothed wherever a field comes near to folding, until none does."""
     step_mm, device = lattice.spacing_mm[0] / _CHECKS_PER_CELL, coefficients.device
     # One cell past the lattice: beyond that, the fields are constant across the border
@@ -61,7 +61,7 @@ def unfolded(lattice: SplineLattice, coefficients: Tensor) -> Tensor:
         coefficients = torch.lerp(knots, avg_pool2d(knots, 3, 1, 1, count_include_pad=False), near / 2).flatten(1)
 
 
-def placed(lattice: SplineLattice, coefficients: Tensor, region: Raster, series: Series) -> Transform:
+def field_in_world(lattice: SplineLattice, coefficients: Tensor, region: Raster, series: Series) -> Transform:
     """The fields of a lattice that is centred on a region of a slice, in the world."""
     grid = series.grid
     axes = list(grid.axes)

@@ -90,9 +90,9 @@ def _conjugate_gradients(
 ) -> Tensor:
     solution, direction, previous = torch.zeros_like(target), torch.zeros_like(target), target.new_ones(())
     for _ in range(_CONJUGATE_STEPS):
-        descent = precondition(target)
-        energy = (target * descent).sum()
-        direction = descent + energy / previous * direction
+        preconditioned = precondition(target)
+        energy = (target * preconditioned).sum()
+        direction = preconditioned + energy / previous * direction
         product = multiply(direction)
         length = energy / ((direction * product).sum() + 1e-20)
         solution, target, previous = solution + length * direction, target - length * product, energy + 1e-20

@@ -7,7 +7,7 @@ from pathlib import Path
 from torch import Tensor
 from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
-from regcore_heart.segmentation.network import dice_and_entropy
+from regcore_heart.segmentation.network import dice_and_cross_entropy
 from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
@@ -38,4 +38,4 @@ class WallNetwork(Network):
         return pixel_shuffle(self.unet(pixel_unshuffle(2.5 * relative - 2, 2)), 2)
 
     def objective(self, images: Tensor, shares: Tensor) -> Tensor:
-        return dice_and_entropy(self(images), shares)
+        return dice_and_cross_entropy(self(images), shares)

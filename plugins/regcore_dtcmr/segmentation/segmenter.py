@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from regcore import component, option
+import numpy as np
+import torch
+
+from regcore import Array, Context, Grid, Segmentation, Series, component, option
+from regcore_dtcmr.analysis.gradients import flow_term, gradients_of
+from regcore_dtcmr.segmentation.checks import CERTAINTY
+from regcore_dtcmr.segmentation.detection import detect_wall
+from regcore_dtcmr.segmentation.examples import SimulatedMeans
+from regcore_dtcmr.segmentation.network import WallNetwork
+from regcore_heart.segmentation.examples import require_labelled
+from regcore_heart.structures import STRUCTURES
+from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
-
-if TYPE_CHECKING:
-    from regcore import Context, Segmentation, Series
+from regcore_standard.learning.weights import trained
 
 
 @component
@@ -26,17 +35,43 @@ class DiffusionUNet:
         factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
     )
 
+    @torch.no_grad()
     def segment(self, series: Series, context: Context) -> Segmentation | None:
-        from regcore_dtcmr.segmentation.search import find_walls
-
-        return find_walls(series, self.weights, context)
+        network = trained(WallNetwork(), self.weights).to(context.device)
+        order = series.grid.slices_first
+        means = _mean_image(series).transpose(order)
+        grid = Grid((1, *means.shape[1:]), series.grid.affine[:, [*order, 3]])
+        labels, certainty = np.zeros(means.shape, np.uint8), np.zeros(len(means))
+        for index in context.steps(len(means), "finding the wall"):
+            if detection := detect_wall(network, means[index, None], grid, context.device):
+                labels[index], certainty[index] = detection.labels[0], detection.certainty
+        if not labels.any():
+            context.note("No left ventricular wall was found: the segmenter knows short-axis diffusion images.")
+            return None
+        context.note(
+            "The wall was found by a network that learnt from simulated images. To correct it, edit "
+            "input/labels.nii.gz on maps/mean.nii.gz, and run regcore analyze DIR."
+        )
+        return Segmentation(
+            values=np.broadcast_to(labels.transpose(np.argsort(order)), (len(series), *series.grid.shape)),
+            names=STRUCTURES,
+            facts={CERTAINTY: np.tile(certainty, (len(series), 1))},
+        )
 
     def check_training(self) -> None:
-        from regcore_dtcmr.segmentation.network import WallNetwork
-
         self.training.start(WallNetwork, self.weights)
 
     def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
-        from regcore_dtcmr.segmentation.examples import train
+        require_labelled(cases)
+        training, validation = hold_out(cases, self.training.validation_share, context.seed)
+        torch.manual_seed(context.seed)
+        network = self.training.start(WallNetwork, self.weights)
+        sets = SimulatedMeans(training), SimulatedMeans(validation)
+        learn(network, network.objective, sets, self.training, out, context)
 
-        train(cases, self.training, self.weights, out, context)
+
+def _mean_image(series: Series) -> Array:
+    """(X, Y, Z), without the lowest b-value if there are others: there, bright blood hides the wall's inner edge."""
+    weights = 1 - flow_term(gradients[0]) if (gradients := gradients_of(series)) else np.zeros(len(series))
+    weights = weights / weights.sum() if weights.any() else np.full(len(series), 1 / len(series))
+    return np.asarray(sum(weight * frame for weight, frame in zip(weights, series.frames, strict=True)), np.float32)

@@ -6,7 +6,7 @@ ENTRIES = [
     Entry(
         "demo",
         "dtcmr",
-        "regcore_dtcmr.simulator.cohort:DiffusionDemo",
+        "regcore_dtcmr.simulator.demo:DiffusionDemo",
         "A simulated cardiac diffusion slice with breathing and signal loss.",
     )
 ]

@@ -44,8 +44,8 @@ class Canvas:
         """A factor near 1 that varies smoothly round a ring."""
         knots = np.linspace(-np.pi, np.pi, 181)
         orders = np.arange(1, 5)[:, None]
-        waves = np.cos(orders * knots + self.rng.uniform(0, 2 * np.pi, (4, 1))) / orders
-        factor = np.exp(amount * self.rng.standard_normal(4) @ waves)
+        harmonics = np.cos(orders * knots + self.rng.uniform(0, 2 * np.pi, (4, 1))) / orders
+        factor = np.exp(amount * self.rng.standard_normal(4) @ harmonics)
         return np.asarray(np.interp(angle, knots, factor))
 
     def ellipse(self, centre: Floats, radii_mm: tuple[float, float], angle: float) -> Floats:

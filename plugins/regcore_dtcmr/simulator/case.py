@@ -33,7 +33,7 @@ class SimulatedCase:
     """(F,) in s/mm²."""
     directions_ras: Floats
     """(F, 3), zero where b is."""
-    protocol: scanner.Protocol
+    protocol: scanner.Acquisition
     labels: NDArray[np.uint8]
     """(X, Y, 1): 1 right ventricle, 2 left ventricular wall, 3 its cavity."""
     tensors_ras: Floats
@@ -97,7 +97,7 @@ def simulate(
     shape: tuple[int, int] = (96, 96),
     frames: int = 63,
     pixel_mm: float | None = None,
-    protocol: scanner.Protocol | None = None,
+    protocol: scanner.Acquisition | None = None,
     snr: float | None = None,
     motion: float = 1.0,
     corrupted: int = 3,
@@ -124,7 +124,7 @@ def simulate(
         setup.uniform(2.2, 3.2),
         np.exp(setup.uniform(*np.log([9, 40]))),
     )
-    drawn_protocol: scanner.Protocol = "steam" if setup.random() < 0.7 else "spin-echo"
+    drawn_protocol: scanner.Acquisition = "steam" if setup.random() < 0.7 else "spin-echo"
     pixel_mm, protocol = pixel_mm or drawn_pixel_mm, protocol or drawn_protocol
     handedness = int(setup.choice([-1, 1]))
     axes = handedness * Rotation.from_quat(setup.standard_normal(4)).as_matrix()

@@ -11,17 +11,17 @@ from scipy.spatial.transform import Rotation
 from regcore_dtcmr.simulator.anatomy import Anatomy, VentricleMaps
 from regcore_dtcmr.simulator.canvas import Canvas, Floats, unit
 
-Protocol = Literal["steam", "spin-echo"]
+Acquisition = Literal["steam", "spin-echo"]
 
 # Tissue is drawn this many times finer than the pixels, which gives partial volumes.
 # It is odd, so that every pixel's centre is also a fine pixel's centre.
 OVERSAMPLING = 3
-_HIGH_B: dict[Protocol, float] = {"steam": 600.0, "spin-echo": 450.0}
+_HIGH_B: dict[Acquisition, float] = {"steam": 600.0, "spin-echo": 450.0}
 _LOW_B = 150.0
 _SIX_DIRECTIONS = np.array([[1, 1, 0], [1, -1, 0], [1, 0, 1], [1, 0, -1], [0, 1, 1], [0, 1, -1]]) / np.sqrt(2)
 
 
-def draw_encoding(protocol: Protocol, frames: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def draw_encoding(protocol: Acquisition, frames: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """b-values (F,) in s/mm² and directions (F, 3) in image axes.
 
     Each average is b = 0 and six directions; two averages in nine, the last, have the low b.

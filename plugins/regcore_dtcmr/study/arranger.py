@@ -5,7 +5,7 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from regcore import Series, Study, component
+from regcore import Series, Study, component, joined
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.study.places import Place, places_of, trigger_times_ms
 from regcore_standard.dicom.subseries import SAME_CARDIAC_PHASE_MS
@@ -72,8 +72,6 @@ def _frames_of(series: Series, frames: list[int]) -> Series:
 
 
 def _with_repeats_joined(series: dict[str, Series]) -> dict[str, Series]:
-    from regcore import joined  # late, as it brings nibabel
-
     places, groups = places_of(series), dict[str, list[Series]]()
     for name, one in series.items():
         alike = (other for other in groups if places[other].phase == places[name].phase)

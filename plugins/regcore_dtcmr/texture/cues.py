@@ -22,8 +22,8 @@ _FLAT = 0.004
 _DECISIVE_CORRELATION = 0.04
 
 
-class Pass(NamedTuple):
-    """One look at the images."""
+class Refinement(NamedTuple):
+    """One pass of the network over the images."""
 
     coarseness: int
     """Pixels to one sample."""
@@ -37,7 +37,7 @@ def describe(images: Tensor) -> Tensor:
     return torch.cat([images, 3 * _slopes(images).square().sum(1, keepdim=True).sqrt()], dim=1)
 
 
-def cues(fixed: Tensor, moving: Tensor, velocity: Tensor, look: Pass) -> tuple[Tensor, Tensor]:
+def cues(fixed: Tensor, moving: Tensor, velocity: Tensor, refinement: Refinement) -> tuple[Tensor, Tensor]:
     """Compare two described images, after moving one by `velocity` (B, 2, K, L).
 
     Returns hints (B, HINTS, 2, K, L) and their context (B, CONTEXT_CHANNELS, K, L). Each window gives two hints, in
@@ -45,14 +45,14 @@ def cues(fixed: Tensor, moving: Tensor, velocity: Tensor, look: Pass) -> tuple[T
     says how bright and how alike the images are, and how sure each window is.
     """
     shape = fixed.shape[-2:]
-    samples = tuple(-(-size // look.coarseness) for size in shape)
+    samples = tuple(-(-size // refinement.coarseness) for size in shape)
     step = (fixed.new_tensor(shape) / fixed.new_tensor(samples))[:, None, None]
     basis = basis_of(shape, samples, fixed.device)
 
     def pool(values: Tensor) -> Tensor:
-        return filtered(values, [matrix.T for matrix in basis]) * (look.coarseness / CONTROL_SPACING) ** 2
+        return filtered(values, [matrix.T for matrix in basis]) * (refinement.coarseness / CONTROL_SPACING) ** 2
 
-    used = slice(None if look.reach else 1)
+    used = slice(None if refinement.reach else 1)
     displacement = flow(velocity, basis) / step
     fixed, moved = resize(fixed[:, used], samples), warp(resize(moving[:, used], samples), displacement)
     inside = lands_inside(displacement)
@@ -63,15 +63,15 @@ def cues(fixed: Tensor, moving: Tensor, velocity: Tensor, look: Pass) -> tuple[T
     # Slopes count for less where the images differ in more than position.
     pull = slopes * inside / (1 + 4 * unlike)
     moments = pool(torch.cat([pull[:, :1] * slopes, pull[:, 1:] * slopes[:, 1:], pull * difference], dim=1))
-    if look.reach:
-        shifts, sureness = _search(pool(_correlations(target, source * inside, look.reach)), look.reach)
+    if refinement.reach:
+        shifts, confidence = _search(pool(_correlations(target, source * inside, refinement.reach)), refinement.reach)
     else:
-        shifts, sureness = _solve(moments)
+        shifts, confidence = _solve(moments)
 
     edges = moments[:, :1] + moments[:, 2:3] + _FLAT
     to_mean = _windowed(edges * velocity) / _windowed(edges) - velocity[:, None]
-    likeness = pool(torch.cat([fixed[:, :1], moved[:, :1], 3 * unlike, 3 * (target * source)[:, :1]], dim=1))
-    return torch.cat([shifts * step, to_mean], dim=1), torch.cat([likeness - 0.7, sureness], dim=1)
+    similarity = pool(torch.cat([fixed[:, :1], moved[:, :1], 3 * unlike, 3 * (target * source)[:, :1]], dim=1))
+    return torch.cat([shifts * step, to_mean], dim=1), torch.cat([similarity - 0.7, confidence], dim=1)
 
 
 def _correlations(target: Tensor, source: Tensor, reach: int) -> Tensor:

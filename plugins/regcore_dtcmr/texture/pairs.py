@@ -1,4 +1,4 @@
-"""Pairs of frames to learn from, split into a training and a validation set."""
+"""FramePairs of frames to learn from, split into a training and a validation set."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _SliceFrames:
 
 
 @attrs.frozen(eq=False)
-class Pairs:
+class FramePairs:
     """A source of random pairs of frames."""
 
     slices: list[_SliceFrames]
@@ -50,7 +50,7 @@ class Pairs:
         return pair.flip(1) if rng.random() < 0.5 else pair
 
 
-def split(cases: Sequence[Series], validation_share: float, seed: int) -> tuple[Pairs, Pairs]:
+def split(cases: Sequence[Series], validation_share: float, seed: int) -> tuple[FramePairs, FramePairs]:
     """Training and validation pairs. Whole cases are held out, or frames if there is only one case."""
     if len(cases) == 1 and len(cases[0]) < FEWEST_FRAMES:
         raise InputError(f"a lone case needs at least {FEWEST_FRAMES} frames, so that one can be held out")
@@ -62,7 +62,7 @@ def split(cases: Sequence[Series], validation_share: float, seed: int) -> tuple[
             [one for case in part for one in _slices(case, _moving_frames(case))]
             for part in hold_out(cases, validation_share, seed)
         )
-    return Pairs(training), Pairs(validation)
+    return FramePairs(training), FramePairs(validation)
 
 
 def _moving_frames(case: Series) -> list[int]:

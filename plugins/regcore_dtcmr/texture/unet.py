@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import Literal
+
 import torch
 from torch import Tensor
 
-from regcore_dtcmr.texture.cues import CONTEXT_CHANNELS, HINTS, Pass, cues, describe
+from regcore_dtcmr.texture.cues import CONTEXT_CHANNELS, HINTS, Refinement, cues, describe
 from regcore_dtcmr.texture.images import blur
-from regcore_dtcmr.texture.shipped import SHIPPED
 from regcore_dtcmr.texture.splines import basis_of
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
 
-PASSES = (Pass(coarseness=2, reach=4), Pass(2, 3), Pass(2, 0), Pass(1, 0), Pass(1, 0))
+SHIPPED = Path(__file__).with_name("trained")
+Shipped = Literal["noisy", "denoised", "texture"]
+"""The sets of weights that come with the package, a folder each in `SHIPPED`."""
+
+PASSES = (Refinement(coarseness=2, reach=4), Refinement(2, 3), Refinement(2, 0), Refinement(1, 0), Refinement(1, 0))
 
 
 class VelocityNetwork(Network):
@@ -35,10 +41,10 @@ class VelocityNetwork(Network):
         fixed, moving = describe(fixed), describe(moving)
         velocity = fixed.new_zeros(len(moving), 2, *(m.shape[1] for m in basis_of(shape, shape, fixed.device)))
         velocities = []
-        for look, which in zip(PASSES, 2 * torch.eye(len(PASSES)).to(fixed), strict=True):
-            hints, context = cues(fixed, moving, velocity, look)
+        for refinement, which in zip(PASSES, 2 * torch.eye(len(PASSES)).to(fixed), strict=True):
+            hints, context = cues(fixed, moving, velocity, refinement)
             marks = which[:, None, None].expand(len(hints), -1, *hints.shape[-2:])
-            output = self.unet(torch.cat([_without_direction(hints / look.coarseness), context, marks], dim=1))
+            output = self.unet(torch.cat([_invariants_of(hints / refinement.coarseness), context, marks], dim=1))
             # For each of the two kinds of hint: one distance, then a preference for each window.
             output = output.unflatten(1, (2, -1))
             weights = (output[:, :, :1] * (2 * output[:, :, 1:]).softmax(dim=2)).flatten(1, 2)
@@ -48,7 +54,7 @@ class VelocityNetwork(Network):
         return velocities
 
 
-def _without_direction(hints: Tensor) -> Tensor:
+def _invariants_of(hints: Tensor) -> Tensor:
     """How long each hint is and how well it agrees with the one before it, both in about [-1, 1]."""
     lengths = (hints.square().sum(2) + 1e-4).log() / 4 + 1
     agreement = (10 * hints * hints.roll(1, dims=1)).sum(2).tanh()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from regcore_dtcmr.texture.images import blur
-from regcore_dtcmr.texture.shipped import SHIPPED
+from regcore_dtcmr.texture.unet import SHIPPED
 from regcore_standard.learning.unet import UNet, convolution, silent_head
 from regcore_standard.learning.weights import Network
 

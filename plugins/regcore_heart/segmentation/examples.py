@@ -22,16 +22,20 @@ _NEIGHBOUR_STEPS = {1: 0.8, 2: 0.12, 0: 0.08}  # stacks as they are, with wide g
 
 
 @attrs.frozen(eq=False)
-class Stack:
+class LabelledStack:
+    """One labelled frame, with its slices first."""
+
     images: Tensor
     """(Z, X, Y), about 1 where bright."""
     classes: Tensor
+    """(Z, X, Y), numbered as in `STRUCTURES`."""
     spacing: Array
+    """(2,) mm within the slices."""
     heart: Array
     """Its centre, as (2,) indices within the slices."""
 
 
-class Examples:
+class TrainingCrops:
     """Random crops from every labelled frame of some cases. Those that are not `varied` are only turned and moved."""
 
     def __init__(self, cases: Sequence[Series], *, varied: bool) -> None:
@@ -39,26 +43,27 @@ class Examples:
         stacks = labelled_stacks(cases)
         self._slices = [(stack, index) for stack in stacks for index in range(len(stack.images))]
         weights = np.concatenate([_slice_weights(stack) for stack in stacks])
-        self._chances = weights / weights.sum()
+        self._probabilities = weights / weights.sum()
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """(count, 3, X, Y) slices with their neighbours, and the (count, 4, X, Y) shares of each class."""
-        bends = smooth_noise(count, 2, 5, rng) * each(rng.uniform(0, 2.5 * self._varied, count))
-        chosen = rng.choice(len(self._slices), count, p=self._chances)
+        bends = smooth_noise(count, 2, 5, rng) * per_example(rng.uniform(0, 2.5 * self._varied, count))
+        chosen = rng.choice(len(self._slices), count, p=self._probabilities)
         crops = [self._crop(self._slices[index], bend, rng) for index, bend in zip(chosen, bends, strict=True)]
         images, shares = (torch.stack(part) for part in zip(*crops, strict=True))
         shares = torch.cat([1 - shares.sum(dim=1, keepdim=True), shares], dim=1)
-        return other_scanner(images, rng) if self._varied else images, shares
+        return augment_intensities(images, rng) if self._varied else images, shares
 
-    def _crop(self, chosen: tuple[Stack, int], bend_mm: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _crop(
+        self, chosen: tuple[LabelledStack, int], bend_mm: Tensor, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
         stack, index = chosen
         count, size, vary = len(stack.images), np.array(stack.images.shape[1:]), self._varied
         step = rng.choice(list(_NEIGHBOUR_STEPS), p=list(_NEIGHBOUR_STEPS.values())) if vary else 1
         neighbours = index + step * rng.choice([-1, 1]) * np.array([-1, 0, 1])
         # Beyond a stack's end the slice stands in for its neighbour, and any slice may be the last one scanned.
         missing = (neighbours < 0) | (neighbours >= count) | (rng.random(3) < 0.04 * vary)
-        angle = rng.uniform(0, 2 * np.pi)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * [1, rng.choice([-1, 1])]
+        turn = random_turn(rng)
         zoom = np.exp(vary * (rng.normal(0.02, 0.13) + rng.normal(0, 0.04, 2)))
         elsewhere = rng.random() < _ELSEWHERE_SHARE
         centre_mm = stack.spacing * (rng.uniform(0.1, 0.9, 2) * size if elsewhere else stack.heart)
@@ -86,14 +91,14 @@ def require_labelled(cases: Sequence[Series]) -> None:
             )
 
 
-def labelled_stacks(cases: Sequence[Series]) -> list[Stack]:
+def labelled_stacks(cases: Sequence[Series]) -> list[LabelledStack]:
     """One for each labelled frame."""
     return [
         _stack(case, frame) for case in cases if case.labels for frame in (case.reference, *case.labels.other_frames)
     ]
 
 
-def _stack(case: Series, frame: int) -> Stack:
+def _stack(case: Series, frame: int) -> LabelledStack:
     grid = case.grid
     classes = np.zeros(grid.shape, np.uint8)
     for name, value in STRUCTURES.items():
@@ -103,20 +108,27 @@ def _stack(case: Series, frame: int) -> Stack:
     images = case.frames[frame] / np.float32(np.percentile(around, BRIGHT_PERCENTILE))
     images, classes = (np.ascontiguousarray(np.moveaxis(part, grid.slice_axis, 0)) for part in (images, classes))
     spacing, heart = (np.delete(part, grid.slice_axis) for part in (grid.spacing, heart))
-    return Stack(torch.from_numpy(images), torch.from_numpy(classes), spacing, heart)
+    return LabelledStack(torch.from_numpy(images), torch.from_numpy(classes), spacing, heart)
 
 
-def _slice_weights(stack: Stack) -> Array:
+def _slice_weights(stack: LabelledStack) -> Array:
     whole = np.pad((stack.classes[:, None] == CLASSES).flatten(2).any(dim=2).all(dim=1).numpy(), 1)
     return np.where(whole[:-2] & whole[1:-1] & whole[2:], 1.0, _END_SLICE_WEIGHT)
 
 
-def other_scanner(images: Tensor, rng: np.random.Generator) -> Tensor:
-    """Another coil, sharpness, contrast and noise."""
+def random_turn(rng: np.random.Generator) -> Array:
+    """A (2, 2) rotation by any angle, mirrored half of the time."""
+    angle = rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return np.asarray(turn * [1, rng.choice([-1, 1])])
+
+
+def augment_intensities(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """(B, 3, X, Y) images as with another coil, sharpness, contrast and noise."""
     count = len(images)
 
     def sometimes(chance: float, low: float, high: float) -> Tensor:
-        return each(rng.uniform(low, high, count) * (rng.random(count) < chance))
+        return per_example(rng.uniform(low, high, count) * (rng.random(count) < chance))
 
     images = torch.lerp(images, avg_pool2d(images, 3, 1, 1), sometimes(0.4, -0.8, 1.0)).clamp(min=1e-4)
     gains = smooth_noise(count, 1, 3, rng) * sometimes(0.7, 0, 0.3)
@@ -132,6 +144,6 @@ def smooth_noise(count: int, channels: int, cells: int, rng: np.random.Generator
     return torch.as_tensor(interpolate(coarse, (_SIDE, _SIDE), mode="bicubic", align_corners=True))
 
 
-def each(values: Array) -> Tensor:
+def per_example(values: Array) -> Tensor:
     """One value for each example of a batch."""
     return torch.tensor(values, dtype=torch.float32)[:, None, None, None]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, max_pool2d, pixel_shuffle, pixel_unshuffle
 
+from regcore import Array
 from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.unet import UNet
 from regcore_standard.learning.weights import Network
@@ -51,15 +53,20 @@ class SliceNetwork(Network):
         ]
         return torch.cat([(features * near).sum((2, 3)) / near.sum((2, 3)) for features, near in levels], dim=1)
 
-    def realism(self, slices: Tensor) -> Tensor:
-        """(B,): about 1 for a slice like those that it learnt from, and 0 for a drawing."""
-        return self.appearance(slices) @ self.discriminant[:-1] + self.discriminant[-1]
+    def out_of_distribution_score(self, slices: Tensor) -> Tensor:
+        """(B,): about 0 for a slice like those that it learnt from, and 1 for a drawing."""
+        return 1 - (self.appearance(slices) @ self.discriminant[:-1] + self.discriminant[-1])
 
     def objective(self, slices: Tensor, shares: Tensor) -> Tensor:
-        return dice_and_entropy(self(slices), shares)
+        return dice_and_cross_entropy(self(slices), shares)
 
 
-def dice_and_entropy(logits: Tensor, shares: Tensor) -> Tensor:
+def bright_level(images: Array) -> float:
+    """The intensity that a network is shown as 1."""
+    return float(np.percentile(images, BRIGHT_PERCENTILE)) or 1.0
+
+
+def dice_and_cross_entropy(logits: Tensor, shares: Tensor) -> Tensor:
     """Cross-entropy plus 1 − the batch's mean soft Dice, against (B, 4, X, Y) shares of each class."""
     logs = torch.log_softmax(logits.float(), dim=1)
     found, drawn = logs.exp()[:, 1:], shares[:, 1:]

@@ -16,6 +16,7 @@ import torch
 from regcore import Array, Series
 from regcore_heart.size import heart_scale
 from regcore_standard.numerics.boxes import bounding_box
+from regcore_standard.numerics.overlap import dice
 from regcore_standard.numerics.separable import blurred
 
 _EDGE_MM, _LEAST_SHIFT_MM, _MOST_SHIFT_MM = 1.2, 3.0, 9.0  # in an adult
@@ -82,10 +83,9 @@ class LabelFit:
 
     def _fit(self, image: Array) -> float:
         features = self._features(image)
-        overlap = abs(np.vdot(self.template, features))
-        if self.found:  # Dice, in the slices that the user labelled
-            return float(2 * overlap / (self.size + features[:, self.labelled].sum()))
-        return float(overlap / self.size)
+        if self.found:
+            return dice(self.template[:, self.labelled], features[:, self.labelled])
+        return float(abs(np.vdot(self.template, features)) / self.size)
 
     def _features(self, image: Array) -> Array:
         if self.found:

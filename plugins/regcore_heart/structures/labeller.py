@@ -10,6 +10,7 @@ import numpy as np
 from regcore import Array, Grid, InputError, Series, component, option
 from regcore_heart.size import heart_scale
 from regcore_heart.structures.contact import border_share, is_within_wall
+from regcore_heart.structures.fit import LabelFit
 from regcore_heart.structures.shells import Shell, find_shell
 from regcore_standard.numerics.boxes import bounding_box
 
@@ -70,8 +71,6 @@ class Heart:
         )
 
     def frame_of(self, series: Series) -> int:
-        from regcore_heart.structures.fit import LabelFit
-
         wall = series.mask("wall")
         return LabelFit(series).frame() if wall is not None and wall.any() else series.reference
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import torch
 
-from regcore import Array, Grid
+from regcore import Array, Grid, resample
 
 
 def unit(vectors: Array) -> Array:
@@ -46,10 +47,6 @@ def area_vectors(loops: Array) -> Array:
 
 def values_at(image: Array, grid: Grid, points: Array) -> Array:
     """An (X, Y, Z) image or mask at (..., 3) points, interpolated linearly, and 0 outside it."""
-    import torch  # late, as options name this package's levels
-
-    from regcore import resample
-
     return resample(image, grid, torch.from_numpy(points.astype(np.float32)))
 
 

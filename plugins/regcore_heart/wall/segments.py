@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy  # it loads `spatial` on first use, which a run without a segment map never makes
 
 from regcore import Array, Grid, InputError, Series
 from regcore_heart.wall.coordinates import Wall
@@ -53,9 +54,7 @@ def _from_map(wall: Wall, segments: Array, grid: Grid) -> Array:
     if len(held := np.unique(found[found > 0])) == 1:
         raise InputError(f"the segment map has only the value {held[0]} in the wall; give a map of the AHA's segments")
     if not found.all():
-        from scipy.spatial import KDTree
-
         mapped = np.argwhere(segments)
-        distance, nearest = KDTree(grid.to_world(mapped)).query(wall.points[found == 0])
+        distance, nearest = scipy.spatial.KDTree(grid.to_world(mapped)).query(wall.points[found == 0])
         found[found == 0] = segments[tuple(mapped[nearest].T)] * (distance <= _MAP_REACH_MM * wall.scale)
     return np.asarray(found)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import attrs
 import numpy as np
 
-from regcore import Check, Findings, Section, Table, component
-
-if TYPE_CHECKING:
-    from regcore import Context, Picture, Registration
-    from regcore_standard.alignment.measuring import FrameAlignment
+from regcore import Check, Context, Findings, Picture, Registration, Section, Table, component
+from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
+from regcore_standard.alignment.views import LEGEND, views
 
 _LEAST_OVERLAP_PERCENT = 25
 _LEAST_NMI = 1.05
@@ -36,9 +32,6 @@ class Alignment:
     """Likeness before and after, volume change and folds. For a series, the measures are those of the worst frame."""
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
-        from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
-        from regcore_standard.alignment.views import LEGEND, views
-
         series, transform = registration.series, registration.transform
         frames = [frame for frame in range(len(series)) if frame != series.reference]
         volumes = np.empty((*series.grid.shape, len(frames)), np.float32, order="F")
@@ -79,7 +72,7 @@ class Alignment:
 def _checks(rows: list[FrameAlignment]) -> list[Check]:
     folded = max(rows, key=lambda row: (row.folded_percent, -row.jacobian_min))
     apart = min(rows, key=lambda row: row.overlap_percent)
-    unlike = min(rows, key=_likeness_to_spare)
+    unlike = min(rows, key=_nmi_to_spare)
     return [
         Check(
             "folds",
@@ -95,12 +88,12 @@ def _checks(rows: list[FrameAlignment]) -> list[Check]:
         ),
         Check(
             "likeness",
-            _likeness_to_spare(unlike) >= 0,
+            _nmi_to_spare(unlike) >= 0,
             f"the NMI of frame {unlike.frame} went from {unlike.nmi_before:.3f} to {unlike.nmi_after:.3f}; "
             f"a fall, or under {_LEAST_NMI}, is flagged",
         ),
     ]
 
 
-def _likeness_to_spare(row: FrameAlignment) -> float:
+def _nmi_to_spare(row: FrameAlignment) -> float:
     return row.nmi_after - max(_LEAST_NMI, row.nmi_before - _NMI_TOLERANCE * (row.nmi_before - 1))

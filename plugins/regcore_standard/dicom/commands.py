@@ -7,6 +7,7 @@ from typer import Argument, Option, echo
 
 from regcore import parse
 
+from .conversion import convert
 from .inspection import inspect
 from .reader import DicomReader
 
@@ -35,8 +36,6 @@ def convert_command(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE and its .json, .bval and .bvec.")] = False,
 ) -> None:
     """Write a DICOM scan as NIfTI, with FILE.bval and FILE.bvec for diffusion."""
-    from .conversion import convert  # late, as nibabel loads slowly
-
     options: dict[str, str | float] = {"series": series, "content": content, "sequence": sequence}
     steam = {"spoiler_s_mm2": spoiler, "assumed_rr_ms": assumed_rr}
     options |= {name: value for name, value in steam.items() if value is not None}

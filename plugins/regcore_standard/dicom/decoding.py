@@ -4,19 +4,19 @@ import struct
 import warnings
 from pathlib import Path
 
+from pydicom import dcmread, uid
+from pydicom.encaps import generate_frames
+from pydicom.pixels.utils import iter_pixels
+
 from regcore import Array
+
+from .header import opened
 
 _JPEG_LS_START_OF_FRAME = b"\xff\xf7"
 
 
 def decode(path: Path, frames: list[int] | None = None) -> list[Array] | None:
     """The stored values of some or all frames of a file, each (rows, columns); None if they cannot be decoded."""
-    from pydicom import dcmread, uid
-    from pydicom.encaps import generate_frames
-    from pydicom.pixels.utils import iter_pixels
-
-    from .header import opened
-
     try:
         with warnings.catch_warnings(action="ignore"), opened(path) as stream:
             dataset = dcmread(stream, force=True)

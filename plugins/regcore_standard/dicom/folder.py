@@ -17,6 +17,7 @@ import numpy as np
 from regcore import InputError
 
 from .decoding import decode
+from .files import read_file
 from .images import File, Image, grouped
 from .scans import Scan
 from .search import MAX_FILES, walk
@@ -131,8 +132,6 @@ def read_files(paths: Sequence[Path]) -> Folder:
 
 
 def _read(root: Path, paths: list[Path]) -> Folder:
-    from .files import read_file
-
     if len(paths) > MAX_FILES:
         raise InputError(f"{root} holds more than {MAX_FILES:,} files, the limit. Name one study's folder")
     with warnings.catch_warnings(action="ignore"):  # pydicom's quote header values, names among them.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import affine_transform
 
 from regcore import InputError
 
@@ -53,8 +54,6 @@ def philips_gains(images: Sequence[Image]) -> dict[Image, float]:
 
 def _resampled(values: NDArray[np.floating], image: Image, stack: StackGeometry) -> Pixels:
     """A (rows, columns) image from a parallel plane with another field of view, on the stack's pixels."""
-    from scipy.ndimage import affine_transform
-
     to_pixels = np.linalg.pinv(image.fov.steps[::-1].T)
     matrix = to_pixels @ stack.fov.steps[::-1].T
     offset = to_pixels @ (stack.origin - image.origin)

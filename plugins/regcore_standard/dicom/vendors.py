@@ -41,7 +41,7 @@ def vendor_of(header: Header) -> str:
 
 def siemens_csa(header: Header, name: str, count: int = 1) -> Vector | None:
     """Return numbers from the CSA image header of Siemens' classic files; None if an anonymiser has spoilt it."""
-    from nibabel.nicom import csareader
+    from nibabel.nicom import csareader  # late, as it warns on import, and the callers silence warnings
 
     try:
         values = csareader.read(header.values("SiemensCSA")[0])["tags"][name]["items"]

@@ -1,4 +1,4 @@
-"""`regcore apply` and `regcore export`. Heavy modules load only once the options are known to be sound."""
+"""`regcore apply` and `regcore export`."""
 
 import sys
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ from typer import Argument, Option, echo
 import regcore
 from regcore import InputError
 
-Folder = Annotated[Path, Argument(metavar="DIR", help="A result folder.")]
+ResultFolder = Annotated[Path, Argument(metavar="DIR", help="A result folder.")]
 SeriesName = Annotated[str | None, Option(metavar="NAME", help="A series of a study; by default the main one.")]
 Threads = Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing files, but never an input.")]
 
 
 def apply(
-    folder: Folder,
+    folder: ResultFolder,
     out: Annotated[Path, Option(metavar="FILE", help=".csv for points; .nii.gz, .nii or .nrrd for an image.")],
     points: Annotated[Path | None, Option(metavar="FILE", help="Points as CSV, .fcsv or .mrk.json.")] = None,
     image: Annotated[Path | None, Option(metavar="FILE", help="An image or labels, on any grid.")] = None,
@@ -44,10 +44,9 @@ def apply(
             f"say which way the points go: --to-frame moves reference points into frame {frame}, "
             f"and --to-reference brings points of frame {frame} back"
         )
-    from regcore_standard.formats import apply_image, apply_points
-    from regcore_standard.formats.outputs import open_result
+    from regcore_standard.formats import apply_image, apply_points, outputs  # late, so that --help needs no torch
 
-    result = open_result(folder, series)
+    result = outputs.open_result(folder, series)
     with regcore.running(device="cpu", threads=threads):
         if points is not None:
             notes = apply_points(result, points, out, frame=frame, to_reference=to_reference, overwrite=overwrite).notes
@@ -66,7 +65,7 @@ def apply(
 
 
 def export(
-    folder: Folder,
+    folder: ResultFolder,
     fields: Annotated[
         Path | None, Option(metavar="FOLDER", help="Displacement fields that resample each frame onto the reference.")
     ] = None,
@@ -85,16 +84,14 @@ def export(
     wanted = {inverse: path for inverse, path in {False: fields, True: inverse_fields}.items() if path is not None}
     if not wanted and meshes is None:
         raise InputError("say what to write: --fields FOLDER, --inverse-fields FOLDER or --meshes FOLDER")
-    from regcore_standard.formats.fields import export_fields, field_files
-    from regcore_standard.formats.outputs import check_outputs, open_result
+    from regcore_standard.formats import export_meshes, outputs  # late, so that --help needs no torch
+    from regcore_standard.formats.fields import export_fields, field_files  # late, so that --help needs no torch
 
-    result = open_result(folder, series)
+    result = outputs.open_result(folder, series)
     for inverse, path in wanted.items():
-        check_outputs(field_files(result, path, inverse=inverse, nrrd=nrrd), result, overwrite)
+        outputs.check_outputs(field_files(result, path, inverse=inverse, nrrd=nrrd), result, overwrite)
     with regcore.running(device="cpu", threads=threads):
         if meshes is not None:  # first, because it alone can still refuse
-            from regcore_standard.formats.wall_meshes import export_meshes
-
             done = export_meshes(result, meshes, overwrite=overwrite, progress=sys.stderr.isatty())
             _tell(done.notes, f"{result.frame_count} meshes; open {done.files[-1]} in ParaView")
         for inverse, path in wanted.items():

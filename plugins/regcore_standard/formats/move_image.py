@@ -22,7 +22,7 @@ from regcore_standard.formats.nrrd_file import write_nrrd
 from regcore_standard.formats.outputs import ResultSource, check_outputs, open_result, steps
 from regcore_standard.formats.paths import NIFTI_ENDINGS, ends_with
 
-Interpolation = Literal["auto", "nearest", "linear", "cubic"]
+InterpolationChoice = Literal["auto", "nearest", "linear", "cubic"]
 
 _EXACT_IN_FLOAT32 = 2**24
 _WHOLE_WITHIN = 1e-3  # NIfTI's scaling leaves integers slightly off
@@ -37,7 +37,7 @@ def apply_image(
     *,
     frame: int | None = None,
     to_frame: bool = False,
-    interpolation: Interpolation = "auto",
+    interpolation: InterpolationChoice = "auto",
     overwrite: bool = False,
     progress: bool = False,
 ) -> Series:
@@ -46,9 +46,9 @@ def apply_image(
     `image` is a path, a nibabel image or a `Series`, on any grid. Without `frame`, every frame is done.
     "auto" moves labels by nearest neighbour and other images linearly. `out` is NIfTI or NRRD.
     """
-    if interpolation not in get_args(Interpolation):
+    if interpolation not in get_args(InterpolationChoice):
         raise InputError(
-            f"there is no interpolation {interpolation!r}; {suggest(interpolation, get_args(Interpolation))}"
+            f"there is no interpolation {interpolation!r}; {suggest(interpolation, get_args(InterpolationChoice))}"
         )
     result = open_result(result)
     name = "the image"

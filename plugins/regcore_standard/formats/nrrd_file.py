@@ -16,7 +16,7 @@ from regcore import Array, Grid, InputError, check_size, staged_file
 from regcore_standard.formats.space import LPS, MILLIMETRES, SIGNS_TO_RAS, affine_of
 from regcore_standard.formats.text import checked_times
 
-Header = dict[str, Any]
+NrrdHeader = dict[str, Any]
 
 _SPACES = {"right-anterior-superior": "RAS", "left-anterior-superior": "LAS", "left-posterior-superior": "LPS"}
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3}
@@ -36,12 +36,12 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is truncated, damaged or not an NRRD image: {cause}") from error
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path) -> NrrdHeader:
     with reading(path):
         return dict(nrrd.read_header(str(path)))
 
 
-def read_nrrd(path: Path) -> tuple[Array, Grid, Header]:
+def read_nrrd(path: Path) -> tuple[Array, Grid, NrrdHeader]:
     """(K, X, Y, Z) voxels, where K counts frames or layers, with their grid and the header."""
     header = read_header(path)
     with reading(path):
@@ -58,7 +58,7 @@ def read_nrrd(path: Path) -> tuple[Array, Grid, Header]:
     return voxels.transpose(*others, *spatial).reshape(count, *grid.shape), grid, header
 
 
-def frame_times(header: Header, frames: int, path: Path) -> Array | None:
+def frame_times(header: NrrdHeader, frames: int, path: Path) -> Array | None:
     """In seconds, where a sequence lists them in a unit of time, as Slicer's does."""
     for axis, unit in enumerate(header.get("units", ())):
         if unit in _SECONDS and (listed := header.get(f"axis {axis} index values")) is not None:
@@ -66,7 +66,7 @@ def frame_times(header: Header, frames: int, path: Path) -> Array | None:
     return None
 
 
-def signs_to_ras(header: Header, path: Path) -> Array:
+def signs_to_ras(header: NrrdHeader, path: Path) -> Array:
     """ITK leaves the space unnamed in its 2D and 4D files, and means LPS."""
     space = str(header.get("space", "LPS")).lower().removesuffix("-time")
     code = _SPACES.get(space, space.upper().removesuffix("T"))
@@ -75,7 +75,7 @@ def signs_to_ras(header: Header, path: Path) -> Array:
     return SIGNS_TO_RAS[code]
 
 
-def _spatial_axes(header: Header, path: Path) -> tuple[Array, list[int]]:
+def _spatial_axes(header: NrrdHeader, path: Path) -> tuple[Array, list[int]]:
     """The step of each spatial axis, in the file's space and unit, and which axes those are."""
     if "space directions" in header:
         steps = np.array(header["space directions"], dtype=np.float64)[:, :3]
@@ -91,14 +91,14 @@ def _spatial_axes(header: Header, path: Path) -> tuple[Array, list[int]]:
     return steps, spatial
 
 
-def _affine(header: Header, steps: Array, path: Path) -> Array:
+def _affine(header: NrrdHeader, steps: Array, path: Path) -> Array:
     units = {unit.lower() or "mm" for unit in header.get("space units", ["mm"])[:3]}
     if len(units) > 1 or not units <= MILLIMETRES.keys():
         raise InputError(f"{path} has the space units {', '.join(sorted(units))}; save it in mm")
     return affine_of(steps, header.get("space origin", ()), signs_to_ras(header, path) * MILLIMETRES[units.pop()])
 
 
-def _require_scalars(header: Header, others: list[int], path: Path) -> None:
+def _require_scalars(header: NrrdHeader, others: list[int], path: Path) -> None:
     kinds = header.get("kinds", ["none"] * len(header["sizes"]))
     long = [(kinds[axis].lower(), header["sizes"][axis]) for axis in others if header["sizes"][axis] > 1]
     is_field = long in ([("vector", 2)], [("vector", 3)]) and "DWMRI_b-value" not in header

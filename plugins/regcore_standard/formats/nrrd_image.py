@@ -1,18 +1,16 @@
-"""Readers of NRRD images, diffusion series and 3D Slicer's segmentations."""
+"""The reader of NRRD images, diffusion series and 3D Slicer's layered segmentations."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
 
-import attrs
 import numpy as np
 
-from regcore import Array, InputError, Labels, Series, component, labels_from
+from regcore import Array, InputError, Series, component
 from regcore_standard.formats.gradients import with_gradients
-from regcore_standard.formats.nrrd_file import Header, frame_times, read_header, read_nrrd, reading, signs_to_ras
+from regcore_standard.formats.nrrd_file import NrrdHeader, frame_times, read_nrrd, reading, signs_to_ras
 from regcore_standard.formats.paths import NRRD_ENDINGS, ends_with
-from regcore_standard.formats.structure_names import structures_named
 
 _ROUNDING = 1e-3
 _SIGNATURE_WITHIN_BYTES = 512
@@ -28,39 +26,25 @@ class NrrdReader:
 
     def read(self, path: Path) -> Series:
         voxels, grid, header = read_nrrd(path)
-        if _segment_keys(header):
-            return Series.on_grid(_flattened(voxels, header, path)[0], grid)
+        if segment_keys(header):
+            return Series.on_grid(flattened_segments(voxels, header, path)[0], grid)
         facts = _gradients(header, len(voxels), path)
         series = Series.on_grid(voxels, grid, facts=facts, times_s=frame_times(header, len(voxels), path))
         return series if facts else with_gradients(series, path)
 
 
-@component
-class SegmentationReader:
-    """Slicer's .seg.nrrd. Names such as "Myocardium" count. Where segments overlap, the smaller one wins."""
-
-    def accepts(self, path: Path) -> bool:
-        return NrrdReader().accepts(path) and bool(_segment_keys(read_header(path)))
-
-    def read(self, path: Path, series: Series) -> Labels:
-        layers, grid, header = read_nrrd(path)
-        frames, titles = _flattened(layers, header, path)
-        return attrs.evolve(
-            labels_from(Series.on_grid(frames, grid), series, str(path)), names=structures_named(titles)
-        )
-
-
-def _segment_keys(header: Header) -> list[str]:
+def segment_keys(header: NrrdHeader) -> list[str]:
+    """The prefix of each Slicer segment's keys, such as `Segment0_`; none in a plain image."""
     numbers = {int(match[1]) for key in header if (match := re.fullmatch(r"Segment(\d+)_(ID|Name)", key))}
     return [f"Segment{number}_" for number in sorted(numbers)]
 
 
-def _flattened(layers: Array, header: Header, path: Path) -> tuple[Array, dict[int, str]]:
+def flattened_segments(layers: Array, header: NrrdHeader, path: Path) -> tuple[Array, dict[int, str]]:
     """(F, X, Y, Z) labels, and each value's name. Values that layers share give way to the segments' order, from 1.
 
     Where all segments lie in layer 0, the file's further axis holds frames.
     """
-    keys = _segment_keys(header)
+    keys = segment_keys(header)
     with reading(path):
         # Before Slicer 4.11 each segment had a layer to itself, and no stated value.
         stored = [int(header.get(f"{key}LabelValue", 1)) for key in keys]
@@ -75,7 +59,7 @@ def _flattened(layers: Array, header: Header, path: Path) -> tuple[Array, dict[i
     return values, {number: header.get(f"{key}Name", "") for number, key, size in drawn if size}
 
 
-def _gradients(header: Header, frames: int, path: Path) -> dict[str, Array]:
+def _gradients(header: NrrdHeader, frames: int, path: Path) -> dict[str, Array]:
     """NA-MIC's convention: the longest vector has the stated b-value, and b goes with the square of the length."""
     if "DWMRI_b-value" not in header:
         return {}
@@ -93,7 +77,7 @@ def _gradients(header: Header, frames: int, path: Path) -> dict[str, Array]:
         return {"bvalue": bvalues, "direction": directions / np.where(lengths > 0, lengths, 1)}
 
 
-def _measurement_frame(header: Header, path: Path) -> Array:
+def _measurement_frame(header: NrrdHeader, path: Path) -> Array:
     """(3, 3): its rows are the axes of the gradients, in the file's space."""
     frame = np.array(header.get("measurement frame", np.eye(3)), dtype=np.float64)
     steps = np.array([step for step in header.get("space directions", ()) if np.isfinite(step).all()])

@@ -30,7 +30,7 @@ def train(
     threads: Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")] = None,
 ) -> None:
     """Train a spec's networks on your cases or on simulated ones."""
-    from regcore_standard.learning import training
+    from regcore_standard.learning import training  # late, so that --help needs no torch
 
     trained = training.train(
         spec,

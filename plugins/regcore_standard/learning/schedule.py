@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from regcore import component, option
-
-if TYPE_CHECKING:
-    from regcore_standard.learning.weights import N
+from regcore_standard.learning.weights import N, trained
 
 
 @component
@@ -28,6 +25,4 @@ class Schedule:
 
     def start(self, make: type[N], weights: str | Path) -> N:
         """The network that training starts from."""
-        from regcore_standard.learning.weights import trained
-
         return make() if self.from_scratch else trained(make(), weights)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 from regcore import component, option
 from regcore_standard.losses.weighting import weighted_mean
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @component
@@ -20,6 +20,4 @@ class Huber:
     takes_weights: ClassVar[bool] = True
 
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
-        from torch.nn.functional import smooth_l1_loss
-
         return weighted_mean(smooth_l1_loss(moved, fixed, reduction="none", beta=self.delta), weights)

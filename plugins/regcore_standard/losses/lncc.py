@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+from torch import Tensor
 
 from regcore import component, option
 from regcore_standard.losses.weighting import weighted_mean
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 @component

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+import torch
+from torch import Tensor
 
 from regcore import component, option
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _LEAST_VARIANCE = 1e-6  # of intensities in [0, 1]; a flatter frame correlates with nothing
 
@@ -28,8 +28,6 @@ class LowRank:
     takes_weights: ClassVar[bool] = True
 
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
-        import torch
-
         frames = torch.cat([fixed[:1], moved]).flatten(1)
         # A sample counts as much as in the frame that knows it least.
         shares = torch.ones_like(moved[0]) if weights is None else weights.amin(dim=0)[:, None].expand_as(moved[0])

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+from torch import Tensor
 
 from regcore import component, option
 from regcore_standard.numerics.information import entropies
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _LEAST_LOG_WEIGHT = -20.0  # smaller weights multiply into denormal numbers, which are very slow
 _LEAST_WEIGHT = 1e-12  # so that a frame with no weight at all still has a histogram

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from functools import partial
+from typing import ClassVar
+
+from torch import Tensor
 
 from regcore import component, option
 from regcore_standard.losses.weighting import weighted_mean
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from regcore_standard.numerics.robust import pseudo_huber
 
 
 @component
@@ -20,4 +21,4 @@ class PseudoHuber:
     takes_weights: ClassVar[bool] = True
 
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
-        return weighted_mean(((moved - fixed).square() + self.delta**2).sqrt(), weights) - self.delta
+        return pseudo_huber((moved - fixed).square(), self.delta, partial(weighted_mean, weights=weights))

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import torch
+from torch import Tensor
 
 from regcore import Loss, TakesWeights, Windowed
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 
 def window_of(loss: Loss) -> int:
@@ -31,8 +29,6 @@ def weighted_loss(loss: Loss, fixed: Tensor, moved: Tensor, weights: Tensor | No
         return loss(fixed, moved)
     if isinstance(loss, TakesWeights) and loss.takes_weights:
         return loss(fixed, moved, weights)
-    import torch
-
     totals, count = weights.cumsum(dim=1), weights.shape[1]
     marks = (torch.arange(count, device=weights.device) + 0.5) / count * totals[:, -1:]
     kept = torch.searchsorted(totals, marks).clamp(max=count - 1)[..., None].expand_as(moved)

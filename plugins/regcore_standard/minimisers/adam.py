@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
 
 from regcore import component
 from regcore_standard.minimisers.annealing import Annealing, Update
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _MOMENTUM, _MEMORY = 0.9, 0.99  # a shorter memory than the paper's 0.999, as a fit has only hundreds of steps
 _EPSILON = 1e-12  # a mean over thousands of samples has tiny gradients
@@ -20,9 +20,6 @@ class Adam(Annealing):
     """Each parameter moves by the running mean of its gradient over that of its size (Kingma and Ba 2015)."""
 
     def start(self, parameters: Sequence[Tensor]) -> Update:
-        import torch
-        from torch.optim.adam import adam
-
         means, squares = ([torch.zeros_like(parameter) for parameter in parameters] for _ in range(2))
         counts = [torch.zeros(()) for _ in parameters]
 

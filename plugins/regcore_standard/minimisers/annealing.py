@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
+import torch
+from torch import Tensor
 
 FINAL_RATE = 0.05
 _WARM_UP_SHARE, _MOST_WARM_UP_SHARE = 0.05, 0.25
 
-Update = Callable[[Sequence["Tensor"], float], None]
+Update = Callable[[Sequence[Tensor], float], None]
 """Moves the parameters downhill in place, given their gradients and a step size."""
 
 
@@ -33,8 +32,6 @@ class Annealing:
         step_size: float,
         final_rate: float = FINAL_RATE,
     ) -> Iterator[float]:
-        import torch
-
         update = self.start([parameter.detach() for parameter in parameters])
         for index in range(count):
             with torch.enable_grad():

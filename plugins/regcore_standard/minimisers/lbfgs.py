@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+import torch
+from torch import Tensor
 
 from regcore import component, option
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's constant, as Nocedal and Wright choose it
 _TRIES = 8
 _CONVERGED = 1e-7  # of the value: about float32's resolution
 
-_Pairs = deque[tuple["Tensor", "Tensor", "Tensor"]]
+_Curvatures = deque[tuple[Tensor, Tensor, Tensor]]
 
 
 @component
@@ -29,8 +29,6 @@ class LBFGS:
     def steps(
         self, objective: Callable[[], Tensor], parameters: Sequence[Tensor], count: int, step_size: float
     ) -> Iterator[float]:
-        import torch
-
         def go_to(place: Tensor) -> None:
             for parameter, part in zip(parameters, place.split([p.numel() for p in parameters]), strict=True):
                 parameter.detach().copy_(part.view(parameter.shape))
@@ -46,7 +44,7 @@ class LBFGS:
 
         here = torch.cat([parameter.detach().flatten() for parameter in parameters])
         value, gradient = evaluate(here)
-        pairs: _Pairs = deque(maxlen=self.history)
+        pairs: _Curvatures = deque(maxlen=self.history)
         for _ in range(count):
             direction = _newton_step(gradient, pairs)
             slope = -float(direction @ gradient)
@@ -70,7 +68,7 @@ class LBFGS:
             yield value
 
 
-def _newton_step(gradient: Tensor, pairs: _Pairs) -> Tensor:
+def _newton_step(gradient: Tensor, pairs: _Curvatures) -> Tensor:
     """The two-loop recursion."""
     direction, shares = gradient.clone(), []
     for moved, change, curvature in reversed(pairs):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+from torch import Tensor
+from torch.linalg import eigh
 
 from regcore import component
 from regcore_standard.minimisers.annealing import Annealing, Update
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _MOMENTUM, _MEMORY, _EPSILON = 0.95, 0.99, 1e-12
 _STEPS_BETWEEN_AXES = 10
@@ -53,8 +53,6 @@ class _State:
         for covariance, rows in zip(self._covariances, (gradient, gradient.T), strict=True):
             covariance.addmm_(rows, rows.T, beta=_MEMORY)
         if self._count % _STEPS_BETWEEN_AXES == 1:
-            from torch.linalg import eigh
-
             # NaNs would make eigh raise; they reach the parameters anyway, where the fit reports them.
             self._axes = [eigh(c.nan_to_num(0, 0, 0).double())[1].to(c) for c in self._covariances]
         left, right = self._axes

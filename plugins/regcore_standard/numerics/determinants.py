@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Matrices = TypeVar("Matrices", "Tensor", np.ndarray)
+Matrices = TypeVar("Matrices", Tensor, np.ndarray)
 
 
 def determinant(matrices: Matrices) -> Matrices:

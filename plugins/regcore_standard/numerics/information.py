@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from torch import Tensor
 
 
 def joint_histogram(first: Tensor, second: Tensor, bins: int, weights: Tensor | None = None) -> Tensor:

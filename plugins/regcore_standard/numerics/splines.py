@@ -116,8 +116,8 @@ def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.dev
         size = lattice.sizes[axis]
         cells = torch.arange(1, size - 2) if size > 3 else torch.arange(size - 1)
         rows = basis_matrix((cells[:, None] + 0.5 + nodes).flatten(), size, order) / lattice.spacing_mm[axis] ** order
-        products: Tensor = rows.T * weights.repeat(len(cells)) @ rows
-        return (products / (len(cells) * math.factorial(order))).to(device, dtype)
+        integrals: Tensor = rows.T * weights.repeat(len(cells)) @ rows
+        return (integrals / (len(cells) * math.factorial(order))).to(device, dtype)
 
     return [[gram(axis, order) for order in range(3)] for axis in range(len(lattice.sizes))]
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
+from contourpy import contour_generator
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
@@ -32,8 +33,6 @@ def grey(values: Array, limits: ArrayLike | None = None) -> Array:
 
 def outline(mask: Array) -> list[Array]:
     """Paths for `Lines` round a (rows, columns) mask that fills a tile, or where shares from 0 to 1 cross a half."""
-    from contourpy import contour_generator
-
     paths = contour_generator(z=np.pad(mask.astype(float), 1)).lines(0.5)
     return [(np.asarray(path) - 0.5) / mask.shape[::-1] for path in paths]
 

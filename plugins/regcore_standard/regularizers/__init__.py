@@ -10,7 +10,7 @@ ENTRIES = [
         "Elastic energy that keeps a labelled structure's volume.",
     ),
     Entry("regularizer", "bending", f"{__name__}.bending:Bending", "Squared second derivatives."),
-    Entry("regularizer", "velocity-l2", f"{__name__}.velocity:VelocityL2", "Squared length of the velocity."),
+    Entry("regularizer", "velocity-l2", f"{__name__}.velocity_l2:VelocityL2", "Squared length of the velocity."),
     Entry(
         "regularizer",
         "incompressibility",

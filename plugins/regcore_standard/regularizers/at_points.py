@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, device
 
 import regcore
 from regcore import Array, Grid, Step
 from regcore_standard.numerics.determinants import determinant
-
-if TYPE_CHECKING:
-    from torch import Tensor, device
 
 _VOLUMES: WeakKeyDictionary[Step, Tensor] = WeakKeyDictionary()
 
@@ -19,8 +18,6 @@ class AtPoints:
     """(C, X, Y, Z) maps on a grid, read again only when a solver has drawn other points."""
 
     def __init__(self, maps: Array | Tensor, grid: Grid, device: device) -> None:
-        import torch
-
         self._maps, self._grid = torch.as_tensor(maps).to(device, torch.float32), grid
         self._points = self._values = self._maps.new_empty(0)
 

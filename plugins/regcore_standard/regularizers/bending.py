@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import attrs
+import torch
+from torch import Tensor
 
-from regcore import Penalty, Series, Step, component, option
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context
+from regcore import Context, Penalty, Series, Step, component, option
 
 _POINTS = 256
 _RELAXED_BY = 0.75
@@ -45,8 +42,6 @@ class Bending:
     )
 
     def prepare(self, series: Series, context: Context) -> Penalty:
-        import torch
-
         grid = series.grid
         final_weight = self.weight * (self.length_mm or float(grid.extent.max()) / 10) ** 2
         apart_mm = float(grid.spacing[list(grid.axes)].min()) / 2

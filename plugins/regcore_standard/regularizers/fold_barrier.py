@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from torch import Tensor
 
-from regcore import Penalty, Series, Step, component, option
+from regcore import Context, Penalty, Series, Step, component, option
 from regcore_standard.regularizers.at_points import volumes_of
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context
 
 
 @component

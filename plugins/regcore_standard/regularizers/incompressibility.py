@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from torch import Tensor
 
-from regcore import Penalty, Series, Step, component, option
+from regcore import Context, Penalty, Series, Step, component, option
 from regcore_standard.regularizers.at_points import AtPoints, no_penalty, volumes_of
 from regcore_standard.samplers.random_points import check_mask_name
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context
 
 _CORE = 1.5  # a power of the structure's share, so that its blurred edge does not stiffen what lies next to it
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import torch
+from torch import Tensor
 
-from regcore import Penalty, Series, Step, component, option
+from regcore import Context, Penalty, Series, Step, component, option
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.regularizers.at_points import AtPoints
 from regcore_standard.samplers.random_points import check_mask_name, random_points
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context
 
 SMALL_J = 0.1
 
@@ -54,8 +50,6 @@ class NeoHookean:
         check_mask_name(series, self.mask)
 
     def prepare(self, series: Series, context: Context) -> Penalty:
-        import torch
-
         mask = series.mask(self.mask)
         if mask is None:
             context.note("Without labels, no structure was held to its volume.")

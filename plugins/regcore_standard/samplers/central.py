@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from regcore import component, option
+import torch
+from torch import Tensor
+
+from regcore import Context, Series, component, option
 from regcore_standard.samplers.random_points import MAX_POINTS
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context, Series
 
 
 @component
@@ -23,8 +20,6 @@ class Central:
     spread: float = option(default=0.2, at_least=0.01, at_most=10, help="Its standard deviation, as a share of a side.")
 
     def prepare(self, series: Series, context: Context) -> Callable[[], Tensor]:
-        import torch
-
         grid, mask = series.grid, series.mask()
         affine, last = torch.tensor(grid.affine, dtype=torch.float32), torch.tensor(grid.shape) - 1.0
         centre = last / 2 if mask is None or not mask.any() else torch.tensor(mask).nonzero().float().mean(dim=0)

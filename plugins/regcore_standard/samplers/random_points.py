@@ -3,50 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from regcore import InputError, component, option, suggest
+import numpy as np
+import torch
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Array, Context, Grid, Series
+from regcore import Array, Context, Grid, InputError, Series, suggest
 
 MAX_POINTS = 1_000_000
-
-
-@component
-class Uniform:
-    """Anywhere in the reference frame."""
-
-    points: int = option(default=2048, at_least=1, at_most=MAX_POINTS, help="Drawn afresh at each step.")
-
-    def prepare(self, series: Series, context: Context) -> Callable[[], Tensor]:
-        return random_points(series.grid, None, self.points, context)
-
-
-@component
-class NearLabels:
-    """In and round the labels, or anywhere if there are none."""
-
-    points: int = option(default=2048, at_least=1, at_most=MAX_POINTS, help="Drawn afresh at each step.")
-    mask: str | None = option(default=None, help="A named structure. By default, every label.")
-    within_mm: float = option(default=25.0, at_least=0, help="How far from it points may lie.")
-
-    def check(self, series: Series) -> None:
-        check_mask_name(series, self.mask)
-
-    def prepare(self, series: Series, context: Context) -> Callable[[], Tensor]:
-        mask, grid = series.mask(self.mask), series.grid
-        if mask is None or not mask.any():
-            return random_points(grid, None, self.points, context)
-        from scipy.ndimage import distance_transform_edt
-
-        from regcore_standard.numerics.boxes import bounding_box
-
-        box = bounding_box(mask, self.within_mm / grid.spacing)
-        near = distance_transform_edt(~mask[box], sampling=grid.spacing) <= self.within_mm
-        return random_points(grid.crop(box), near, self.points, context)
 
 
 def check_mask_name(series: Series, name: str | None) -> None:
@@ -60,9 +24,6 @@ def check_mask_name(series: Series, name: str | None) -> None:
 
 def random_points(grid: Grid, mask: Array | None, count: int, context: Context) -> Callable[[], Tensor]:
     """A function that draws (count, 3) world points, evenly over the voxels of a mask or of the whole grid."""
-    import numpy as np
-    import torch
-
     affine = torch.tensor(grid.affine, dtype=torch.float32)
     last = torch.tensor(grid.shape, dtype=torch.float32) - 1
     voxels = None if mask is None else torch.from_numpy(np.argwhere(mask).astype(np.float32))

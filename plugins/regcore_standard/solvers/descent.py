@@ -10,14 +10,17 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, Minimiser, Penalty, RegcoreError, Step, Transform, compose
+from regcore import Context, Field, Minimiser, NeedsFixedSamples, Penalty, RegcoreError, Step, Transform, compose
 from regcore_standard.minimisers.annealing import Annealing
 from regcore_standard.solvers.matching import Matcher
-from regcore_standard.solvers.optimiser import keeps_samples
 
 _REMEDY = "lower its learning_rate or raise its regularizers' weights"
 _STEPS_PER_OVERLAP = 50
 _LEAST_OVERLAP = 0.02
+
+
+def keeps_samples(minimiser: Minimiser) -> bool:
+    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from regcore import InputError, Loss, Series, Step
 from regcore_standard.losses.weighting import weighted_loss, window_of
-from regcore_standard.solvers.pyramid import Level
+from regcore_standard.solvers.pyramid import PyramidLevel
 
 _MOST_SAMPLES = 2**26  # in one step; each takes about 100 bytes with its gradients
 
@@ -19,7 +19,7 @@ _MOST_SAMPLES = 2**26  # in one step; each takes about 100 bytes with its gradie
 class Matcher:
     """A loss at one resolution level."""
 
-    def __init__(self, loss: Loss, level: Level, series: Series, device: torch.device) -> None:
+    def __init__(self, loss: Loss, level: PyramidLevel, series: Series, device: torch.device) -> None:
         self._loss, self._level, self._reference = loss, level, series.reference
         grid, window = series.grid, window_of(loss)
         steps = np.array(list(product(np.arange(window) - (window - 1) / 2, repeat=grid.ndim)))

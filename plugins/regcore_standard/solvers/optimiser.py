@@ -5,33 +5,38 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
+
+import torch
 
 from regcore import (
+    Context,
+    Domain,
     HasStepSize,
     HasVelocity,
     Initialises,
     Loss,
     Minimiser,
     Model,
-    NeedsFixedSamples,
     NeedsVelocity,
     Regularizer,
     Sampler,
+    Series,
+    Transform,
     component,
     option,
+    warped,
 )
 from regcore_standard.losses.l2 import L2
 from regcore_standard.minimisers.adam import Adam
 from regcore_standard.minimisers.annealing import FINAL_RATE, Annealing
 from regcore_standard.minimisers.soap import Soap
-from regcore_standard.models.families import STEP_VOXELS
-from regcore_standard.samplers.random_points import Uniform
-
-if TYPE_CHECKING:
-    from regcore import Context, Domain, Series, Transform
-
-Scaling = Literal["series", "frame"]
+from regcore_standard.models import STEP_VOXELS
+from regcore_standard.numerics.boxes import cropped_to_labels
+from regcore_standard.samplers.uniform import Uniform
+from regcore_standard.solvers.descent import Descent, keeps_samples
+from regcore_standard.solvers.matching import Matcher
+from regcore_standard.solvers.pyramid import PyramidLevel, Scaling, check_planes, finest_mm, intensity_ranges
 
 _RATE_OF_WEIGHTS = 2e-3
 _PREDICTION_OPTIONS = ("model", "steps", "margin_mm")
@@ -42,10 +47,6 @@ class Coarsens(Protocol):
     """Optional for a model: coarse levels fit a coarser one, and its fields have `start_from(coarser_field)`."""
 
     def coarsened(self, factor: int, domain: Domain) -> Model: ...
-
-
-def keeps_samples(minimiser: Minimiser) -> bool:
-    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
 
 
 def lacking_velocity(model: Model, regularizers: Mapping[str, Regularizer]) -> list[str]:
@@ -127,19 +128,9 @@ class Optimiser:
         return found + lacking_velocity(self.model, self.regularizers)
 
     def check(self, series: Series) -> None:
-        from regcore_standard.solvers.pyramid import check_planes
-
         check_planes(series)
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        import torch
-
-        from regcore import Domain, warped
-        from regcore_standard.numerics.boxes import cropped_to_labels
-        from regcore_standard.solvers.descent import Descent
-        from regcore_standard.solvers.matching import Matcher
-        from regcore_standard.solvers.pyramid import Level, finest_mm, intensity_ranges
-
         region = cropped_to_labels(series, self.margin_mm)
         domain = Domain.of(region)
         field = self._model_at(self.levels[0], domain).build(domain).to(context.device)
@@ -165,7 +156,7 @@ class Optimiser:
                 field, coarser = model.build(domain).to(context.device), field
                 cast(Any, field).start_from(coarser)
             if count:
-                level = Level(series, ranges, factor * max(1.0, oversize), context.device)
+                level = PyramidLevel(series, ranges, factor * max(1.0, oversize), context.device)
                 matcher = Matcher(self.loss, level, series, context.device)
                 every = factor // self.levels[-1] if self.thin_out else 1
                 descent.run(field, matcher, range(end - count, end), self._step_size(level.voxel_mm), every)

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from regcore import InputError, Solver, component, option
-from regcore_standard.models.families import Translation
-
-if TYPE_CHECKING:
-    from regcore import Context, Series, Transform
+from regcore import (
+    Context,
+    Domain,
+    InputError,
+    Series,
+    Slicewise,
+    Solver,
+    Transform,
+    component,
+    compose,
+    option,
+    warped,
+)
+from regcore_standard.models.translation import Translation
 
 
 @component
@@ -25,8 +32,6 @@ class PerSlice:
             raise InputError("registering slice by slice needs every frame on one grid, and these differ")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        from regcore import Domain, Slicewise, warped
-
         grid = series.grid
         if grid.ndim < 3:
             return self._run_stages(series, earlier, context)
@@ -42,8 +47,6 @@ class PerSlice:
         return Slicewise(grid, transforms)
 
     def _run_stages(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        from regcore import compose
-
         own = None
         for solver in self.stages.values():
             found = solver.solve(series, earlier if own is None else compose(own, earlier), context)

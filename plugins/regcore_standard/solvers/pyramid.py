@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,7 +13,8 @@ from torch import Tensor
 from regcore import Array, Grid, InputError, Series
 from regcore_standard.numerics.packed import interpolate_packed
 from regcore_standard.numerics.separable import pyramid_level
-from regcore_standard.solvers.optimiser import Scaling
+
+Scaling = Literal["series", "frame"]
 
 _OUTLIERS_PERCENT = 0.1
 _VOXELS_FOR_RANGE = 2**18
@@ -58,7 +60,7 @@ def _range(frames: Sequence[Array]) -> tuple[float, float]:
     return float(low), float(high if high > low else low + 1)
 
 
-class Level:
+class PyramidLevel:
     """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp."""
 
     def __init__(self, series: Series, ranges: Array, factor: float, device: torch.device) -> None:

@@ -9,7 +9,6 @@ from scipy.ndimage import map_coordinates
 
 from regcore import Labels
 from regcore_dtcmr.analysis.diffusion import Diffusion
-from regcore_dtcmr.analysis.examination import measure_slice
 from regcore_dtcmr.analysis.measuring import wall_columns
 from regcore_dtcmr.analysis.regions import segment_rows
 from regcore_dtcmr.analysis.slices import RegisteredSlice
@@ -34,7 +33,7 @@ def measured(series, frames, rng, **options):
         axes=np.eye(3),
         usable=everywhere,
     )
-    one = measure_slice(Diffusion(reorient=False, **options), part, wall, np.full(len(frames), "kept", "U32"), rng)
+    one = Diffusion(reorient=False, **options).measure_slice(part, wall, np.full(len(frames), "kept", "U32"), rng)
     return wall, [row for row in segment_rows(one.wall) if row["layer"] == "all"]
 
 

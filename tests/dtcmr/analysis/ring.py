@@ -5,10 +5,9 @@ import numpy as np
 
 from regcore import Context, Domain, Labels, Registration, Series, warp
 from regcore_dtcmr.analysis.diffusion import Diffusion
-from regcore_dtcmr.analysis.examination import measure_slice
 from regcore_dtcmr.analysis.slices import slice_of
 from regcore_dtcmr.analysis.wall import walls_of
-from regcore_standard.models.linear import Translation
+from regcore_standard.models.translation import Translation
 from tests.grids import oblique_grid
 
 INNER_MM, OUTER_MM = 18.0, 30.0
@@ -84,7 +83,7 @@ def registered(series, transform=None):
 def measure(series, **options):
     """The first slice, with no report."""
     wall, choices = series.labels and walls_of(series)[0][0], np.full(len(series), "kept", "U32")
-    return measure_slice(Diffusion(**options), slice_of(registered(series), 0), wall, choices, np.random.default_rng(0))
+    return Diffusion(**options).measure_slice(slice_of(registered(series), 0), wall, choices, np.random.default_rng(0))
 
 
 def analyse(series, transform=None, context=None, **options):

@@ -10,7 +10,7 @@ from regcore_dtcmr.analysis.profiles import helix_profiles, summarise_profiles
 from regcore_dtcmr.analysis.regions import segment_rows
 from regcore_dtcmr.analysis.wall import walls_of
 from regcore_heart.wall import SECTORS
-from regcore_standard.models.linear import affine_from
+from regcore_standard.models.affine import affine_from
 from tests.dtcmr.analysis import ring as truth
 from tests.dtcmr.analysis.ring import Ring, analyse, apart, measure, slice_grid
 

@@ -6,9 +6,9 @@ from hypothesis import given, strategies as st
 from regcore import Context, Domain, InputError
 from regcore_dtcmr.analysis.checks import input_checks
 from regcore_dtcmr.analysis.diffusion import Diffusion
-from regcore_dtcmr.analysis.gradient_axes import ARRANGEMENTS, gradient_table_check, helix_likeness
+from regcore_dtcmr.analysis.gradient_axes import ARRANGEMENTS, gradient_table_check, helix_similarity
 from regcore_dtcmr.analysis.wall import walls_of
-from regcore_standard.models.linear import translation_from
+from regcore_standard.models.translation import translation_from
 from tests.dtcmr.analysis.ring import Ring, analyse, apart, fibres, slice_grid
 
 
@@ -40,7 +40,7 @@ def test_every_swap_and_reversal_is_undone(order, signs, left_handed):
     ring = Ring(slice_grid(left_handed))
     wall = walls_of(ring.series())[0][0]
     first = rearranged(fibres(ring.radial, ring.long_axis, ring.helix_deg)[0][ring.wall], ring.grid, order, signs)
-    likeness = helix_likeness(first, wall, ring.grid, "x,y,z").mean(axis=1)
+    likeness = helix_similarity(first, wall, ring.grid, "x,y,z").mean(axis=1)
     assert likeness.max() > 0.93
     right = list(order) == [0, 1, 2] and len(set(signs)) == 1
     assert gradient_table_check(likeness, "x,y,z", ring.grid, "diffusion").passed == right

@@ -6,7 +6,7 @@ from hypothesis import given, strategies as st
 
 from regcore import Context, Grid, Series, jacobians, load_spec, move_points, register
 from regcore.testing import check_solver, example_series
-from regcore_dtcmr.motion.displacements import DisplacementBasis, unfolded
+from regcore_dtcmr.motion.displacements import DisplacementBasis, without_folds
 from regcore_dtcmr.motion.groupwise import DiffusionGroupwise
 from regcore_dtcmr.motion.raster import Raster
 from regcore_dtcmr.simulator.case import simulate
@@ -127,5 +127,5 @@ def test_a_folding_field_is_smoothed_and_a_gentle_one_is_left_alone():
         (xx, yx), (xy, yy) = (np.moveaxis(np.gradient(field, 2.0, axis=axis), 1, 0) for axis in (2, 3))
         return ((1 + xx) * (1 + yy) - xy * yx).min()
 
-    assert least_area(wild) < 0 < least_area(unfolded(lattice, wild))
-    assert torch.equal(unfolded(lattice, wild / 50), wild / 50)
+    assert least_area(wild) < 0 < least_area(without_folds(lattice, wild))
+    assert torch.equal(without_folds(lattice, wild / 50), wild / 50)

@@ -1,13 +1,10 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, strategies as st
-from skimage.registration import phase_cross_correlation
 
 from regcore import Context, InputError, Labels, Series, move_points
 from regcore.testing import check_solver, example_series
-from regcore_dtcmr.motion.correlation import correlation_peaks
-from regcore_dtcmr.motion.shift import DftShift
+from regcore_dtcmr.motion.shift import DftShift, correlation_peaks
 from regcore_dtcmr.simulator.case import simulate
 from tests.grids import oblique_grid
 
@@ -25,12 +22,9 @@ def test_it_conforms(crop):
 
 
 @given(x=st.floats(-12, 12), y=st.floats(-12, 12))
-def test_shifts_equal_the_truth_and_scikit_images(x, y):
-    fixed, moving = blob((35, 40)), blob((35 + x, 40 + y))
-    found = correlation_peaks(torch.tensor(np.stack([moving, fixed])), 1, 100)[0].numpy()
-    np.testing.assert_allclose(found, (x, y), atol=0.006)
-    theirs = phase_cross_correlation(moving, fixed, upsample_factor=100, normalization=None)[0]
-    np.testing.assert_allclose(found, theirs, atol=0.011)
+def test_shifts_equal_the_truth_and_a_blank_frame_has_none(x, y):
+    frames = np.stack([blob((35 + x, 40 + y)), blob((35, 40)), np.zeros(GRID.shape[:2])])
+    np.testing.assert_allclose(correlation_peaks(frames, 1, 100), [(x, y), (0, 0), (0, 0)], atol=0.006)
 
 
 @pytest.mark.parametrize(("crop", "share"), [("none", 0), ("moving", 1), ("labels", 1)])

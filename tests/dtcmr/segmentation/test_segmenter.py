@@ -4,7 +4,7 @@ import pytest
 
 from regcore import Context, Grid, Series
 from regcore.testing import check_segmenter
-from regcore_dtcmr.segmentation.doubt import CERTAINTY, SURE
+from regcore_dtcmr.segmentation.checks import CERTAINTY, SURE
 from regcore_dtcmr.segmentation.segmenter import DiffusionUNet
 from regcore_dtcmr.simulator.case import simulate
 from tests.grids import restored

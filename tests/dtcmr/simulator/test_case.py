@@ -11,7 +11,8 @@ from scipy import ndimage
 from regcore import Context
 from regcore.testing import check_demo
 from regcore_dtcmr.simulator.case import simulate
-from regcore_dtcmr.simulator.cohort import DiffusionDemo, training_cases
+from regcore_dtcmr.simulator.demo import DiffusionDemo
+from regcore_dtcmr.simulator.training_cases import training_cases
 
 CLEAN = {"snr": math.inf, "corrupted": 0, "fading": False}
 # One seed of each handedness, which the test of the files checks.

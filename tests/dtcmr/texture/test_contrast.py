@@ -11,7 +11,6 @@ from regcore_dtcmr.simulator.case import simulate
 from regcore_dtcmr.texture.contrast import ContrastSwap
 from regcore_dtcmr.texture.denoising import PCADenoising
 from regcore_dtcmr.texture.pairs import split
-from regcore_dtcmr.texture.swapping import objective
 from regcore_dtcmr.texture.unet import VelocityNetwork
 from regcore_dtcmr.texture.vae import ContrastVAE
 from regcore_standard.learning.weights import trained
@@ -76,7 +75,7 @@ def test_the_weights_do_more_than_match_local_levels():
     pairs = split(cases, 0.25, 0)[0].draw(12, np.random.default_rng(0))
     aligner = trained(VelocityNetwork(), "denoised")
     learnt, untrained = (
-        objective(ContrastSwap(bottleneck_weight=0), network, aligner, None, *pairs)
+        ContrastSwap(bottleneck_weight=0).objective(network, aligner, None, *pairs)
         for network in (trained(ContrastVAE(), "texture"), ContrastVAE().eval())
     )
     assert learnt < 0.92 * untrained

@@ -7,8 +7,7 @@ from hypothesis import given, strategies as st
 from regcore import Context, Series
 from regcore.testing import check_preprocessor, example_series
 from regcore_dtcmr.simulator.case import simulate
-from regcore_dtcmr.texture.denoising import PCADenoising
-from regcore_dtcmr.texture.lowrank import holds_signal, is_autocorrelated, noise_power
+from regcore_dtcmr.texture.denoising import PCADenoising, holds_signal, is_autocorrelated, noise_power
 from tests.grids import oblique_grid, restored
 
 

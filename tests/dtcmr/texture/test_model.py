@@ -9,8 +9,7 @@ from regcore import Grid, InputError, Series, analyze, load_spec, move_points, r
 from regcore.testing import check_model, check_solver, example_series
 from regcore_dtcmr.simulator.case import simulate
 from regcore_dtcmr.texture.model import VelocityUNet
-from regcore_dtcmr.texture.shipped import SHIPPED
-from regcore_dtcmr.texture.unet import VelocityNetwork
+from regcore_dtcmr.texture.unet import SHIPPED, VelocityNetwork
 from regcore_standard.learning.weights import write_tensors
 from tests.grids import oblique_grid, restored
 

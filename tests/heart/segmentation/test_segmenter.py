@@ -12,12 +12,12 @@ from scipy import ndimage
 import regcore
 from regcore import Context, Grid, InputError, Labels, Series
 from regcore_cine.phantoms.ventricle import Ventricle
-from regcore_heart.segmentation import realism
-from regcore_heart.segmentation.examples import Examples
+from regcore_heart.segmentation import out_of_distribution
+from regcore_heart.segmentation.crop import Crop
+from regcore_heart.segmentation.examples import TrainingCrops
 from regcore_heart.segmentation.network import SliceNetwork
 from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.segmentation.segmenter import ShortAxisUNet
-from regcore_heart.segmentation.windows import Crop
 from regcore_heart.structures import STRUCTURES
 from regcore_standard.dicom.reader import DicomReader
 from regcore_standard.learning import loop
@@ -134,14 +134,14 @@ def small_case(seed):
 def test_an_example_shows_its_labels_where_they_were_drawn():
     series, _ = small_case(0)
     painted = series.with_frames([series.labels.values == 3] * 2)
-    images, shares = Examples([painted], varied=False).draw(8, np.random.default_rng(0))
+    images, shares = TrainingCrops([painted], varied=False).draw(8, np.random.default_rng(0))
     assert shares[:, 3].sum() > 100
     torch.testing.assert_close(images[:, 1], shares[:, 3])
 
 
 def test_users_train_it_on_their_own_files(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "VALIDATION_BATCHES", 2)
-    monkeypatch.setattr(realism, "_BATCHES", 1)
+    monkeypatch.setattr(out_of_distribution, "_BATCHES", 1)
     for seed in range(2):
         series, systole = small_case(seed)
         swapped = np.array([0, 3, 2, 1])  # as UK Biobank numbers them

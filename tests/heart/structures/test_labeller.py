@@ -8,7 +8,7 @@ import regcore
 from regcore import InputError, Labels, Series, read_image
 from regcore.testing import check_labeller
 from regcore_heart.structures.labeller import Heart
-from regcore_standard.formats.structure_names import structures_named
+from regcore_heart.structures.names import structures_named
 from tests.grids import oblique_grid, restored
 
 RV, WALL, CAVITY, RV_WALL, ATRIUM, PAPILLARY, SCAR, PERICARDIUM = range(1, 9)

@@ -8,8 +8,9 @@ from regcore import Context, Domain, Grid, Registration, Series, warp
 from regcore.testing import check_analysis
 from regcore_standard.alignment import measuring
 from regcore_standard.alignment.analysis import Alignment
-from regcore_standard.models.linear import affine_from, translation_from
-from regcore_standard.models.spline import spline_through
+from regcore_standard.models.affine import affine_from
+from regcore_standard.models.bspline import spline_through
+from regcore_standard.models.translation import translation_from
 from tests.grids import oblique_grid, restored
 from tests.standard.solvers.scenes import SLICE, VOLUME, moving_series, shifted
 

@@ -42,7 +42,7 @@ def test_inspect_lists_scans_picks_and_faults_without_decoding_pixels(tmp_path, 
     write(tmp_path / "Se6", cine_slice(0, 20, axes=FOUR_CHAMBER, CardiacNumberOfImages=6, SeriesDescription="4CH"))
     write(tmp_path / "dti", steam(SeriesNumber=30))
     (tmp_path / "notes.txt").write_text("stray")
-    monkeypatch.setattr("pydicom.dcmread", None)
+    monkeypatch.setattr("regcore_standard.dicom.decoding.dcmread", None)
     found = inspect(tmp_path)
     assert [(scan.key, scan.kind, scan.shape[2], scan.frames, scan.folders) for scan in found.scans] == [
         ("10-13", "cine", 4, 5, "sax"),

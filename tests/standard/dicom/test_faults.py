@@ -139,7 +139,7 @@ def test_two_anonymised_studies_are_never_mixed(read):
 
 
 def test_oversize_input_is_refused_before_any_pixel_is_decoded(read, monkeypatch):
-    monkeypatch.setattr("pydicom.dcmread", None)
+    monkeypatch.setattr("regcore_standard.dicom.decoding.dcmread", None)
     huge = image()
     huge.compress(uid.RLELossless)
     huge.Rows = huge.Columns = 60_000

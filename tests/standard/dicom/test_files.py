@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 
 import gdcm
 import pytest
@@ -131,11 +129,6 @@ def test_files_that_a_shell_has_listed_are_ordered_by_their_headers(tmp_path):
     found = regcore.read_series(regcore.load_spec("pair"), paths)
     assert (found.grid.shape[2], len(found)) == (4, 5)
     assert_ramp(found)
-
-
-def test_asking_about_another_format_does_not_load_the_parser():
-    code = "import sys, regcore_standard.dicom.reader; sys.exit('regcore_standard.dicom.header' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_a_single_file(tmp_path):

@@ -13,12 +13,12 @@ from pydicom import config, uid
 from pydicom.dataelem import RawDataElement
 
 from regcore import InputError
+from regcore_heart.labels.dicom_seg import DicomSegReader
 from regcore_standard.dicom.inspection import inspect
 from regcore_standard.dicom.reader import DicomReader
-from regcore_standard.dicom.segmentation import SegReader
+from tests.heart.labels.test_dicom_seg import CAVITY, WALL, segmentation
 from tests.standard.dicom.scanner import SHORT_AXIS, cine, dataset, diffusion, enhanced, image, write
 from tests.standard.dicom.test_diffusion import b_matrices, ge, timed, with_public_b_matrices
-from tests.standard.dicom.test_segmentation import CAVITY, WALL, segmentation
 
 TRIES = int(os.environ.get("REGCORE_FUZZ", "20"))
 TEXTS = [b"", b"0 ", b"-1", b"1e-300", b"1e14", b"1e400 ", b"nan ", b"1\\2\\3 ", b"\\\\", b"2147483647", b"\xff\x1b(B"]
@@ -107,7 +107,7 @@ def test_damage_ends_in_a_result_or_a_refusal(tmp_path, kind):
 
     def read():
         if kind == "segmentation":
-            return SegReader().read(paths[0], series).values
+            return DicomSegReader().read(paths[0], series).values
         str(inspect(folder))
         found = DicomReader().read(folder)
         return np.concatenate([values.ravel() for values in (found.stack(), *found.facts.values())])

@@ -8,8 +8,8 @@ from hypothesis import given, strategies as st
 import regcore
 from regcore import Grid, InputError, Series, write_nifti
 from regcore.testing import check_label_reader
+from regcore_heart.labels.slicer import SlicerReader
 from regcore_standard.formats.nrrd_file import write_nrrd
-from regcore_standard.formats.nrrd_image import SegmentationReader
 from tests.grids import restored
 from tests.standard.formats.waves import GRIDS, ring_labels
 
@@ -91,7 +91,7 @@ def test_a_segmentations_names_count(tmp_path):
     series = labelled(path)
     require_ring(series)
     assert "2 is the wall (as named)" in series.notes[-1]
-    check_label_reader(SegmentationReader(), path, SERIES)
+    check_label_reader(SlicerReader(), path, SERIES)
 
 
 @pytest.mark.parametrize("layered", [False, True])

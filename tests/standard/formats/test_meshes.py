@@ -17,8 +17,8 @@ from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader, vtkXMLUnstructured
 import regcore
 from regcore import Findings, InputError, Series, component, read_image
 from regcore.testing import check_label_reader
+from regcore_heart.labels.mesh import MeshReader
 from regcore_standard.formats import export_meshes
-from regcore_standard.formats.mesh_labels import MeshReader
 from tests.standard.formats.waves import GRIDS, make_result, ring_labels, true_position
 
 LPS = np.array([-1, -1, 1])

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from regcore import Context, InputError, RegcoreError, Series, Trainable, components_of, load_spec, register
 from regcore_dtcmr.simulator.case import simulate
 from regcore_dtcmr.texture.pairs import split
-from regcore_dtcmr.texture.shipped import SHIPPED
+from regcore_dtcmr.texture.unet import SHIPPED
 from regcore_standard.learning import loop
 from regcore_standard.learning.loop import learn
 from regcore_standard.learning.schedule import Schedule

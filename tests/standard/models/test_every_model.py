@@ -6,8 +6,10 @@ from scipy.spatial.transform import Rotation
 from regcore import Domain, HasStepSize, Model, Transform, jacobians, move_points, parse
 from regcore.testing import check_model
 from regcore_standard.models import ENTRIES
-from regcore_standard.models.families import MLP, Rigid
-from regcore_standard.models.linear import affine_from, translation_from
+from regcore_standard.models.affine import affine_from
+from regcore_standard.models.mlp import MLP
+from regcore_standard.models.rigid import Rigid
+from regcore_standard.models.translation import translation_from
 from tests.grids import oblique_grid
 
 GRIDS = [oblique_grid(), oblique_grid(left_handed=True), oblique_grid((20, 1, 8), left_handed=True)]

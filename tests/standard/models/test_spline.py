@@ -5,9 +5,10 @@ from scipy.linalg import expm
 from scipy.ndimage import map_coordinates
 
 from regcore import Domain, InputError, Transform, jacobians, move_points
-from regcore_standard.models.families import BSpline, BSplineVelocity
-from regcore_standard.models.spline import spline_from_coefficients, spline_through
+from regcore_standard.models.bspline import BSpline, spline_from_coefficients, spline_through
+from regcore_standard.models.bspline_velocity import BSplineVelocity
 from tests.grids import oblique_grid
+from tests.standard.models.flows import flow_of
 
 GRIDS = [
     oblique_grid(),
@@ -64,7 +65,7 @@ def test_separable_map_equals_the_pointwise_one(grid, model):
 def test_linear_velocity_flows_to_the_matrix_exponential(grid):
     matrix = grid.basis.T @ np.random.default_rng(2).normal(0, 0.15, (grid.ndim, grid.ndim)) @ grid.basis
     velocity = (grid.points() - grid.centre) @ matrix.T
-    field = spline_from_coefficients(grid, [0 * velocity, velocity], 0, squarings=8)
+    field = flow_of(grid, [0 * velocity, velocity], squarings=8)
     np.testing.assert_allclose(jacobians(field, inner_points(grid, 0.1), [1])[0], [expm(matrix)] * 200, atol=1e-3)
 
 
@@ -73,8 +74,7 @@ def test_flow_does_not_fold_where_the_same_displacement_does():
     local = (grid.points() - grid.centre) @ grid.basis.T
     push = 25 * np.exp(-(local**2).sum(-1, keepdims=True) / 200) * grid.basis[0]
     least = [
-        np.linalg.det(jacobians(spline_from_coefficients(grid, [push, push], 0, squarings=n), grid.points(), [1])).min()
-        for n in (None, 6)
+        np.linalg.det(jacobians(flow_of(grid, [push, push], squarings=n), grid.points(), [1])).min() for n in (None, 6)
     ]
     assert least[0] < 0 < least[1]
 

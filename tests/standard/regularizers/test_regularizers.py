@@ -8,14 +8,15 @@ from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Field, InputError, Labels, Series, Step, compose
 from regcore.testing import check_regularizer
-from regcore_standard.models.families import BSpline, BSplineVelocity
-from regcore_standard.models.linear import affine_from
-from regcore_standard.models.network import FourierMLP
-from regcore_standard.models.spline import spline_from_coefficients
+from regcore_standard.models.affine import affine_from
+from regcore_standard.models.bspline import BSpline, spline_from_coefficients
+from regcore_standard.models.bspline_velocity import BSplineVelocity
+from regcore_standard.models.mlp import FourierMLP
 from regcore_standard.regularizers.bending import Bending
 from regcore_standard.regularizers.neo_hookean import SMALL_J, NeoHookean, strain_energy
-from regcore_standard.regularizers.velocity import VelocityL2
+from regcore_standard.regularizers.velocity_l2 import VelocityL2
 from tests.grids import oblique_grid
+from tests.standard.models.flows import flow_of
 
 GRIDS = [oblique_grid(), oblique_grid(left_handed=True), oblique_grid((20, 24, 1), left_handed=True)]
 on_grids = pytest.mark.parametrize("grid", GRIDS)
@@ -139,7 +140,7 @@ def test_affine_motion_does_not_bend(grid):
 @on_grids
 def test_velocity_is_measured_in_millimetres(grid):
     vectors = np.broadcast_to(3 * grid.basis[0] + 4 * grid.basis[1], (2, *grid.shape, 3))
-    field = spline_from_coefficients(grid, vectors, 0, squarings=4)
+    field = flow_of(grid, vectors, squarings=4)
     assert penalty_of(VelocityL2(weight=0.1), field, grid) == pytest.approx(2.5, rel=1e-4)
 
 

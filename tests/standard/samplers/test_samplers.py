@@ -5,7 +5,8 @@ from scipy.spatial import KDTree
 from regcore import Context, Labels, Series
 from regcore.testing import check_sampler
 from regcore_standard.samplers.central import Central
-from regcore_standard.samplers.random_points import NearLabels, Uniform
+from regcore_standard.samplers.near_labels import NearLabels
+from regcore_standard.samplers.uniform import Uniform
 from tests.grids import oblique_grid
 
 GRID = oblique_grid(left_handed=True)

@@ -27,7 +27,7 @@ from regcore.testing import check_solver
 from regcore_standard import losses, models, regularizers
 from regcore_standard.minimisers.adam import Adam
 from regcore_standard.minimisers.soap import Soap
-from regcore_standard.models.linear import Translation, translation_from
+from regcore_standard.models.translation import Translation, translation_from
 from regcore_standard.solvers.optimiser import Optimiser
 from tests.standard.solvers.scenes import SLICE, VOLUME, loss_table, mean_error_mm, moving_series, shifted, waved
 

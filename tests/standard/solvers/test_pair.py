@@ -7,7 +7,7 @@ import regcore
 from regcore import Grid, running
 from regcore.specs.registry import registry
 from regcore.testing import check_solver
-from regcore_standard.solvers.search import RigidSearch
+from regcore_standard.solvers.rigid_search import RigidSearch
 from tests.grids import restored
 from tests.standard.solvers.scenes import SLICE, VOLUME, mean_error_mm, moving_series, waved
 

@@ -6,7 +6,7 @@ import regcore
 from regcore import InputError, Solver, move_points, parse, running
 from regcore.testing import check_solver
 from regcore.transforms import resampling
-from regcore_standard.models.linear import translation_from
+from regcore_standard.models.translation import translation_from
 from tests.grids import oblique_grid
 from tests.standard.solvers.scenes import moving_series
 
