@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from regcore import InputError, staged_file
 
 FORMAT_VERSION = "1"
+_FACTS = "regcore"  # the one metadata key, which holds JSON: safetensors writes several keys in a random order
 
 
 class Network(nn.Module):
@@ -35,24 +37,28 @@ def trained(network: N, weights: str | Path) -> N:
 
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], **facts: object) -> None:
-    """Replace `path` in one step, so that an interruption leaves the old file whole."""
-    metadata = {name: str(value) for name, value in facts.items()}
+    """Write the tensors of a network of some `kind`, with facts such as its epoch, which are stored as text.
+
+    Equal arguments give equal bytes. `path` is replaced in one step, so that an interruption leaves the old file whole.
+    """
+    metadata = {name: str(value) for name, value in facts.items()} | {"format_version": FORMAT_VERSION, "network": kind}
     content = save(
         {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()},
-        metadata=metadata | {"format_version": FORMAT_VERSION, "network": kind},
+        metadata={_FACTS: json.dumps(metadata, sort_keys=True)},
     )
     with staged_file(path) as staged:
         staged.write_bytes(content)
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors and the metadata of a file that was written for `kind`."""
+    """The tensors and the facts of a file that was written for `kind`."""
     remedy = f"give the {kind}.safetensors that `regcore train` wrote"
     if not path.is_file():
         raise InputError(f"there is no weights file at {path}; {remedy}")
     try:
         with safe_open(path, framework="pt") as file:
-            metadata = file.metadata() or {}
+            metadata = file.metadata() or {}  # files of regcore 0.2 have a key for each fact
+            metadata = dict(json.loads(metadata[_FACTS])) if _FACTS in metadata else metadata
             if metadata.get("network") != kind:
                 owner = f"the network {metadata['network']!r}" if "network" in metadata else "another network"
                 raise InputError(f"{path} holds weights for {owner}, not for {kind!r}; {remedy}")
@@ -63,7 +69,7 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, st
                 )
             names = file.keys()
             return {name: file.get_tensor(name) for name in names}, metadata
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, ValueError, TypeError) as error:
         raise InputError(f"{path} cannot be read as a safetensors file ({error}); {remedy}") from error
 
 
