@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from regcore import component, option
-from regcore_standard.models.families import STEP_VOXELS
+from regcore_standard.models import STEP_VOXELS
 
 if TYPE_CHECKING:
     from regcore import Domain
