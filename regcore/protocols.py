@@ -180,6 +180,11 @@ class Step:
     """The (N,) share of space that each point stands for, with a sum of 1. None where all are alike."""
 
     @cached_property
+    def moved(self) -> Tensor:
+        """(F, N, 3): where `transform` takes the points, computed once for all terms."""
+        return self.transform(self.points, self.frames)
+
+    @cached_property
     def jacobians(self) -> Tensor:
         """The (F, N, 3, 3) deformation gradient of `transform` at the points, computed once for all terms."""
         return self.transform.with_jacobian(self.points, self.frames)[1]

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from regcore import Entry, hookimpl, presets_in
-from regcore_cine import analysis, phantoms, tracking, views
+from regcore_cine import analysis, network, phantoms, tracking, views
 
 
 @hookimpl
 def regcore_entries() -> list[Entry]:
     return [
         *analysis.ENTRIES,
+        *network.ENTRIES,
         *phantoms.ENTRIES,
         *tracking.ENTRIES,
         *views.ENTRIES,

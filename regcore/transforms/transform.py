@@ -26,6 +26,9 @@ class Transform(nn.Module):
     `points` is float32, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
     """
 
+    holds_earlier = False
+    """A solver sets this on a result that has the earlier stages' motion in it, and so takes their place."""
+
     def forward(self, points: Tensor, frames: Tensor) -> Tensor:
         """(F, N, 3) moved points."""
         raise NotImplementedError
@@ -156,7 +159,7 @@ class Composed(Transform):
 
 
 def compose(inner: Transform, outer: Transform | None) -> Transform:
-    return inner if outer is None else Composed(inner, outer)
+    return inner if outer is None or inner.holds_earlier else Composed(inner, outer)
 
 
 class Slicewise(Transform):

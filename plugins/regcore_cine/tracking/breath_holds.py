@@ -1,4 +1,4 @@
-"""The field of `breath-hold-modes`: one motion of the heart, as slices that each lie off their place see it."""
+"""The `breath-hold-modes` model: one motion of the heart, as slices that each lie off their place see it."""
 
 from __future__ import annotations
 
@@ -6,9 +6,25 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Array, Box, Domain, Field, Grid
-from regcore_cine.tracking.field import ModeField, smooth_step
-from regcore_cine.tracking.models import BreathHoldModes, MotionModes
+from regcore import Array, Box, Domain, Field, Grid, component, option
+from regcore_cine.tracking.modes import ModeField, MotionModes, smooth_step
+
+
+@component
+class BreathHoldModes:
+    """φ(x) = x + P u(x + s(x)): the tissue's motion u, each slice's shift s, and for one slice its projection P.
+
+    `cine-tracker` sets s and P. The deformation gradient is I + P ∇u, so shifts are no strain.
+    """
+
+    motion: MotionModes = option(factory=MotionModes, help="The tissue's motion.")
+    slices: int = option(default=1, at_least=1, help="How many slices have a shift.")
+
+    def build(self, domain: Domain) -> BreathHoldField:
+        return BreathHoldField(self, domain)
+
+    def step_size(self, voxel_mm: float) -> float:
+        return self.motion.step_size(voxel_mm)
 
 
 class BreathHoldField(Field):
@@ -29,14 +45,14 @@ class BreathHoldField(Field):
         self.register_buffer("projection", torch.eye(ndim))
 
     @classmethod
-    def seen_in(cls, grid: Grid, shifts: Array, motion: ModeField, courses: Tensor, reference: int) -> BreathHoldField:
+    def seen_in(cls, grid: Grid, shifts: Array, motion: ModeField, basis: Tensor, reference: int) -> BreathHoldField:
         """A 3D motion on a series' grid, with (S, 3) world shifts and the (F, K) temporal basis at its frames."""
         assert isinstance(motion.model, MotionModes)
-        modes = attrs.evolve(motion.model, modes=courses.shape[1])  # type: ignore[misc]
+        modes = attrs.evolve(motion.model, modes=basis.shape[1])  # type: ignore[misc]
         model = BreathHoldModes(motion=modes, slices=len(shifts))
-        own, field = motion.domain.grid, model.build(Domain(motion.domain.grid, len(courses), reference))
+        own, field = motion.domain.grid, model.build(Domain(motion.domain.grid, len(basis), reference))
         field.motion.coefficients = torch.nn.Parameter(motion.coefficients.detach().cpu().clone())
-        field.motion.courses = torch.nn.Parameter((courses - courses[reference]).detach().cpu())
+        field.motion.courses = torch.nn.Parameter((basis - basis[reference]).detach().cpu())
         across = grid.inverse[grid.slice_axis]
         field.shifts[:] = torch.from_numpy(shifts @ own.basis.T)
         field.to_slice[:] = torch.tensor([*own.basis @ across[:3], across[:3] @ own.centre + across[3]])

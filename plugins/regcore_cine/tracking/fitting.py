@@ -1,233 +1,188 @@
-"""How `cine-tracker` fits a series, level by level, and a study."""
+"""The physical fit: one motion of the whole beat, from coarse to fine, on a sum of named terms."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from collections import deque
+from collections.abc import Callable
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import (
-    Context,
-    Penalty,
-    RegcoreError,
-    Regularizer,
-    Series,
-    Step,
-    Study,
-    Transform,
-    compose,
-)
-from regcore_cine.tracking import schedule
-from regcore_cine.tracking.breath_holds import BreathHoldField
-from regcore_cine.tracking.contrast import MatchedImages, for_descent, for_one_slice, within_slices
-from regcore_cine.tracking.even_sectors import EvenSectors
-from regcore_cine.tracking.field import ModeField
-from regcore_cine.tracking.matching import Matching
-from regcore_cine.tracking.models import MotionModes
-from regcore_cine.tracking.motion import ModelMotion, ModeMotion, Modes, Unknowns
+from regcore import Context, Field, HasStepSize, Loss, Minimiser, Model, Penalty, Regularizer, Series, Step, Transform, component, option, sample
+from regcore_cine.tracking.modes import ModeField, MotionModes
+from regcore_cine.tracking.raster import ModesOnRaster, Raster
 from regcore_cine.tracking.region import Region, find_region
-from regcore_cine.tracking.sample_points import SamplePoints
-from regcore_cine.tracking.schedule import FitLevel
-from regcore_cine.tracking.shapes import is_users
-from regcore_cine.tracking.solver import CineTracker
+from regcore_cine.tracking.temporal_basis import gram_matrix, temporal_basis
 from regcore_cine.tracking.unfolding import unfold
-from regcore_cine.tracking.view_tracks import ViewTracks, at_end_diastole
-from regcore_cine.tracking.wall_terms import EvenStretch
-from regcore_cine.views.layout import layout_of, shares_reference
-from regcore_cine.views.phases import in_phase
-from regcore_cine.views.shifts import aligned, whole_pixels
-from regcore_standard.numerics.determinants import determinant
+from regcore_cine.tracking.view_tracks import ViewTracks
+from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
+from regcore_standard.losses.pseudo_huber import PseudoHuber
+from regcore_standard.losses.weighting import weighted_loss
+from regcore_standard.minimisers.lbfgs import LBFGS
+from regcore_standard.numerics.separable import filtered
+from regcore_standard.regularizers.bending import Bending
 from regcore_standard.regularizers.fold_barrier import FoldBarrier
 from regcore_standard.regularizers.incompressibility import Incompressibility
+from regcore_standard.solvers.descent import Descent, Samples
+from regcore_standard.solvers.matching import Matcher
+from regcore_standard.solvers.pyramid import PyramidLevel, finest_mm
 
-_CLOSEST_LAYERS_MM, _SURVEY_MM = 3.5, 4.0
-_CRUSHED = 0.18
-_WALL_DENSITY = 0.5
-_EVENER_IN_A_STUDY = 6.0  # the stack brings back what is regional, and a view's slips would stay
-_STIFFER_WITHOUT_WALL = 12.0  # no conserved volume then ties the motion through the slices to that within them
-
-
-def track(tracker: CineTracker, series: Series, earlier: Transform | None, context: Context) -> Transform:
-    found = _fit(tracker, series, earlier, context)
-    # From end-systole a long-axis wall slips instead of lengthening, so it is followed from end-diastole. The first
-    # round's labels there fall short of the valve, and the second's reach it.
-    for _ in range(2 if earlier is None else 0):
-        if (full := at_end_diastole(series, found)) is None:
-            break
-        tracks = ViewTracks.rereferenced(series, full, _fit(tracker, full, None, context), context.device)
-        found = _fit(tracker, series, None, context, tracks)
-    return found
+Guess = Callable[[Tensor], Tensor]
+"""From (N, 3) reference points to their predicted (F, N, 3) displacements."""
 
 
-def track_study(
-    tracker: CineTracker, study: Study, earlier: Mapping[str, Transform], context: Context
-) -> dict[str, Transform]:
-    """Track each long-axis view, then fit one motion to the aligned stack and to those tracks."""
-    stack, layout = study.main_series, layout_of(study)
-    for note in layout.notes:
-        context.note(note)
-    quiet = attrs.evolve(context, losses={})  # the loss curve is the joint fit's
-    evener = {
-        name: EvenStretch(weight=_EVENER_IN_A_STUDY * term.weight)
-        for name, term in tracker.regularizers.items()
-        if layout.views and isinstance(term, EvenStretch)
+@attrs.frozen(kw_only=True)
+class FitLevel:
+    """Lengths are an adult's."""
+
+    blur_mm: float
+    gap_mm: float
+    """Between the points that are matched."""
+    smoothness_mm: float
+    """Of a step."""
+    stiffening: float
+    """A factor on the bending energy."""
+    extra_modes: int
+    """Beyond the model's, while the temporal basis comes from the images and not yet from the motion."""
+    to_reference: float
+    """In one slice, the share of the loss that compares frames with the reference."""
+
+
+P = dict(samples=40000, ridge=1e-3, across=0.25, across_views=0.05, step=3.0, skip=1)
+LEVELS = [
+    FitLevel(blur_mm=3.5, gap_mm=4, smoothness_mm=12, stiffening=6, extra_modes=3, to_reference=0),
+    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=7, stiffening=3, extra_modes=1, to_reference=0.2),
+    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=4, stiffening=1, extra_modes=0, to_reference=0.4),
+]
+_WEIGHT_STEP = 1e-3
+
+
+def _tissue_terms() -> dict[str, Regularizer]:
+    return {
+        "incompressibility": Incompressibility(),
+        "wall-shear": WallShear(),
+        "even-stretch": EvenStretch(),
+        "fold-barrier": FoldBarrier(),
     }
-    of_views = _with_terms(tracker, evener)
-    alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
-    found = {name: track(of_views, series, earlier.get(name), quiet) for name, series in alone.items()}
-    if not layout.views or earlier or not isinstance(tracker.model, MotionModes):
-        return found | {study.main: track(tracker, stack, earlier.get(study.main), context)}
-    steps, tracks = whole_pixels(stack, layout.shifts), ViewTracks.of(stack, layout.views, found, context.device)
-    rings = {"even-sectors": EvenSectors(tracker.even_sectors)} if tracker.even_sectors else {}
-    motion = _fit(_with_terms(tracker, rings), aligned(stack, steps), None, context, tracks)
-    assert isinstance(motion, ModeField)
-    shifts = steps @ stack.grid.affine[:3, :3].T
-    found[study.main] = BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference)
-    for name, view in layout.views.items():
-        if shares_reference(own := view.series, stack):
-            courses = motion.courses.new_tensor(in_phase(own, stack)) @ motion.courses
-            found[name] = BreathHoldField.seen_in(own.grid, view.shift[None], motion, courses, own.reference)
-    return found
 
 
-@torch.no_grad()
-def _fit(
-    tracker: CineTracker, series: Series, earlier: Transform | None, context: Context, tracks: ViewTracks | None = None
-) -> Transform:
-    region = find_region(series, earlier, tracker.margin_mm, context.device)
-    region = region.reaching(tracks.points.cpu().numpy()) if tracks else region
-    domain, plan = region.domain, _plan(region, tracks is not None, is_users(series, series.reference))
-    series = series.crop(region.box)
-    penalties = [_weighted(tracker, term).prepare(series, context) for term in tracker.regularizers.values()]
+@component
+class Fit:
+    """The options of `cine-tracker`, and its fit of one series from its reference frame."""
 
-    def fit(motion: Unknowns, level: FitLevel, contrast: MatchedImages) -> None:
-        matching = Matching(region, contrast, level, motion, tracker.loss, tracker.segmentation_weight * level.shapes)
-        done = [level for level, _ in plan].index(level) / (len(plan) - 1)
-        of_images = _objective(region, level, motion, matching, penalties, earlier, done)
+    model: Model = option(factory=MotionModes, help="The family of motions. `motion-modes` is by far the fastest.")
+    loss: Loss = option(factory=PseudoHuber, help="What counts as a match. Muscle is near 0.2 and blood near 0.9.")
+    regularizers: dict[str, Regularizer] = option(factory=_tissue_terms, help="By default incompressibility, wall-shear, even-stretch and fold-barrier.")
+    minimiser: Minimiser = option(factory=LBFGS, help="What takes the steps.")
+    prediction_per_mm2: float = option(default=1.0, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted.")
+    views_per_mm2: float = option(default=0.2, above=0, help="In a study: the weight of following what the long-axis views show.")
+    segmentation_weight: float = option(default=1.5, at_least=0, help="The weight of the loss on the labels, where every frame has some.")
+    neighbour_weight: float = option(default=8.0, at_least=0, help="In one slice: the weight of the loss between frames that follow one another.")
+    bending_mm2: float = option(default=0.3, above=0, help="The weight of the bending of motion within the slices.")
+    bending_across_mm2: float = option(default=4.0, above=0, help="The same for motion through the slices, with `motion-modes`.")
+    incompressibility: float | None = option(default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`.")
+    margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
+    steps: int = option(default=20, at_least=1, at_most=100_000, help="Steps at each level.")
 
-        def objective() -> Tensor:
-            return of_images() + tracker.views_per_mm2 * tracks(motion.field) if tracks else of_images()
-
-        values = tracker.minimiser.steps(objective, motion.parameters, _steps(tracker, level), motion.step_size)
-        with torch.enable_grad():
-            for _, value in zip(context.steps(_steps(tracker, level)), values, strict=False):
-                if not math.isfinite(value):
-                    raise RegcoreError(
-                        f"stage {context.stage!r} diverged; try another minimiser or stiffer regularizers"
-                    )
-                context.record(value)
-        motion.update()
-
-    if isinstance(tracker.model, MotionModes):
-        field = tracker.model.scaled(region.scale).build(domain).to(context.device)
-        modes = _at_rest(region, *plan[0], field.coefficients)
-        if tracks:
-            both = [products / products.trace().clamp(min=1e-12) for products in (modes.products, tracks.products())]
-            modes = attrs.evolve(modes, products=both[0] + both[1])
-        across_mm2 = tracker.bending_across_mm2 * (_STIFFER_WITHOUT_WALL if series.mask("wall") is None else 1)
-        for level, contrast in plan:
-            weights = tracker.bending_mm2 * level.bending, across_mm2
-            fit(motion := ModeMotion(tracker.model, region, level, modes, weights), level, contrast)
-            modes = motion.modes()
-        field.coefficients.copy_(region.scale * modes.coefficients)
-        field.courses.copy_(modes.basis)
-        if any(isinstance(term, FoldBarrier) for term in tracker.regularizers.values()):
+    @torch.no_grad()
+    def fit(self, series: Series, context: Context, earlier: Transform | None = None, guess: Guess | None = None, tracks: ViewTracks | None = None) -> Field:
+        region, device = find_region(series, earlier, self.margin_mm), context.device
+        model = self.model.scaled(region.scale) if isinstance(self.model, MotionModes) else self.model
+        field = model.build(region.domain(tracks and tracks.points.cpu().numpy())).to(device)
+        descent = Descent(minimiser=self.minimiser, earlier=earlier, context=context)
+        penalties = [self._weighted(term).prepare(region.series, context) for term in self.regularizers.values()]
+        levels = LEVELS[P["skip"]:] if guess else LEVELS
+        for number, level in enumerate(levels):
+            raster = Raster(region, level.gap_mm, device)
+            images = _pyramid_level(region.images, level, region.scale, device)
+            predicted = guess and guess(raster.everywhere)
+            frames = (torch.arange(1, len(series), device=device) + series.reference) % len(series)
+            fitted, step_size = field, field.model.step_size(level.gap_mm * region.scale) if isinstance(field.model, HasStepSize) else _WEIGHT_STEP
+            if isinstance(field, ModeField):
+                assert isinstance(model, MotionModes)
+                if predicted is not None:
+                    gram = gram_matrix(predicted[:, raster.kept] * raster.wall[:, None]) + (gram_matrix(tracks.displacements) if tracks else 0)
+                elif number == 0:
+                    seen = images.read(torch.arange(len(series), device=device), raster.points.expand(len(series), -1, -1))
+                    gram = gram_matrix(seen - seen[series.reference]) + (gram_matrix(tracks.displacements) if tracks else 0)
+                else:
+                    gram = gram_matrix(field(raster.points, torch.arange(len(series), device=device)) - raster.points)
+                modes = model.modes + level.extra_modes * (guess is None)
+                basis, frames = temporal_basis(gram, modes, P["samples"] // len(raster.points), series.reference)
+                to_modes = torch.linalg.pinv(basis)
+                coefficients = torch.tensordot(to_modes @ field.courses, field.coefficients, 1)
+                if predicted is not None:
+                    predicted = torch.tensordot(to_modes, predicted, 1)
+                    coefficients = coefficients if number else _spline_through(field, raster, predicted)
+                    predicted = torch.tensordot(basis, predicted, 1)
+                field.coefficients.data, field.courses.data = coefficients, basis
+                across = torch.tensor([axis == series.grid.slice_axis for axis in series.grid.axes])
+                stiffness = torch.where(across, self.bending_across_mm2 / self.bending_mm2 / level.stiffening, 1.0)
+                fitted, step_size = ModesOnRaster(field, raster, level.smoothness_mm * region.scale, stiffness), P["step"] * region.scale
+            terms = [*self._image_terms(region, raster, images, level, context), *penalties]
+            if predicted is not None and self.prediction_per_mm2:
+                terms.append(self._prediction_term(predicted[:, raster.kept], raster, region, tracks is not None))
+            if tracks:
+                terms.append(lambda step: self.views_per_mm2 * tracks(step))
+            samples = Samples(points=raster.points, frames=frames, progress=(number + 1) / len(levels), weights=raster.shares)
+            with torch.enable_grad():
+                deque(descent.steps(fitted, terms, lambda _: samples, self.steps, step_size), maxlen=0)
+            if isinstance(fitted, ModesOnRaster):
+                field.coefficients.copy_(fitted.current().coefficients)
+        if isinstance(field, ModeField) and any(isinstance(term, FoldBarrier) for term in self.regularizers.values()):
             unfold(field)
         return field
-    other = tracker.model.build(domain).to(context.device)
-    for level, contrast in plan:
-        fit(ModelMotion(other, region, level, series, tracker.bending_mm2 * level.bending, context), level, contrast)
-    return other
+
+    def _image_terms(self, region: Region, raster: Raster, images: PyramidLevel, level: FitLevel, context: Context) -> list[Penalty]:
+        """The loss on the images and on the labels, and the bending: each as its integral over the wall's volume."""
+        per_wall, one_slice = 1 / max(float(raster.shares @ raster.wall), 1e-3), region.series.grid.ndim == 2
+        matcher = Matcher(self.loss, images, region.images, context.device)
+
+        def of_images(step: Step) -> Tensor:
+            if not (one_slice and self.neighbour_weight):
+                return per_wall * matcher(step)
+            fixed, moved, weights = matcher.samples(step)
+            cycle, both = torch.cat([fixed, moved, fixed]), torch.cat([weights, weights[-1:]])
+            to_reference = weighted_loss(self.loss, fixed.expand_as(moved), moved, weights)
+            return per_wall * (level.to_reference * to_reference + self.neighbour_weight * weighted_loss(self.loss, cycle[:-1], cycle[1:], both))
+
+        grid = region.series.grid
+        domain_per_wall = math.prod(grid.shape) / max(int(region.wall.sum()), 1)
+        terms = [of_images, Bending(weight=self.bending_mm2 * level.stiffening * domain_per_wall, length_mm=region.scale).prepare(region.series, context)]
+        if region.segmentation is not None and self.segmentation_weight:
+            outlines = Matcher(self.loss, _pyramid_level(region.segmentation, level, region.scale, context.device), region.segmentation, context.device)
+            terms.append(lambda step: per_wall * self.segmentation_weight * outlines(step))
+        return terms
+
+    def _prediction_term(self, predicted: Tensor, raster: Raster, region: Region, with_views: bool) -> Penalty:
+        (own,) = torch.nonzero(raster.wall > 0.05, as_tuple=True)
+        targets, shares = (predicted + raster.points)[:, own], raster.wall[own] / raster.wall[own].sum()
+        normal, across = predicted.new_tensor(region.series.grid.normal), P["across_views" if with_views else "across"]
+
+        def term(step: Step) -> Tensor:
+            misses = step.moved.index_select(1, own) - targets[step.frames]
+            squares = misses.square().sum(dim=-1) - (1 - across) * (misses @ normal).square()
+            return self.prediction_per_mm2 / region.scale**2 * (squares @ shares).mean()
+
+        return term
+
+    def _weighted(self, term: Regularizer) -> Regularizer:
+        if isinstance(term, Incompressibility) and self.incompressibility is not None:
+            return attrs.evolve(term, weight=self.incompressibility)  # type: ignore[misc]
+        return term
 
 
-def _with_terms(tracker: CineTracker, terms: Mapping[str, Regularizer]) -> CineTracker:
-    return attrs.evolve(tracker, regularizers={**tracker.regularizers, **terms})  # type: ignore[misc]
+def _pyramid_level(series: Series, level: FitLevel, scale: float, device: torch.device) -> PyramidLevel:
+    return PyramidLevel(series, np.tile((0, 1), (len(series), 1)), 2 * level.blur_mm * scale / finest_mm(series.grid), device)
 
 
-def _steps(tracker: CineTracker, level: FitLevel) -> int:
-    return math.ceil(tracker.steps * level.effort)
-
-
-def _weighted(tracker: CineTracker, term: Regularizer) -> Regularizer:
-    if isinstance(term, Incompressibility) and tracker.incompressibility is not None:
-        return attrs.evolve(term, weight=tracker.incompressibility)  # type: ignore[misc]
-    return term
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class _RasterStep(Step):
-    """Its points lie on a raster, where the motion has a faster way to its Jacobians."""
-
-    on_raster: Callable[[], Tensor]
-
-    @cached_property
-    def jacobians(self) -> Tensor:
-        return (
-            self.on_raster()
-            if self.transform is self.field
-            else self.transform.with_jacobian(self.points, self.frames)[1]
-        )
-
-
-def _objective(
-    region: Region,
-    level: FitLevel,
-    motion: Unknowns,
-    matching: Matching,
-    penalties: Sequence[Penalty],
-    earlier: Transform | None,
-    progress: float,
-) -> Callable[[], Tensor]:
-    points = _regularizer_points(region, level, motion)
-    transform, weights, wall_size = compose(motion.field, earlier), points.sizes / points.sizes.sum(), region.wall_size
-
-    def objective() -> Tensor:
-        motion.update()
-        step = _RasterStep(
-            field=motion.field,
-            transform=transform,
-            points=points.world,
-            frames=motion.frames,
-            progress=progress,
-            weights=weights,
-            on_raster=lambda: motion.jacobians(points),
-        )
-        return (matching() + motion.bending(step)) / wall_size + level.stiffness * sum(term(step) for term in penalties)
-
-    return objective
-
-
-def _regularizer_points(region: Region, level: FitLevel, motion: Unknowns) -> SamplePoints:
-    """Densest where the motion so far crushes tissue, so that no fold hides between them; then in the wall."""
-    across_mm = max(level.gap_mm, _CLOSEST_LAYERS_MM)
-    everywhere = SamplePoints(region, _SURVEY_MM, across_mm, torch.ones_like(region.wall))
-    crushed = determinant(motion.jacobians(everywhere)).amin(dim=0) < _CRUSHED
-    usual = _WALL_DENSITY * region.near(region.wall, 2.0).maximum(0.12 + 0.28 * region.heart)
-    return SamplePoints(region, level.gap_mm, across_mm, usual.maximum(region.near(everywhere.on_region(crushed), 2.0)))
-
-
-def _plan(region: Region, with_views: bool, confirmed: bool) -> list[tuple[FitLevel, MatchedImages]]:
-    levels: Sequence[FitLevel]
-    if region.grid.ndim == 2:
-        levels = schedule.SLICE
-    elif with_views:
-        levels = schedule.STUDY
-    elif region.shapes is None:
-        levels = schedule.STACK
-    else:
-        levels = schedule.STACK_CONFIRMED if confirmed else schedule.STACK_GUIDED
-    plain, coarse = within_slices(region), (for_one_slice if region.grid.ndim == 2 else for_descent)(region)
-    return [(level, plain if level is levels[-1] else coarse) for level in levels]
-
-
-def _at_rest(region: Region, level: FitLevel, contrast: MatchedImages, coefficients: Tensor) -> Modes:
-    """With the images' own changes in place of the motion's, for the first temporal basis."""
-    changes, roots = contrast.images - contrast.images[region.reference], contrast.weights.sqrt()
-    for change in changes:
-        change[:] = region.blurred(change, level.blur_mm) * roots
-    changes = changes.flatten(1)
-    return Modes(torch.zeros_like(coefficients[:1]), changes.new_zeros(len(changes), 1), changes @ changes.T)
+def _spline_through(field: ModeField, raster: Raster, modes: Tensor) -> Tensor:
+    """(K, D, *lattice) control points of the splines nearest to (K, M, 3) displacements on the whole raster."""
+    inverses = []
+    for matrix in field.lattice.matrices(raster.positions):
+        slopes = torch.eye(matrix.shape[1]).to(matrix).diff(dim=0)
+        inverses.append(torch.linalg.solve(matrix.T @ matrix + P["ridge"] * slopes.T @ slopes, matrix.T))
+    return filtered((modes @ field.basis.T).mT.unflatten(2, [len(along) for along in raster.positions]), inverses)

@@ -8,7 +8,7 @@ from collections import deque
 import torch
 from torch import Tensor
 
-from regcore_cine.tracking.field import ModeField
+from regcore_cine.tracking.modes import ModeField
 from regcore_standard.minimisers.lbfgs import LBFGS
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.separable import centred, filtered

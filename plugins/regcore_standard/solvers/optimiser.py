@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any, Protocol, cast, runtime_checkable
 
 import torch
+from torch import Tensor
 
 from regcore import (
     Context,
@@ -18,7 +19,9 @@ from regcore import (
     Loss,
     Minimiser,
     Model,
+    NeedsFixedSamples,
     NeedsVelocity,
+    RegcoreError,
     Regularizer,
     Sampler,
     Series,
@@ -34,11 +37,12 @@ from regcore_standard.minimisers.soap import Soap
 from regcore_standard.models import STEP_VOXELS
 from regcore_standard.numerics.boxes import cropped_to_labels
 from regcore_standard.samplers.uniform import Uniform
-from regcore_standard.solvers.descent import Descent, keeps_samples
+from regcore_standard.solvers.descent import REMEDY, Descent, Samples
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import PyramidLevel, Scaling, check_planes, finest_mm, intensity_ranges
 
 _RATE_OF_WEIGHTS = 2e-3
+_STEPS_PER_OVERLAP = 50
 _PREDICTION_OPTIONS = ("model", "steps", "margin_mm")
 
 
@@ -139,16 +143,9 @@ class Optimiser:
                 self.model.initialise(field, cropped_to_labels(warped(series, earlier), self.margin_mm), context)
         if not any(self._steps):
             return field
-        descent = Descent(
-            minimiser=self._minimiser,
-            earlier=earlier,
-            draw_points=self.sampler.prepare(region, context),
-            penalties=[regularizer.prepare(region, context) for regularizer in self.regularizers.values()],
-            frames_per_step=self.frames_per_step,
-            final_rate=self.final_rate,
-            total_steps=sum(self._steps),
-            context=context,
-        )
+        descent = Descent(minimiser=self._minimiser, earlier=earlier, context=context, final_rate=self.final_rate)
+        draw_points = self.sampler.prepare(region, context)
+        penalties = [regularizer.prepare(region, context) for regularizer in self.regularizers.values()]
         ranges = intensity_ranges(region, self.scaling)
         oversize = float(region.grid.extent.max()) / (self.voxels_across or math.inf) / finest_mm(region.grid)
         for factor, count, end in zip(self.levels, self._steps, accumulate(self._steps), strict=True):
@@ -158,9 +155,34 @@ class Optimiser:
             if count:
                 level = PyramidLevel(series, ranges, factor * max(1.0, oversize), context.device)
                 matcher = Matcher(self.loss, level, series, context.device)
-                every = factor // self.levels[-1] if self.thin_out else 1
-                descent.run(field, matcher, range(end - count, end), self._step_size(level.voxel_mm), every)
+                draw = self._draws(draw_points, domain, range(end - count, end), factor, context)
+                for step in descent.steps(field, [matcher, *penalties], draw, count, self._step_size(level.voxel_mm)):
+                    if (step + 1) % _STEPS_PER_OVERLAP == 0 or step == count - 1:
+                        _check_overlap(matcher, end - count + step, context)
         return field
+
+    def _draws(
+        self, draw_points: Callable[[], Tensor], domain: Domain, steps: range, factor: int, context: Context
+    ) -> Callable[[int], Samples]:
+        """The samples of each of a level's steps, or one set for all. No frame has a turn before all had the last."""
+        moving = torch.tensor([frame for frame in range(domain.frame_count) if frame != domain.reference])
+        every, turns = factor // self.levels[-1] if self.thin_out else 1, list[Tensor]()
+
+        def samples(frames: Tensor, number: int) -> Samples:
+            progress = steps[number] / max(1, sum(self._steps) - 1)
+            frames = frames.to(context.device, non_blocking=True)
+            return Samples(points=draw_points()[::every], frames=frames, progress=progress)
+
+        def in_turn(number: int) -> Samples:
+            if not turns:
+                shuffled = moving[torch.randperm(len(moving), generator=context.generator)]
+                turns.extend(shuffled.tensor_split(math.ceil(len(moving) / self.frames_per_step)))
+            return samples(turns.pop(0), number)
+
+        if not keeps_samples(self._minimiser):
+            return in_turn
+        kept = samples(moving, -1)
+        return lambda _: kept
 
     @property
     def _steps(self) -> tuple[int, ...]:
@@ -189,3 +211,15 @@ class Optimiser:
             defaults["method"] = self.method
         idle = [name for name in names if getattr(self, name) != defaults[name]]
         return [f"{', '.join(idle)} would have no effect: {reason}"] if idle else []
+
+
+def keeps_samples(minimiser: Minimiser) -> bool:
+    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
+
+
+def _check_overlap(matcher: Matcher, step: int, context: Context) -> None:
+    if lost := matcher.lost_frames():
+        raise RegcoreError(
+            f"stage {context.stage!r}: by step {step + 1}, frame {lost[0]} hardly overlaps the reference. If their "
+            f"headers put them apart, begin with a rigid-search stage; if not, it diverged: {REMEDY}"
+        )

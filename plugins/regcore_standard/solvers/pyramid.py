@@ -77,27 +77,28 @@ class PyramidLevel:
         self._stack = torch.stack(self._images) if batched else None
         self._one_grid = series.shares_grid
 
-    def read(self, frames: list[int], points: Tensor) -> Tensor:
+    def read(self, frames: Tensor, points: Tensor) -> Tensor:
         """(F, N) intensities of the frames at (F, N, 3) points."""
         return self.read_patches(frames, points[..., None], points.new_ones(1, 1))[..., 0]
 
-    def read_patches(self, frames: list[int], matrices: Tensor, stencil: Tensor) -> Tensor:
+    def read_patches(self, frames: Tensor, matrices: Tensor, stencil: Tensor) -> Tensor:
         """(F, N, K) intensities at the points to which (F, N, 3, C) matrices take the rows of a (K, C) stencil."""
         if self._stack is not None and len(frames) > 1:
             return _read(self._stack[frames], self._grids[0], matrices, stencil)
         # PyTorch gives each image of a batch one thread, so the points are dealt out over views of the one image.
         shares = math.gcd(matrices.shape[1], torch.get_num_threads())
         parts = []
-        for frame, own in zip(frames, matrices, strict=True):
+        for frame, own in zip(frames.tolist(), matrices, strict=True):
             views = self._images[frame].expand(shares, *self._images[frame].shape)
             parts.append(_read(views, self._grids[frame], own.unflatten(0, (shares, -1)), stencil).flatten(0, 1))
         return torch.stack(parts)
 
-    def contains(self, frames: list[int], points: Tensor) -> Tensor:
+    def contains(self, frames: Tensor, points: Tensor) -> Tensor:
         """(F, N): whether (F, N, 3) points lie within the frames' voxels."""
         if self._one_grid:
             return lands_in(self._full_grids[0], points)
-        return torch.stack([lands_in(self._full_grids[frame], own) for frame, own in zip(frames, points, strict=True)])
+        pairs = zip(frames.tolist(), points, strict=True)
+        return torch.stack([lands_in(self._full_grids[frame], own) for frame, own in pairs])
 
 
 def _read(images: Tensor, grid: Grid, matrices: Tensor, stencil: Tensor) -> Tensor:

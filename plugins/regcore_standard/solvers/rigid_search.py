@@ -88,13 +88,13 @@ class _OverlapInformation:
 
     def _score(self, poses: Tensor) -> Tensor:
         points = self._offsets @ _rotations(poses[:, 1]).mT + poses[:, :1]
-        inside = self._level.contains([1], points.view(1, -1, 3)).view(len(poses), -1).float()
+        inside = self._level.contains(torch.tensor([1]), points.view(1, -1, 3)).view(len(poses), -1).float()
         apart, together = entropies(joint_histogram(self._fixed, self._read(1, points), _BINS, inside))
         return (apart - together) * inside.sum(dim=1)
 
     def _read(self, frame: int, points: Tensor) -> Tensor:
         # The square root spreads out MR images, whose tissue is dark beside a little bright fat or blood.
-        return self._level.read([frame], points.view(1, -1, 3)).view(points.shape[:-1]).sqrt()
+        return self._level.read(torch.tensor([frame]), points.view(1, -1, 3)).view(points.shape[:-1]).sqrt()
 
 
 def _random_turns(grid: Grid, count: int, context: Context) -> Tensor:

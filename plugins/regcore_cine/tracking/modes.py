@@ -1,4 +1,4 @@
-"""The field of `motion-modes`: a few spline displacement fields, each with its own function of time."""
+"""The `motion-modes` model: a few spline displacement fields, each with its own function of time."""
 
 from __future__ import annotations
 
@@ -8,14 +8,35 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from regcore import Box, Domain, Field, Grid
-from regcore_cine.tracking.models import MotionModes
+from regcore import Box, Domain, Field, Grid, component, option
+from regcore_standard.models import STEP_VOXELS
 from regcore_standard.numerics.separable import filtered
 from regcore_standard.numerics.splines import SplineLattice
 
 
+@component
+class MotionModes:
+    """u(x, t) = Σₖ aₖ(t) Uₖ(x), with cubic B-splines Uₖ that fade to zero outside the domain."""
+
+    modes: int = option(default=4, at_least=1, help="How many fields. Fewer are used if there are too few frames.")
+    spacing_mm: float = option(default=5.0, above=0, help="Between control points within a slice.")
+    across_mm: float = option(default=10.0, above=0, help="Between control points across the slices.")
+    fade_mm: float = option(default=25.0, above=0, help="The motion has ceased this far outside the domain.")
+
+    def build(self, domain: Domain) -> ModeField:
+        return ModeField(self, domain)
+
+    def step_size(self, voxel_mm: float) -> float:
+        return STEP_VOXELS * voxel_mm
+
+    def scaled(self, factor: float) -> MotionModes:
+        """For a heart that is `factor` times as large."""
+        spacing, across, fade = (factor * length for length in (self.spacing_mm, self.across_mm, self.fade_mm))
+        return MotionModes(modes=self.modes, spacing_mm=spacing, across_mm=across, fade_mm=fade)
+
+
 class ModeField(Field):
-    """`coefficients` are (K, D, *lattice) millimetres, and `courses` the (F, K) temporal basis."""
+    """`coefficients` are (K, D, *lattice) millimetres, and `courses`, as results store it, the (F, K) temporal basis."""
 
     def __init__(self, model: MotionModes, domain: Domain) -> None:
         super().__init__(model, domain)
