@@ -14,41 +14,53 @@ NEARLY_FULL = 0.05
 """The share of its largest size by which an end-diastolic cavity may fall short."""
 
 _CLEARLY_EMPTIER = 0.15  # likewise for a tracked cavity, whose size is less sure
-_DILATION_MM = 25.0  # the most that an adult's wall moves out from end-systole
 
 
 def end_diastole(series: Series) -> int:
-    """By each frame's labels; the reference if some frame has none.
-
-    A frame that the user has drawn is preferred, and then the first, which follows the R wave.
-    """
+    """By each frame's labels; the reference if some frame has none."""
     cavities = [series.mask("cavity", frame) for frame in range(len(series))]
-    if series.labels is None or any(cavity is None for cavity in cavities):
+    if any(cavity is None for cavity in cavities):
         return series.reference
     sizes = np.array([np.count_nonzero(cavity) for cavity in cavities if cavity is not None])
-    drawn = [] if series.labels.automatic else [series.reference, *series.labels.other_frames]
-    preferred = [*(drawn if len(drawn) < len(series) else ()), 0]
-    return next((frame for frame in preferred if sizes[frame] >= (1 - NEARLY_FULL) * sizes.max()), int(sizes.argmax()))
+    return fullest(series, np.arange(len(series)), sizes, NEARLY_FULL * sizes.max())
+
+
+def fullest(series: Series, frames: Array, sizes: Array, slack: float) -> int:
+    """Which of some frames has the largest of the (F,) sizes, give or take `slack`.
+
+    A frame that the user has picked out by drawing it is preferred, and then the first, which follows the R wave.
+    """
+    labels = series.labels
+    drawn = [] if labels is None or labels.automatic else [series.reference, *labels.other_frames]
+    full = frames[sizes[frames] >= sizes[frames].max() - slack]
+    preferred = [frame for frame in (*(drawn if len(drawn) < len(series) else ()), 0) if frame in full]
+    return preferred[0] if preferred else int(frames[sizes[frames].argmax()])
 
 
 def from_end_diastole(series: Series) -> Series:
     """The series with end-diastole as its reference, and that frame's labels."""
-    return with_labels_of(series, end_diastole(series))
+    return moved_to(series, end_diastole(series))
 
 
-def with_labels_of(series: Series, frame: int, values: Array | None = None) -> Series:
-    """The series with another reference. Its labels are `values`, else the user's, else the segmenter's."""
+def moved_to(series: Series, frame: int, motion: Transform | None = None) -> Series:
+    """The series with another reference. Its labels are the user's, else the segmenter's, else carried by the motion."""
     labels, found = series.labels, series.segmentation
     if frame == series.reference or labels is None:
         return series
     others = {} if labels.automatic else {series.reference: labels.values, **labels.other_frames}
-    own = others.pop(frame, values)
-    if own is None:
-        assert found is not None
-        own = np.zeros_like(labels.values)
+    if frame in others:
+        values = others.pop(frame)
+    elif found is not None and (series.mask("wall", frame) is not None):
+        values = np.zeros_like(labels.values)
         for name, value in labels.names.items():
-            own[found.values[frame] == found.names.get(name)] = value
-    return attrs.evolve(series, reference=frame, labels=Labels(own, labels.names, None, others, labels.automatic))
+            values[found.values[frame] == found.names.get(name)] = value
+    else:
+        assert motion is not None
+        values, others = _carried(labels.values, series, motion, frame), {}
+    segments = None if labels.segments is None or motion is None else _carried(labels.segments, series, motion, frame)
+    return attrs.evolve(
+        series, reference=frame, labels=Labels(values, labels.names, segments, others, labels.automatic)
+    )
 
 
 def carried_to_end_diastole(series: Series, motion: Transform) -> Series | None:
@@ -63,15 +75,14 @@ def carried_to_end_diastole(series: Series, motion: Transform) -> Series | None:
     sizes = np.abs(area_vectors(outlines) @ wall.normal).sum(axis=1)
     if sizes[series.reference] > (1 - _CLEARLY_EMPTIER) * sizes.max():
         return None
-    frame = int(sizes.argmax())
-    return with_labels_of(series, frame, carried(series.labels.values, series, motion, frame, _DILATION_MM * wall.scale))
+    return moved_to(series, int(sizes.argmax()), motion)
 
 
-def carried(values: Array, series: Series, motion: Transform, frame: int, reach_mm: float) -> Array:
-    """An (X, Y, Z) image of whole numbers, from the reference into a frame that they move up to `reach_mm` in."""
+def _carried(values: Array, series: Series, motion: Transform, frame: int) -> Array:
+    """An (X, Y, Z) image of whole numbers, from the reference into another frame."""
     grid = series.grid
-    box = grid.box_around(grid.to_world(np.argwhere(values)), reach_mm)
-    back = torch.from_numpy(invert_points(motion, grid.crop(box).points(), frame, within_mm=0.05 * grid.spacing.min())[0])
+    box = grid.box_around(move_points(motion, grid.to_world(np.argwhere(values)), [frame])[0], grid.spacing.min())
+    back = invert_points(motion, grid.crop(box).points(), frame, within_mm=grid.spacing.min() / 20)[0]
     moved = np.zeros_like(values)
-    moved[box] = resample(values, grid, back, "nearest").reshape(moved[box].shape)
+    moved[box] = resample(values, grid, torch.from_numpy(back), "nearest").reshape(moved[box].shape)
     return moved

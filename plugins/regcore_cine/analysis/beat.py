@@ -6,14 +6,15 @@ import attrs
 import numpy as np
 
 from regcore import Array, Series, Transform, move_points
-from regcore_cine.analysis.counting import FrameLabels, frame_labels
+from regcore_cine.analysis.counting import FrameLabels
 from regcore_cine.analysis.cycles import Cycle, cycles_of, shown_frames
+from regcore_cine.end_diastole import NEARLY_FULL
 from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE
 from regcore_heart.wall import Wall
 from regcore_heart.wall.geometry import area_vectors, in_plane, unit
 from regcore_heart.wall.rings import CLOSED
 
-_NEARLY_FULL = 0.05, 0.2
+_NEARLY_FULL = NEARLY_FULL, 0.2
 """How far below its largest an end-diastolic cavity may be: this share of it or, if tracked, that of the stroke."""
 
 
@@ -62,11 +63,18 @@ class Heartbeat:
         return float(100 * (1 - size[self.end_systole] / size[self.end_diastole]))
 
 
-def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | None = None) -> Heartbeat:
-    """`valve` is the (F, 3) middle of the mitral ring, where long-axis views show it."""
+def beat_of(
+    series: Series,
+    labels: FrameLabels,
+    wall: Wall,
+    transform: Transform,
+    valve: Array | None,
+    cycles: list[Cycle] | None = None,
+) -> Heartbeat:
+    """`transform` moves the wall. `valve` is the (F, 3) middle of the mitral ring, where long-axis views show it."""
     moved = move_points(transform, wall.outline, range(len(series)))
     outlines = moved.reshape(len(series), *wall.outline.shape).astype(float)
-    labels, shown = frame_labels(series, wall), shown_frames(series, wall)
+    shown = shown_frames(series, wall)
     own = labels.volumes_ml(CAVITY) if valve is None else labels.cavity_to_valve_ml(valve, wall.axis, wall.scale)
     if wall.view == "stack":
         tracked = np.abs(_discs(outlines[:, 0]).sum(axis=1)) / 1000
@@ -77,7 +85,7 @@ def beat_of(series: Series, wall: Wall, transform: Transform, valve: Array | Non
         curves["right_ventricle_volume_ml"] = right
     size, counted = np.where(shown, next(iter(curves.values())), np.nan), bool(np.isfinite(own[shown]).all())
     slack = max(np.multiply(_NEARLY_FULL, (size[shown].max(), 0 if counted else np.ptp(size[shown]))))
-    cycles = cycles_of(series, size, slack, wall.scale)
+    cycles = cycles or cycles_of(series, size, slack, wall.scale)
     if wall.view != "long-axis":
         curves |= _turning(wall, outlines.mean(axis=1), cycles[0].end_diastole)
     curves = {name: np.where(shown, values, np.nan) for name, values in curves.items()}

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from regcore import Array, Check, Registration, Series, jacobians, move_points, resample
+from regcore import Array, Check, Series, Transform, jacobians, move_points, resample
 from regcore_cine.analysis.deformation import Deformation
 from regcore_heart.structures import CAVITY
 from regcore_heart.structures.fit import LabelFit
@@ -23,14 +23,14 @@ _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
 _SHORTEST_VENTRICLE, _SHORTEST_IF_CUT = 0.6, 0.8  # times its width; the second where the stack ends at its base
 _WIDEST_APEX = 0.5  # of the largest cavity's area in any slice
-_AGREED_MM, _LEAST_AGREED = 3.0, 0.4
+_AGREED_MM, _LEAST_AGREED = 3.0, 0.55
+_MOST_LINING, _LINING_SAMPLES = 0.4, 4  # of the wall's thickness, as in the simulator
 _FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
 
 
-def folds(registration: Registration, in_wall: Array | None = None) -> Check:
+def folds(series: Series, transform: Transform, in_wall: Array | None = None) -> Check:
     """On a lattice over all that moves, and from (F, N) determinants in every voxel of the wall."""
-    series, transform = registration.series, registration.transform
     moving = series.grid.crop(transform.support(series.grid))
     gap_mm = (moving.extent.prod() * len(series) / _LATTICE_POINTS) ** (1 / moving.ndim)
     lattice = moving.crop(tuple(slice(None, None, max(1, round(gap_mm / size))) for size in moving.spacing))
@@ -49,25 +49,26 @@ def motion(distances_mm: Array, what: str, scale: float = 1.0) -> Check:
     return Check("motion", moves, detail if moves else f"{detail}: the frames are alike, or the fit found no motion")
 
 
-def wall_checks(deformation: Deformation, registration: Registration) -> list[Check]:
-    series, beat, stack = registration.series, deformation.beat, deformation.wall.view == "stack"
+def wall_checks(deformation: Deformation, series: Series) -> list[Check]:
+    """`series` has the user's own reference."""
+    beat, stack = deformation.beat, deformation.wall.view == "stack"
     sliced = stack and abs(deformation.wall.normal @ series.grid.normal) > 0.9  # in short-axis slices
     travel = np.linalg.norm(beat.outlines - beat.outlines[beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
     return [
         *([] if series.labels is None or series.labels.automatic or not series.shares_grid else _labels(series)),
         *([_coverage(deformation), _wall_volume(deformation)] if stack else []),
         *([_frozen_slices(deformation, series)] if sliced and series.shares_grid else []),
-        folds(registration, deformation.jacobian[beat.shown]),
+        folds(deformation.series, deformation.transform, deformation.jacobian[beat.shown]),
         _strain_range(deformation),
         motion(travel[beat.shown], "on average, the wall", deformation.wall.scale),
-        _image_match(deformation, registration),
-        *_agreement(deformation, series),
+        _image_match(deformation),
+        *_agreement(deformation),
     ]
 
 
-def view_checks(view: str, deformation: Deformation, registration: Registration) -> list[Check]:
+def view_checks(view: str, deformation: Deformation) -> list[Check]:
     """Of one long-axis view of a study."""
-    own = _strain_range(deformation), _image_match(deformation, registration)
+    own = _strain_range(deformation), _image_match(deformation)
     return [Check(f"{view}_{check.name}", check.passed, check.detail) for check in own]
 
 
@@ -143,11 +144,11 @@ def _frozen_slices(deformation: Deformation, series: Series) -> Check:
     return Check("frozen_slices", False, f"{detail}; strain and the ejection fraction are too small")
 
 
-def _image_match(deformation: Deformation, registration: Registration) -> Check:
+def _image_match(deformation: Deformation) -> Check:
     """Whether following the wall makes end-systole look more like end-diastole than standing still does."""
-    series, beat, (inner, outer) = registration.series, deformation.beat, deformation.wall.outline
+    series, beat, (inner, outer) = deformation.series, deformation.beat, deformation.wall.outline
     band = (inner + np.linspace(-0.5, 1.5, 9)[:, None, None, None] * (outer - inner)).reshape(-1, 3)
-    rest, moved = move_points(registration.transform, band, [beat.end_diastole, beat.end_systole])
+    rest, moved = move_points(deformation.transform, band, [beat.end_diastole, beat.end_systole])
     seen = series.grids[beat.end_diastole].contains(rest) & series.grids[beat.end_systole].contains(moved)
     target = values_at(series.frames[beat.end_diastole], series.grids[beat.end_diastole], rest)
     before, after = (
@@ -160,23 +161,29 @@ def _image_match(deformation: Deformation, registration: Registration) -> Check:
     return Check("image_match", after <= (1 - _LEAST_MATCH_GAINED) * before, detail)
 
 
-def _agreement(deformation: Deformation, series: Series) -> list[Check]:
-    """Two opinions on the far end of the beat: the tracked endocardium, and that frame's own labels."""
-    beat = deformation.beat
-    size = next(iter(beat.curves.values()))
-    frame = max((beat.end_diastole, beat.end_systole), key=lambda own: abs(size[own] - size[series.reference]))
-    values, grid = beat.labels.in_frame(frame)
-    if frame == series.reference or CAVITY not in values:
+def _agreement(deformation: Deformation) -> list[Check]:
+    """Two opinions on end-systole: the tracked endocardium, and that frame's own labels.
+
+    The labels may lie further in than the tissue, by the trabeculae that have packed against the wall.
+    """
+    beat, wall = deformation.beat, deformation.wall
+    values, grid = beat.labels.in_frame(frame := beat.end_systole)
+    if CAVITY not in values:
         return []
-    wall, rings = deformation.wall, beat.outlines[frame, 0]
+    rings, across = beat.outlines[frame, 0], beat.outlines[frame, 1] - beat.outlines[frame, 0]
     reach_mm = max(_AGREED_MM * wall.scale, grid.spacing.min())
     normals = unit(np.cross(np.gradient(rings, axis=1), wall.normal))
-    normals *= np.sign((normals * (beat.outlines[frame, 1] - rings)).sum())
-    sides = torch.from_numpy((rings + reach_mm * np.array([-1, 0, 1])[:, None, None, None] * normals)[:, wall.drawn])
+    normals *= np.sign((normals * across).sum())
+    lining_mm = _MOST_LINING * np.linalg.norm(across, axis=-1, keepdims=True)
+    inwards = -np.linspace(0, 1, _LINING_SAMPLES)[:, None, None, None] * (reach_mm + lining_mm)
+    sides = torch.from_numpy((rings + np.concatenate([0 * inwards[:1] + reach_mm, inwards]) * normals)[:, wall.drawn])
     in_slice = (values == CAVITY).any(axis=tuple({0, 1, 2} - {grid.slice_axis}), keepdims=True)
-    within, _, beyond = resample(values == CAVITY, grid, sides, "nearest")
+    in_cavity = resample(values == CAVITY, grid, sides, "nearest")
     judged = resample(np.broadcast_to(in_slice, grid.shape), grid, sides[1], "nearest")
-    share = (within & ~beyond & judged).sum() / max(judged.sum(), 1)
-    detail = f"in frame {frame}, {share:.0%} of the tracked endocardium is within {reach_mm:.2g} mm of the counted one"
+    share = (in_cavity[1:].any(axis=0) & ~in_cavity[0] & judged).sum() / max(judged.sum(), 1)
+    detail = (
+        f"in frame {frame}, {share:.0%} of the tracked endocardium is within {reach_mm:.2g} mm of the counted one, "
+        "allowing for trabeculae"
+    )
     agrees = share >= _LEAST_AGREED
     return [Check("tracking_agrees", agrees, detail if agrees else f"{detail}; see the film and the counted outlines")]

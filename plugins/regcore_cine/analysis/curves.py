@@ -16,6 +16,7 @@ from regcore_cine.analysis.deformation import Deformation
 NOT_IN_A_STACK = "not measured: a stack does not show it"
 
 _EARLY_DIASTOLE = 0.6  # of the time from end-systole to end-diastole
+_LEAST_CONTRACTION_PERCENT = 1.0  # a region that contracts less has no time to peak
 _LEAST_LATE_RISE = 0.05  # of the early peak
 
 
@@ -74,18 +75,28 @@ def peak(values: Array) -> float:
 
 
 def peaks_of(curve: Curve, cycle: Cycle) -> dict[str, Any]:
+    """Peaks are sought in systole. What follows it is post-systolic, and counts only for the time to peak."""
     strain, rate = curve.engineering[cycle.frames], curve.rate[cycle.frames]
-    at, systole = np.abs(strain).argmax(), cycle.frames.tolist().index(cycle.end_systole)
+    systole = len(cycle.systole) - 1
+    at = np.abs(strain[: systole + 1]).argmax()
     known = np.isfinite(strain[at])
     diastole = (cycle.phases[systole + 1 :] - cycle.phases[systole]) / (1 - cycle.phases[systole])
     early, late = _relaxation(rate[systole + 1 :], diastole, -np.copysign(1, strain[at]))
+    # Late diastole is left out, as tracking drifts there and the atrium stretches the wall.
+    contraction = strain[: systole + 1 + (diastole <= _EARLY_DIASTOLE).sum()] * (
+        1 if curve.direction == "radial" else -1
+    )
+    timed = known and cycle.has_rates and contraction.max() > _LEAST_CONTRACTION_PERCENT
     return {
         "peak_engineering_strain_percent": strain[at],
         "end_systolic_engineering_strain_percent": strain[systole],
-        "peak_green_lagrange_strain_percent": peak(curve.green_lagrange[cycle.frames]),
+        "peak_green_lagrange_strain_percent": peak(curve.green_lagrange[cycle.systole]),
         "end_systolic_green_lagrange_strain_percent": curve.green_lagrange[cycle.end_systole],
         "peak_frame": cycle.frames[at] if known else None,
-        "time_to_peak_s": cycle.phases[at] * cycle.duration_s if known and cycle.has_rates else np.nan,
+        "time_to_peak_s": cycle.phases[contraction.argmax()] * cycle.duration_s if timed else np.nan,
+        "post_systolic_shortening_percent": contraction.max() - contraction[: systole + 1].max()
+        if len(diastole)
+        else np.nan,
         "peak_systolic_strain_rate_per_s": peak(rate[: systole + 1]),
         "peak_diastolic_strain_rate_per_s": peak(rate[systole + 1 :]),
         "peak_early_diastolic_strain_rate_per_s": early,

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from regcore import Array, Series
+from regcore_cine.end_diastole import fullest
 from regcore_heart.wall import Wall
 
 FEWEST_FRAMES_FOR_RATES = 8
@@ -34,6 +35,11 @@ class Cycle:
         return int(self.frames[0])
 
     @property
+    def systole(self) -> Array:
+        """The frames from end-diastole to end-systole."""
+        return self.frames[: self.frames.tolist().index(self.end_systole) + 1]
+
+    @property
     def has_rates(self) -> bool:
         return bool(np.isfinite(self.duration_s)) and len(self.frames) >= FEWEST_FRAMES_FOR_RATES
 
@@ -52,15 +58,10 @@ def shown_frames(series: Series, wall: Wall) -> Array:
 def cycles_of(series: Series, size: Array, slack: float, scale: float) -> list[Cycle]:
     """The heartbeats in the cavity's (F,) size, which is NaN in blank frames. The reference's, or the next, is first.
 
-    A beat starts in its fullest frame, or in the reference if that falls short by no more than `slack`.
+    A beat starts in its fullest frame, give or take `slack`.
     """
     count, (shown,) = len(size), np.nonzero(np.isfinite(size))
-    starts = sorted(
-        series.reference
-        if series.reference in part and size[series.reference] >= size[part].max() - slack
-        else int(part[size[part].argmax()])
-        for part in (shown[own] for own in _diastoles(size[shown]))
-    )
+    starts = sorted(fullest(series, shown[own], size, slack) for own in _diastoles(size[shown]))
     times = series.times_s
     rising = times is not None and (np.diff(times) > 0).all()
     clock = times if rising and times is not None else np.arange(count)

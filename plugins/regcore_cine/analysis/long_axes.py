@@ -8,10 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regcore import Array, Registration, Series, move_points
+from regcore import Array, Registration, Series, Transform, move_points
 from regcore_cine.analysis.curves import Curve, peak, rate_of
 from regcore_cine.analysis.deformation import Deformation, wall_strain
 from regcore_cine.analysis.regions import regions_of
+from regcore_cine.tracking.rebased import seen_from
 from regcore_cine.views.layout import Layout, View
 from regcore_cine.views.phases import in_phase
 from regcore_cine.views.planes import SEGMENTS
@@ -26,8 +27,8 @@ FREE_WALL = "right_ventricle_free_wall"
 class MeasuredView:
     name: str
     view: View
-    registration: Registration
-    """Its series has the view's labels."""
+    transform: Transform
+    """From the reference of the view's series."""
     deformation: Deformation
 
     @property
@@ -37,25 +38,21 @@ class MeasuredView:
     def free_wall(self) -> Array | None:
         """(F, N, 3) in the view's own frames."""
         line, frames = self.view.free_wall, range(len(self.view.series))
-        return None if line is None else move_points(self.registration.transform, line, frames)
+        return None if line is None else move_points(self.transform, line, frames)
 
 
 def measured_views(layout: Layout, registrations: Mapping[str, Registration]) -> list[MeasuredView]:
     found = []
     for name, view in layout.views.items():
-        wall, segments = wall_of(view.series, "long-axis"), None
+        registration = registrations[name]
+        transform = seen_from(registration.transform, registration.series.reference, view.series.reference)
+        own, segments = wall_strain(view.series, transform, wall_of(view.series, "long-axis")), None
+        wall = own.wall
         if view.towards is not None:
             side = np.sign((wall.points - wall.points.mean(axis=0)) @ view.towards @ wall.bearings)
             segments = np.array(SEGMENTS[view.kind])[(side * wall.bearings > 0).astype(int), wall.levels]
-        own = wall_strain(view.series, registrations[name].transform, wall)
-        found.append(
-            MeasuredView(
-                name=name,
-                view=view,
-                registration=attrs.evolve(registrations[name], series=view.series),
-                deformation=attrs.evolve(own, segments=segments, regions=regions_of(wall, segments)),
-            )
-        )
+        deformation = attrs.evolve(own, segments=segments, regions=regions_of(wall, segments))
+        found.append(MeasuredView(name=name, view=view, transform=transform, deformation=deformation))
     return found
 
 
@@ -92,10 +89,10 @@ def longitudinal_curves(views: list[MeasuredView], stack: Series, of_stack: Defo
         if (line := one.free_wall()) is not None:
             lengths[FREE_WALL] = np.linalg.norm(np.diff(line, axis=1), axis=-1).sum(axis=1, keepdims=True)
         for name, length in lengths.items():
-            matched, weights = matching @ length, own.weights[regions[name]] if name in regions else None
+            matched = matching @ length
             stretch = matched / matched[of_stack.beat.end_diastole]
             strains = [engineering_strain(stretch), green_lagrange_strain(stretch)]
-            means.setdefault(name, []).append(100 * np.average(strains, axis=-1, weights=weights))
+            means.setdefault(name, []).append(100 * np.mean(strains, axis=-1))
     curves = []
     for name, parts in means.items():
         strain, green_lagrange = np.where(of_stack.beat.shown, np.mean(parts, axis=0), np.nan)
@@ -113,7 +110,7 @@ def longitudinal_curves(views: list[MeasuredView], stack: Series, of_stack: Defo
 
 
 def view_measures(views: list[MeasuredView], curves: list[Curve], of_stack: Deformation) -> dict[str, Any]:
-    peaks = {curve.region: peak(curve.engineering[of_stack.beat.cycles[0].frames]) for curve in curves}
+    peaks = {curve.region: peak(curve.engineering[of_stack.beat.cycles[0].systole]) for curve in curves}
     by_view = {one.region: one.deformation.beat.mapse_mm for one in views}
     return {
         "views": {one.name: one.view.kind for one in views},

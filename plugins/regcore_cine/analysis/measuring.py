@@ -13,6 +13,7 @@ from regcore_cine.analysis import long_axes, summary, wording
 from regcore_cine.analysis.checks import view_checks, wall_checks
 from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.intervals import intervals_of
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.strain import Strain
 from regcore_cine.analysis.study_sections import views_section
@@ -62,10 +63,14 @@ def _findings(
     lengthwise = long_axes.longitudinal_curves(views, series, deformation)
     curves = list({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
     measures = summary.measures_of(deformation, curves)
+    intervals = intervals_of(deformation, measures["regions"])
+    if intervals:
+        context.note("Each strain's 90% interval is calibrated on simulated motion, and not on real hearts.")
+    measures = summary.with_intervals(measures, intervals)
     measures |= summary.indexed(measures, series)
     regional = summary.regional_of(measured_directions(curves), measures["regions"], thickness)
     measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
-    tables, sections = summary.tables_of(deformation, curves, series.times_s), []
+    tables, sections = summary.tables_of(deformation, curves, measures["regions"], series.times_s), []
     if views:
         context.note(f"Long-axis views, by their planes: {', '.join(f'{v.name} is {v.view.kind}' for v in views)}.")
         tables["breath_holds"] = long_axes.shift_table(layout, name)
@@ -76,18 +81,20 @@ def _findings(
         [name for name in _HEADLINE if name in measures],
         summary.cycle_curves_of(deformation, curves),
     )
-    maps, report = summary.maps_of(deformation, series.grid.shape), Report(series, deformation, curves)
+    report = Report(deformation, curves)
     return Findings(
         measures=measures,
         headline=headline,
         checks=[
-            *wall_checks(deformation, registration),
-            *(check for v in views for check in view_checks(v.region, v.deformation, v.registration)),
+            *wall_checks(deformation, series),
+            *(check for v in views for check in view_checks(v.region, v.deformation)),
         ],
         tables=tables,
-        maps=maps,
-        series_maps={v.name: summary.maps_of(v.deformation, v.view.series.grid.shape) for v in views},
-        sections=[*sections, *report.sections(measures, thickness, maps)],
+        maps=summary.maps_of(deformation, wall, registration.transform),
+        series_maps={
+            v.name: summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform) for v in views
+        },
+        sections=[*sections, *report.sections(measures, thickness)],
         regional=regional,
         curves=pooled,
         meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from regcore import Array, Film, Picture, Section, Series, Table, line_chart
+from regcore import Array, Film, Picture, Section, Table, line_chart
 from regcore_cine.analysis import summary
-from regcore_cine.analysis.curves import Curve, measured_directions, peaks_of
+from regcore_cine.analysis.curves import Curve, measured_directions, peak
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.panels import panels_of, slices_of
 from regcore_cine.analysis.pictures import Strip, labelled_outlines, tracked_wall
@@ -24,6 +24,9 @@ _STRAIN_AXIS = "engineering strain, %"
 _PEAK_COLUMNS = {
     "peak_engineering_strain_percent": "peak, %",
     "end_systolic_engineering_strain_percent": "end-systolic, %",
+    "interval_low_peak_engineering_strain_percent": "90% interval, from",
+    "interval_high_peak_engineering_strain_percent": "to",
+    "post_systolic_shortening_percent": "post-systolic shortening, points",
     "peak_green_lagrange_strain_percent": "peak Green–Lagrange, %",
     "peak_systolic_strain_rate_per_s": "systolic rate, 1/s",
     "peak_early_diastolic_strain_rate_per_s": "early diastolic rate, 1/s",
@@ -51,21 +54,20 @@ Items = list[str | Picture | Film | Table]
 
 
 class Report:
-    def __init__(self, series: Series, deformation: Deformation, curves: Sequence[Curve]) -> None:
-        self.series, self.deformation, self.wall, self.beat = series, deformation, deformation.wall, deformation.beat
+    def __init__(self, deformation: Deformation, curves: Sequence[Curve]) -> None:
+        self.series, self.deformation = deformation.series, deformation
+        self.wall, self.beat = deformation.wall, deformation.beat
         self.curves = {(curve.region, curve.direction): curve for curve in curves}
         self.panels, self.directions = panels_of(deformation), measured_directions(curves)
         self.phases = {self.beat.end_diastole: "end-diastole", self.beat.end_systole: "end-systole"}
 
-    def sections(
-        self, measures: Mapping[str, Any], thickness: Mapping[str, float], maps: Mapping[str, Array]
-    ) -> list[Section]:
+    def sections(self, measures: Mapping[str, Any], thickness: Mapping[str, float]) -> list[Section]:
         parts = {
             "Tracking": self._tracking(),
             "Volumes" if "stroke_volume_ml" in measures else "Cavity": self._ventricles(measures),
-            "Global strain": self._global(),
+            "Global strain": self._global(measures),
             "Regional strain": self._regional(thickness),
-            "Maps": self._maps(maps),
+            "Maps": self._maps(summary.maps_of(self.deformation, self.wall, self.deformation.transform)),
         }
         return [Section(title, items) for title, items in parts.items() if items]
 
@@ -107,7 +109,7 @@ class Report:
             )
         angles = {key[:-4].replace("_", " "): value for key, value in self.beat.curves.items() if key.endswith("_deg")}
         if angles:
-            caption = "Anticlockwise as seen from the apex. Cine images show little of it."
+            caption = "Anticlockwise as seen from the apex."
             items += self._chart(angles, "rotation, °", caption, "rotation")
         if self.wall.view == "stack" and all(self.beat.labels.complete[frame].any() for frame in self.phases):
             strip = Strip(self.series, slices_of(self.deformation, self.panels[0]))
@@ -116,7 +118,7 @@ class Report:
             items.append(Picture.from_array(np.vstack(rows), caption, lossy=True))
         return items
 
-    def _global(self) -> Items:
+    def _global(self, measures: Mapping[str, Any]) -> Items:
         own = {direction: self.curves["global", direction] for direction in self.directions}
         over = "the whole wall" if self.wall.view != "stack" else "the wall without its apical cap"
         over += ", and for longitudinal strain over the long-axis views" * (len(own) == 3)
@@ -126,13 +128,13 @@ class Report:
             items += self._chart(
                 {name: curve.rate for name, curve in own.items()}, "strain rate, 1/s", "Its rate.", "strain-rate"
             )
-        peaks = [peaks_of(curve, self.beat.cycles[0]) for curve in own.values()]
+        peaks = [measures["regions"]["global"][direction] for direction in own]
         columns = {
-            title: [_text(row[key], 2 if "rate" in key else 1) for row in peaks]
+            title: [_text(row.get(key, np.nan), 2 if "rate" in key else 1) for row in peaks]
             for key, title in _PEAK_COLUMNS.items()
-            if any(np.isfinite(row[key]) for row in peaks)
+            if any(np.isfinite(row.get(key, np.nan)) for row in peaks)
         }
-        caption = "Engineering strain unless named. A peak is that of the mean curve."
+        caption = "Engineering strain unless named. A peak is that of the mean curve in systole."
         return [*items, Table({"direction": list(own)} | columns, caption)]
 
     def _regional(self, thickness: Mapping[str, float]) -> Items:
@@ -161,7 +163,7 @@ class Report:
             columns: dict[str, Any] = {"region": [titles[key] for key in shown]}
             columns |= {f"{name}, %": [_text(self._systolic(key, name)) for key in shown] for name in self.directions}
             columns["thickness, mm"] = [_text(thickness.get(key, np.nan), 1) for key in shown]
-            items.append(Table(columns, "Engineering strain at end-systole, and the wall's thickness at end-diastole."))
+            items.append(Table(columns, "Peak systolic engineering strain, and the wall's thickness at end-diastole."))
         return items
 
     def _bullseyes(self, present: Sequence[int], thickness: Mapping[str, float]) -> Items:
@@ -169,13 +171,16 @@ class Report:
             return []
         with_cap = self._is_known(segment_key(17), "longitudinal")
         discs = [
-            ({n: self._systolic(segment_key(n), name) for n in range(1, 17 + (name == "longitudinal"))}, _scale(name))
+            (
+                {n: self._systolic(segment_key(n), name) for n in range(1, 17 + (name == "longitudinal"))},
+                _scale(name, "peak systolic"),
+            )
             for name in self.directions
         ]
         if self.wall.scale > 0.3:  # whole millimetres say nothing of a rodent's wall
             own = {n: thickness.get(segment_key(n), np.nan) for n in present}
             discs.append((own, ColourScale(0, _THICKEST_MM, "wall thickness, mm", "viridis")))
-        caption = "By AHA segment: strain at end-systole, and thickness at end-diastole."
+        caption = "By AHA segment: peak systolic strain, and thickness at end-diastole."
         return [bullseyes(discs, caption + " No view measures what is grey." * with_cap, segments=16 + with_cap)]
 
     def _along_wall(self) -> Items:
@@ -189,7 +194,7 @@ class Report:
         mask = np.zeros(self.series.grid.shape, bool)
         mask[tuple(self.wall.voxels.T)] = True
         reach, ratio = (0.3, "volumes") if self.wall.view == "stack" else (0.6, "areas")
-        shown = [(maps[summary.map_name(name)], _scale(name)) for name in self.deformation.reported]
+        shown = [(maps[summary.map_name(name)], _scale(name, "end-systolic")) for name in self.deformation.reported]
         shown.append((maps["end_systolic_jacobian"], ColourScale(1 - reach, 1 + reach, f"J, the ratio of {ratio}")))
         strip = Strip(self.series, self.panels[:3], 240)
         about = f"Each part of the wall at end-systole, drawn where it lies in frame {self.series.reference}."
@@ -206,14 +211,14 @@ class Report:
 
     def _systolic(self, region: str, direction: str) -> float:
         curve = self.curves.get((region, direction))
-        return float(curve.engineering[self.beat.end_systole]) if curve else np.nan
+        return peak(curve.engineering[self.beat.cycles[0].systole]) if curve else np.nan
 
     def _is_known(self, region: str, direction: str) -> bool:
         return bool(np.isfinite(self._systolic(region, direction)))
 
 
-def _scale(direction: str) -> ColourScale:
-    return ColourScale(-_LIMITS_PERCENT[direction], _LIMITS_PERCENT[direction], f"{direction} {_STRAIN_AXIS}")
+def _scale(direction: str, moment: str) -> ColourScale:
+    return ColourScale(-_LIMITS_PERCENT[direction], _LIMITS_PERCENT[direction], f"{moment} {direction} strain, %")
 
 
 def _short_name(segment: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regcore import Array, Grid, Series
+from regcore import Array, Grid, Series, Transform, move_points
 from regcore_cine.analysis.curves import (
     NOT_IN_A_STACK,
     Curve,
@@ -18,9 +18,10 @@ from regcore_cine.analysis.curves import (
     peaks_of,
 )
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
-from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.analysis.regions import pooled_name
+from regcore_cine.analysis.deformation import Deformation, directions_of
+from regcore_cine.analysis.regions import pooled_name, segment_key
 from regcore_heart.structures import WALL
+from regcore_heart.wall import Wall
 
 STACK_WARNING = "longitudinal_reliability_in_a_stack"
 """A measure, so that the reason for the null goes wherever the headline goes."""
@@ -28,6 +29,7 @@ MUSCLE_G_PER_ML = 1.05
 BODY_SURFACE_AREA = "body_surface_area_m2"
 
 _STATISTICS: dict[str, Any] = {"mean": np.mean, "sd": np.std, "min": np.min}
+_FEWEST_TIMED_SEGMENTS = 4
 _RATE_PHASES = ("systolic", "diastolic", "early_diastolic", "late_diastolic")
 
 
@@ -47,6 +49,8 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, 
                 measures[f"{moment}_{direction}_{kind}_strain_percent"] = peaks[f"{moment}_{kind}_strain_percent"]
         for phase in _RATE_PHASES if cycle.has_rates else ():
             measures[f"peak_{phase}_{direction}_strain_rate_per_s"] = peaks[f"peak_{phase}_strain_rate_per_s"]
+        if direction != "radial":
+            measures |= _timing(regions, direction)
     measures |= _ventricles(deformation)
     if deformation.wall.view == "long-axis":
         measures["mapse_mm"] = beat.mapse_mm
@@ -54,10 +58,41 @@ def measures_of(deformation: Deformation, curves: Sequence[Curve]) -> dict[str, 
         measures[STACK_WARNING] = NOT_IN_A_STACK
     for name, angles in beat.curves.items():
         if "_deg" in name:
-            measures |= {f"peak_{name}": peak(angles[cycle.frames]), f"end_systolic_{name}": angles[cycle.end_systole]}
+            measures |= {f"peak_{name}": peak(angles[cycle.systole]), f"end_systolic_{name}": angles[cycle.end_systole]}
     jacobian = deformation.jacobian[cycle.end_systole]
     measures |= {f"wall_jacobian_{name}": of(jacobian) for name, of in _STATISTICS.items()}
     return measures | {"regions": regions}
+
+
+def _timing(regions: Mapping[str, Any], direction: str) -> dict[str, float]:
+    """Of segments 1 to 16. Mechanical dispersion is the SD of their times to peak (Haugaa et al. 2010)."""
+    segments = [own[direction] for number in range(1, 17) if direction in (own := regions.get(segment_key(number), {}))]
+    times, late = (
+        [peaks[key] for peaks in segments if np.isfinite(peaks[key])]
+        for key in ("time_to_peak_s", "post_systolic_shortening_percent")
+    )
+    if len(times) < _FEWEST_TIMED_SEGMENTS:
+        return {}
+    return {
+        f"{direction}_mechanical_dispersion_ms": 1000 * float(np.std(times, ddof=1)),
+        f"{direction}_post_systolic_shortening_percent": float(np.mean(late)),
+    }
+
+
+def with_intervals(
+    measures: Mapping[str, Any], intervals: Mapping[tuple[str, str], Mapping[str, float]]
+) -> dict[str, Any]:
+    """The measures with the limits of each region and direction, and the global ones under their own names."""
+    regions = {
+        region: {direction: peaks | dict(intervals.get((region, direction), {})) for direction, peaks in own.items()}
+        for region, own in measures["regions"].items()
+    }
+    limits = {
+        name.replace("_engineering", f"_{direction}_engineering"): value
+        for direction in regions["global"]
+        for name, value in intervals.get(("global", direction), {}).items()
+    }
+    return {**measures, **limits, "regions": regions}
 
 
 def _ventricles(deformation: Deformation) -> dict[str, Any]:
@@ -94,7 +129,9 @@ def wall_thickness(deformation: Deformation, grid: Grid) -> dict[str, float]:
     return {name: float(across[own].mean()) for name, own in rays.items() if own.any()}
 
 
-def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | None) -> dict[str, dict[str, Any]]:
+def tables_of(
+    deformation: Deformation, curves: Sequence[Curve], regions: Mapping[str, Any], times: Array | None
+) -> dict[str, dict[str, Any]]:
     beat, count = deformation.beat, len(deformation.jacobian)
     timed = times is not None and np.isfinite(beat.cycles[0].duration_s)
     clock = {"frame": np.arange(count), "time_s": np.asarray(times) if timed else np.full(count, np.nan)}
@@ -112,7 +149,7 @@ def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | 
     volume = {f"wall_jacobian_{name}": of(jacobian, axis=1) for name, of in _STATISTICS.items()}
     tables = {
         "strain": strain,
-        "peaks": names | _columns([peaks_of(curve, beat.cycles[0]) for curve in curves]) | {"caution": cautions},
+        "peaks": names | _columns([regions[curve.region][curve.direction] for curve in curves]) | {"caution": cautions},
         "ventricle": clock | beat.curves | volume,
     }
     if deformation.wall.view == "long-axis":
@@ -127,7 +164,7 @@ def tables_of(deformation: Deformation, curves: Sequence[Curve], times: Array | 
 
 
 def _columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    return {key: [row.get(key) for row in rows] for key in rows[0]}
+    return {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}
 
 
 def along_wall(deformation: Deformation) -> dict[str, Array]:
@@ -137,9 +174,7 @@ def along_wall(deformation: Deformation) -> dict[str, Array]:
     places, stretch = np.unique(np.rint(wall.bearings * -(wall.septum or -1) / step_mm), return_inverse=True)
 
     def means(values: Array) -> Array:
-        return np.asarray(
-            np.bincount(stretch, values * deformation.weights) / np.bincount(stretch, deformation.weights)
-        )
+        return np.asarray(np.bincount(stretch, values) / np.bincount(stretch))
 
     return {
         "from_apex_mm": places * step_mm + 0,
@@ -185,16 +220,22 @@ def map_name(direction: str) -> str:
     return f"end_systolic_{direction}_engineering_strain_percent"
 
 
-def maps_of(deformation: Deformation, shape: tuple[int, ...]) -> dict[str, Array]:
-    """On the reference grid. All but `labels` are 0 outside the wall."""
+def maps_of(deformation: Deformation, wall: Wall, transform: Transform) -> dict[str, Array]:
+    """In the wall of the frame that `transform` starts from. All but `labels` are 0 outside it."""
     values = {"end_systolic_jacobian": deformation.jacobian[deformation.beat.end_systole]}
-    for name, vectors in deformation.directions.items():
+    for name in deformation.stretches:
         values[map_name(name)] = deformation.at_end_systole(name) * (1 if name in deformation.reported else np.nan)
-        values[f"{name}_direction"] = vectors
     if deformation.segments is not None:
         values["segments"] = deformation.segments
-    maps = {"labels": deformation.beat.labels.image()}
+    if transform is not deformation.transform:
+        from scipy.spatial import KDTree  # slow to import, and most references are end-diastole
+
+        at_rest = move_points(transform, wall.points, [deformation.beat.end_diastole])[0]
+        nearest = KDTree(deformation.wall.points).query(at_rest)[1]
+        values = {name: own[nearest] for name, own in values.items()}
+    values |= {f"{name}_direction": vectors for name, vectors in directions_of(wall).items()}
+    maps, shape = {"labels": deformation.beat.labels.image()}, deformation.series.grid.shape
     for name, own in values.items():
         maps[name] = np.zeros(shape + own.shape[1:], np.float32 if own.dtype.kind == "f" else np.uint8, order="F")
-        maps[name][tuple(deformation.wall.voxels.T)] = own
+        maps[name][tuple(wall.voxels.T)] = own
     return maps

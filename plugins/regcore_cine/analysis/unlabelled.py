@@ -33,7 +33,11 @@ def unlabelled_findings(registration: Registration) -> Findings:
     return Findings(
         measures={"largest_motion_mm": travel.max()},
         headline=["largest_motion_mm"],
-        checks=[Check("ventricle_found", False, request), checks.folds(registration), checks.motion(travel, "tissue")],
+        checks=[
+            Check("ventricle_found", False, request),
+            checks.folds(series, registration.transform),
+            checks.motion(travel, "tissue"),
+        ],
         meanings={"largest_motion_mm": "The furthest that tissue in the middle slice moves."},
         sections=[Section("Tracking", [film])],
     )

@@ -11,8 +11,10 @@ from regcore_cine.analysis.summary import MUSCLE_G_PER_ML, STACK_WARNING
 
 _STRAINS = {
     "{}_engineering_strain_percent": "Mean {} engineering strain through the wall, from end-diastole.",
-    "peak_{}_engineering_strain_percent": "The peak of the wall's mean {} engineering strain, from end-diastole.",
+    "peak_{}_engineering_strain_percent": "The systolic peak of the wall's mean {} engineering strain, from end-diastole.",
     "end_systolic_{}_engineering_strain_percent": "The wall's mean {} engineering strain at end-systole.",
+    "{}_mechanical_dispersion_ms": "The SD of the segments' times to their greatest {} shortening.",
+    "{}_post_systolic_shortening_percent": "The segments' mean further {} shortening after end-systole, in points.",
     "{}_strain_rate_per_s": "The time derivative of the wall's mean {} engineering strain.",
 }
 MEANINGS = {
@@ -28,12 +30,12 @@ MEANINGS = {
     "end_systolic_volume_ml": "The left ventricular cavity's smallest volume.",
     "stroke_volume_ml": "End-diastolic less end-systolic volume of the left ventricle.",
     "mapse_mm": "How far the mitral ring travels towards the apex: the mean of its two sides in each long-axis view.",
-    "right_ventricle_free_wall_strain_percent": "The peak change in length of that wall in the four-chamber view.",
+    "right_ventricle_free_wall_strain_percent": "The systolic peak change in length of that wall in the four-chamber view.",
     "end_diastolic_volume_ml_m2": "The left ventricle's end-diastolic volume over the body's surface area.",
     "mass_g_m2": "The left ventricular wall's mass over the body's surface area.",
     "mass_g": f"The left ventricular wall's volume at end-diastole, times {MUSCLE_G_PER_ML} g/mL.",
     "right_ventricle_ejection_fraction_percent": "The right ventricle's ejection fraction, in the left one's phases.",
-    "peak_twist_deg": "The peak of apical less basal rotation, anticlockwise as seen from the apex.",
+    "peak_twist_deg": "The systolic peak of apical less basal rotation, anticlockwise as seen from the apex.",
     "end_systolic_frame": "The frame with the smallest cavity, counted from 0.",
     "wall_thickness_mm": "The mean distance from endocardium to epicardium within the slices, at end-diastole.",
     "cavity_volume_ml": "The left ventricular cavity's volume.",
@@ -98,8 +100,8 @@ def _time_notes(deformation: Deformation, series: Series) -> list[str]:
         notes = [f"Strain is relative to the reference, frame {series.reference}, which is taken as end-diastole."]
     else:
         notes = [
-            f"Strain is relative to end-diastole, frame {beat.end_diastole}, where the cavity is clearly larger than "
-            f"in the reference, frame {series.reference}."
+            f"Strain is relative to end-diastole, frame {beat.end_diastole}, and not to the reference, frame "
+            f"{series.reference}."
         ]
     notes += [f"Frame {frame} is blank, so it is left out." for frame, shown in enumerate(beat.shown) if not shown]
     if len(beat.cycles) > 1:

@@ -17,7 +17,7 @@ from regcore_cine.simulator.motion import END_SYSTOLE, Beat
 from regcore_standard.numerics.separable import blurred
 
 _SLICES_PER_BEAT = 4  # neighbours share the images that have to be made
-_RESLICED_SHARE, _WIDE_GAP_SHARE = 0.3, 0.08
+_RESLICED_SHARE, _WIDE_GAP_SHARE, _ALONE_SHARE = 0.3, 0.08, 0.04
 _OUTLINE_SD_MM = 0.5  # about how far a segmenter's outline lies from a reader's
 
 
@@ -63,13 +63,23 @@ def _of_one_beat(heart: RestingHeart, rng: np.random.Generator) -> tuple[Tensor,
     drawn = beyond + _OUTLINE_SD_MM * rng.random() * 1.5 * slips
     now, height_now = pose.moved(places, heights)
     within = (now - places) / turn
-    truth = torch.stack([within.real, -within.imag if mirrored else within.imag, height_now - heights], dim=1) / pixel_mm
+    truth = (
+        torch.stack([within.real, -within.imag if mirrored else within.imag, height_now - heights], dim=1) / pixel_mm
+    )
+
+    reach = int(rng.random() > _ALONE_SHARE)  # a lone slice stands in for its own neighbours
 
     def neighbours(images: Tensor, steps: tuple[int, ...]) -> Tensor:
-        return images[(chosen[:, None] + torch.tensor(steps)).clamp(0, len(images) - 1)]
+        return images[(chosen[:, None] + reach * torch.tensor(steps)).clamp(0, len(images) - 1)]
 
     share = heights.flatten() / planes.length_mm + rng.normal(0, 0.05)
-    shown = network_input(neighbours(resting, RESTING), neighbours(moved, MOVED), drawn.transpose(0, 1) / pixel_mm, share, step_mm / pixel_mm)
+    shown = network_input(
+        neighbours(resting, RESTING),
+        neighbours(moved, MOVED),
+        drawn.transpose(0, 1) / pixel_mm,
+        share,
+        step_mm / pixel_mm,
+    )
     return shown, torch.cat([truth, wall[:, None]], dim=1)
 
 
@@ -82,13 +92,20 @@ def _slices(heart: RestingHeart, pixel_mm: float, rng: np.random.Generator) -> t
     else:
         step_mm, start = gap * max(1, round(STEP_PIXELS * pixel_mm / gap)), rng.choice(rings)
     step_mm *= 2 if rng.random() < _WIDE_GAP_SHARE else 1
-    heights = start + step_mm * (np.arange(MOVED[0], _SLICES_PER_BEAT + MOVED[-1]) - (first := rng.integers(_SLICES_PER_BEAT)))
+    heights = start + step_mm * (
+        np.arange(MOVED[0], _SLICES_PER_BEAT + MOVED[-1]) - (first := rng.integers(_SLICES_PER_BEAT))
+    )
     wanted = np.abs(heights - start + step_mm * (first - (_SLICES_PER_BEAT - 1) / 2)) < step_mm * _SLICES_PER_BEAT / 2
     # Any slice beyond the rings may have been left unscanned.
     lowest, highest = (rng.choice([rings[end], planes.heights_mm[end]], p=(0.3, 0.7)) for end in (0, -1))
     scanned = (heights > lowest - 0.01) & (heights < highest + 0.01)
     chosen = np.flatnonzero((wanted & (heights > rings[0] - 0.01) & (heights < rings[-1] + 0.01))[scanned])
-    return torch.tensor(heights[scanned], dtype=torch.float32)[:, None, None], torch.from_numpy(chosen), step_mm, resliced
+    return (
+        torch.tensor(heights[scanned], dtype=torch.float32)[:, None, None],
+        torch.from_numpy(chosen),
+        step_mm,
+        resliced,
+    )
 
 
 def _other_scanner(frames: Tensor, rng: np.random.Generator) -> Tensor:
@@ -100,7 +117,9 @@ def _other_scanner(frames: Tensor, rng: np.random.Generator) -> Tensor:
     count = frames.shape[1]
     softening = rng.uniform(-0.5, 1) * (rng.random() < 0.6) + normal(0.15, 2, 1)
     frames = torch.lerp(frames, blurred(frames, [0.8, 0.8]), softening).clamp(min=1e-3)
-    gains = rng.uniform(0, 0.2) * smooth_noise((SIDE, SIDE), 40, rng) + rng.uniform(0, 0.07) * smooth_noise(frames.shape, 12, rng)
+    gains = rng.uniform(0, 0.2) * smooth_noise((SIDE, SIDE), 40, rng) + rng.uniform(0, 0.07) * smooth_noise(
+        frames.shape, 12, rng
+    )
     gains = gains + normal(0.05, count) + normal(0.03, 2, count)
     frames = (frames.log() * (rng.normal(0, 0.22) + normal(0.03, 2, 1)).exp() + gains).exp()
     return frames + rng.uniform(0, 0.045) * (rng.random() < 0.5) * grain(frames.shape, rng.choice([0.3, 0.5, 0.7]), rng)

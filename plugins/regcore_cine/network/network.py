@@ -65,7 +65,14 @@ class MotionNetwork(Network):
     def guesses(self, shown: Tensor) -> list[Tensor]:
         """The displacement after each U-Net."""
         resting, moved, outlines, facts = shown.split([len(RESTING), len(MOVED), 2, 2], dim=1)
-        fixed = torch.cat([pixel_unshuffle(torch.cat([resting, outlines], dim=1), 2), facts[..., ::2, ::2], self.places.expand(len(shown), -1, -1, -1)], dim=1)
+        fixed = torch.cat(
+            [
+                pixel_unshuffle(torch.cat([resting, outlines], dim=1), 2),
+                facts[..., ::2, ::2],
+                self.places.expand(len(shown), -1, -1, -1),
+            ],
+            dim=1,
+        )
         found = self.first(torch.cat([fixed, pixel_unshuffle(moved, 2)], dim=1)).float()
         guess = self._displacement(found[:, :5])
         aligned = _aligned(moved, guess.detach(), facts[:, 1:] * STEP_PIXELS)
@@ -80,7 +87,9 @@ class MotionNetwork(Network):
     def _displacement(self, outputs: Tensor) -> Tensor:
         """A shift, plus a scaling and a turn about the centre, so that a constant output is a plain contraction."""
         (along, across, through, scaling, turn), (x, y) = outputs.unbind(1), self.places
-        coarse = torch.stack([along + 2 * (scaling * x - turn * y), across + 2 * (scaling * y + turn * x), 3 * through], dim=1)
+        coarse = torch.stack(
+            [along + 2 * (scaling * x - turn * y), across + 2 * (scaling * y + turn * x), 3 * through], dim=1
+        )
         return torch.as_tensor(resized(coarse, (SIDE, SIDE), mode="bilinear"))
 
 

@@ -28,8 +28,12 @@ from regcore_standard.learning.weights import trained
 class MotionUNet:
     """Predicts the 3D motion of the left ventricle's wall from end-diastole, in each short-axis slice and frame."""
 
-    weights: Literal["acdc"] | Path = option(default="acdc", help="The shipped weights, or a file from `regcore train`.")
-    training: Schedule = option(factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone.")
+    weights: Literal["acdc"] | Path = option(
+        default="acdc", help="The shipped weights, or a file from `regcore train`."
+    )
+    training: Schedule = option(
+        factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
+    )
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
         resting = from_end_diastole(series)

@@ -88,7 +88,12 @@ class RestingHeart:
         images = images / blood_level
         noise = _NOISE_PER_DETAIL * float((images - blurred(images, [1, 1]))[midwall & ringed].abs().quantile(0.4))
         denoised = _bilateral(images, _EDGE_IN_NOISE_SDS * max(noise, 1e-3))
-        muscle = torch.stack([image[own].quantile(0.3) if own.any() else image.median() for image, own in zip(denoised, in_wall, strict=True)])
+        muscle = torch.stack(
+            [
+                image[own].quantile(0.3) if own.any() else image.median()
+                for image, own in zip(denoised, in_wall, strict=True)
+            ]
+        )
         muscle = muscle.clamp(max=1.3 * float(muscle[planes.ringed].median()))
         blood = blurred((cavity + right).clamp(max=1), [1, 1])
         thickened = blurred(-max_pool2d(-denoised, 5, 1, 2), [1, 1]).maximum(denoised.minimum(muscle[:, None, None]))
@@ -110,14 +115,19 @@ class RestingHeart:
     def read(self, plane: Tensor, radius_mm: Tensor, angle: Tensor) -> Tensor:
         """(len(LAYERS), ...) at places in whole planes."""
         side = self.layers.shape[-1]
-        x, y = ((radius_mm * part / self.pixel_mm + (side - 1) / 2).clamp(0, side - 1) for part in (angle.cos(), angle.sin()))
+        x, y = (
+            (radius_mm * part / self.pixel_mm + (side - 1) / 2).clamp(0, side - 1)
+            for part in (angle.cos(), angle.sin())
+        )
         return interpolate(self.layers.flatten(1, 2)[None], [(plane * side + x)[None], y[None]])[0]
 
     def packed_from(self, plane: Tensor, share: Tensor, angle: Tensor) -> Tensor:
         """`packing` in whole planes, at shares of the cavity's radius."""
         _, rays, samples = self.packing.shape
         ray = ((angle * (rays / (2 * math.pi))).remainder(rays) - 0.5).clamp(0, rays - 1)
-        return interpolate(self.packing.flatten(0, 1)[None, None], [(plane * rays + ray)[None], (share * (samples - 1))[None]])[0, 0]
+        return interpolate(
+            self.packing.flatten(0, 1)[None, None], [(plane * rays + ray)[None], (share * (samples - 1))[None]]
+        )[0, 0]
 
 
 def _with_plane_above(planes: Planes) -> Planes:
@@ -158,7 +168,9 @@ def _widths(right: Tensor, epicardium: Tensor, pixel_mm: float) -> Tensor:
 def _packing(images: Tensor, muscle: Tensor, endocardium: Tensor) -> Tensor:
     """Along each ray, muscle keeps its area and blood gives way."""
     shares = torch.linspace(0, 1, _CAVITY_SAMPLES)
-    blood = (_along_rays(images, endocardium[..., None] * shares) - muscle[:, None, None]) / (0.8 - muscle[:, None, None]).clamp(min=0.2)
+    blood = (_along_rays(images, endocardium[..., None] * shares) - muscle[:, None, None]) / (
+        0.8 - muscle[:, None, None]
+    ).clamp(min=0.2)
     areas = (_round_the_ring(1 - (1 - _BLOOD_LEFT) * blood.clamp(0, 1), 2) * shares).cumsum(dim=2)
     packed = (areas / areas[..., -1:]).sqrt().flatten(0, 1).numpy()
     origins = np.array([np.interp(shares.numpy(), ray, shares.numpy()) for ray in packed], np.float32)

@@ -24,7 +24,10 @@ END_SYSTOLE = 0.35
 """As a share of the beat."""
 
 # Shares of the beat, and how far the muscle has contracted by then: ejection, early filling, diastasis, atrial filling.
-_VOLUME_CURVE = ((0, 0.04, 0.1, 0.2, 0.3, END_SYSTOLE, 0.42, 0.5, 0.6, 0.8, 0.92, 1), (0, 0.04, 0.25, 0.68, 0.95, 1, 0.93, 0.62, 0.28, 0.2, 0.06, 0))
+_VOLUME_CURVE = (
+    (0, 0.04, 0.1, 0.2, 0.3, END_SYSTOLE, 0.42, 0.5, 0.6, 0.8, 0.92, 1),
+    (0, 0.04, 0.25, 0.68, 0.95, 1, 0.93, 0.62, 0.28, 0.2, 0.06, 0),
+)
 _LEAST_CAVITY = 0.1  # of its area at rest; trabeculae may hide the rest
 _APEX_SHARE = 0.25  # of the ventricle's length, over which the cap thickens instead of shortening
 _ROUNDS = 3  # of fixed-point iteration; each cuts the error about sixfold
@@ -64,7 +67,13 @@ class Beat:
     """(2,) the shares of the beat by which the twist and the descent run ahead of the narrowing."""
 
     @classmethod
-    def draw(cls, heart: RestingHeart, rng: np.random.Generator, pattern: Pattern | None = None, strength: float | None = None) -> Beat:
+    def draw(
+        cls,
+        heart: RestingHeart,
+        rng: np.random.Generator,
+        pattern: Pattern | None = None,
+        strength: float | None = None,
+    ) -> Beat:
         """`strength` runs from 0, for a failing heart, to 1. What is not given is drawn."""
         pattern = pattern or rng.choice(np.array(["even", "weak", "late"]), p=(0.42, 0.45, 0.13))
         strength = rng.random() ** 0.8 if strength is None else strength
@@ -83,7 +92,9 @@ class Beat:
             delay=sector * rng.uniform(0.06, 0.2) * (pattern == "late"),
             roundness=rng.uniform(0, 0.7) * (rng.random() < 0.5),
             volume_change=rng.uniform(-0.07, 0.015) + 0.012 * _smooth_pattern(height, angle, rng),
-            rotation=np.radians(vigour * (rng.normal(0, 4) + rng.uniform(-22, 22) * (height[:, 0] - rng.uniform(0.4, 0.8)))),
+            rotation=np.radians(
+                vigour * (rng.normal(0, 4.5) + rng.uniform(-26, 26) * (height[:, 0] - rng.uniform(0.4, 0.8)))
+            ),
             shear=math.radians(rng.normal(0, 2) * vigour),
             shortening=float(np.clip(0.03 + 0.14 * strength + rng.normal(0, 0.03), 0, 0.22)),
             tilt=complex(*rng.normal(0, 0.12, 2)),
@@ -99,15 +110,24 @@ class Beat:
         own = contraction_at((phase - self.delay * envelope).clip(0, 1))
         twisted, descended = contraction_at((phase + self.leads * envelope).clip(0, 1)).tolist()
         planes, contraction = self.heart.planes, float(contraction_at(phase))
-        descent = _Descent(planes.length_mm, self.shortening * descended, self.tilt, self.apical_thickening, self.drop_mm * descended)
+        descent = _Descent(
+            planes.length_mm, self.shortening * descended, self.tilt, self.apical_thickening, self.drop_mm * descended
+        )
         angle = angles(own.shape[1])
         along_ring = 1 - self.narrowing * own
         gathering = (along_ring / along_ring.mean(axis=1, keepdims=True)) ** self.roundness
         gathering /= gathering.mean(axis=1, keepdims=True)
         gathered = (gathering - 1).cumsum(axis=1) * (angle[1] - angle[0])
         turn = gathered - gathered.mean(axis=1, keepdims=True) + twisted * self.rotation[:, None]
-        area_gain = (1 + self.volume_change * contraction) / gathering / descent.stretch(planes.heights_mm[:, None], angle + turn)
-        radii = _squeezed(self.heart.outlines[:2], *(torch.tensor(part, dtype=torch.float32) for part in (along_ring / gathering, area_gain)))
+        area_gain = (
+            (1 + self.volume_change * contraction)
+            / gathering
+            / descent.stretch(planes.heights_mm[:, None], angle + turn)
+        )
+        radii = _squeezed(
+            self.heart.outlines[:2],
+            *(torch.tensor(part, dtype=torch.float32) for part in (along_ring / gathering, area_gain)),
+        )
         return Pose(
             heart=self.heart,
             rays=torch.cat([radii, torch.tensor(turn, dtype=torch.float32)[None]]),
@@ -177,9 +197,13 @@ class Pose:
     def moved(self, places: Tensor, heights: Tensor) -> tuple[Tensor, Tensor]:
         """Where resting tissue is now. Inside and outside the wall, this continues the wall's motion smoothly."""
         radius, angle, plane = places.abs(), places.angle(), self.heart.plane_at(heights)
-        was_inner, was_outer, inner, outer, turn = on_rays(torch.cat([self.heart.outlines[:2], self.rays]), plane, angle)
+        was_inner, was_outer, inner, outer, turn = on_rays(
+            torch.cat([self.heart.outlines[:2], self.rays]), plane, angle
+        )
         depth = depth_of(radius, was_inner, was_outer)
-        squeezed = radius_at(depth, inner, outer) * (radius / was_inner).clamp(max=1) + (radius - was_outer).clamp(min=0)
+        squeezed = radius_at(depth, inner, outer) * (radius / was_inner).clamp(max=1) + (radius - was_outer).clamp(
+            min=0
+        )
         angle = angle + turn + self.shear * (depth - 0.5)
         turned = now = torch.polar(squeezed, angle)
         heights = heights - self.descent(heights, angle)
@@ -205,7 +229,12 @@ class Pose:
         p, h = places / planes.radius_mm, heights / planes.length_mm - 0.5
         shift, lean, oval, twisted_oval, trefoil, crowding, egg = self.sway
         square = p.real.square() + p.imag.square()
-        bent = (shift + lean * h) + (oval + twisted_oval * h + trefoil * p.conj()) * p.conj() + crowding * p * p + egg * square
+        bent = (
+            (shift + lean * h)
+            + (oval + twisted_oval * h + trefoil * p.conj()) * p.conj()
+            + crowding * p * p
+            + egg * square
+        )
         return places - bent * torch.exp(-square.square() / 24)
 
 

@@ -19,6 +19,7 @@ class BreathHoldModes:
 
     motion: MotionModes = option(factory=MotionModes, help="The tissue's motion.")
     slices: int = option(default=1, at_least=1, help="How many slices have a shift.")
+    predicted: bool = option(default=False, help="Whether the motion was held to a prediction of `motion-unet`.")
 
     def build(self, domain: Domain) -> BreathHoldField:
         return BreathHoldField(self, domain)
@@ -45,11 +46,13 @@ class BreathHoldField(Field):
         self.register_buffer("projection", torch.eye(ndim))
 
     @classmethod
-    def seen_in(cls, grid: Grid, shifts: Array, motion: ModeField, basis: Tensor, reference: int) -> BreathHoldField:
+    def seen_in(
+        cls, grid: Grid, shifts: Array, motion: ModeField, basis: Tensor, reference: int, predicted: bool
+    ) -> BreathHoldField:
         """A 3D motion on a series' grid, with (S, 3) world shifts and the (F, K) temporal basis at its frames."""
         assert isinstance(motion.model, MotionModes)
         modes = attrs.evolve(motion.model, modes=basis.shape[1])  # type: ignore[misc]
-        model = BreathHoldModes(motion=modes, slices=len(shifts))
+        model = BreathHoldModes(motion=modes, slices=len(shifts), predicted=predicted)
         own, field = motion.domain.grid, model.build(Domain(motion.domain.grid, len(basis), reference))
         field.motion.coefficients = torch.nn.Parameter(motion.coefficients.detach().cpu().clone())
         field.motion.courses = torch.nn.Parameter((basis - basis[reference]).detach().cpu())

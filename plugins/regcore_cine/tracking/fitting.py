@@ -11,7 +11,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, HasStepSize, Loss, Minimiser, Model, Penalty, Regularizer, Series, Step, Transform, component, option, sample
+from regcore import (
+    Context,
+    Field,
+    HasStepSize,
+    Loss,
+    Minimiser,
+    Model,
+    Penalty,
+    Regularizer,
+    Series,
+    Step,
+    Transform,
+    component,
+    option,
+    sample,
+)
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.raster import ModesOnRaster, Raster
 from regcore_cine.tracking.region import Region, find_region
@@ -75,39 +90,71 @@ class Fit:
 
     model: Model = option(factory=MotionModes, help="The family of motions. `motion-modes` is by far the fastest.")
     loss: Loss = option(factory=PseudoHuber, help="What counts as a match. Muscle is near 0.2 and blood near 0.9.")
-    regularizers: dict[str, Regularizer] = option(factory=_tissue_terms, help="By default incompressibility, wall-shear, even-stretch and fold-barrier.")
+    regularizers: dict[str, Regularizer] = option(
+        factory=_tissue_terms, help="By default incompressibility, wall-shear, even-stretch and fold-barrier."
+    )
     minimiser: Minimiser = option(factory=LBFGS, help="What takes the steps.")
-    prediction_per_mm2: float = option(default=1.0, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted.")
-    views_per_mm2: float = option(default=0.2, above=0, help="In a study: the weight of following what the long-axis views show.")
-    segmentation_weight: float = option(default=1.5, at_least=0, help="The weight of the loss on the labels, where every frame has some.")
-    neighbour_weight: float = option(default=8.0, at_least=0, help="In one slice: the weight of the loss between frames that follow one another.")
+    prediction_per_mm2: float = option(
+        default=1.0, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
+    )
+    views_per_mm2: float = option(
+        default=0.2, above=0, help="In a study: the weight of following what the long-axis views show."
+    )
+    segmentation_weight: float = option(
+        default=1.5, at_least=0, help="The weight of the loss on the labels, where every frame has some."
+    )
+    neighbour_weight: float = option(
+        default=8.0, at_least=0, help="In one slice: the weight of the loss between frames that follow one another."
+    )
     bending_mm2: float = option(default=0.3, above=0, help="The weight of the bending of motion within the slices.")
-    bending_across_mm2: float = option(default=4.0, above=0, help="The same for motion through the slices, with `motion-modes`.")
-    incompressibility: float | None = option(default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`.")
+    bending_across_mm2: float = option(
+        default=4.0, above=0, help="The same for motion through the slices, with `motion-modes`."
+    )
+    incompressibility: float | None = option(
+        default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`."
+    )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
     steps: int = option(default=20, at_least=1, at_most=100_000, help="Steps at each level.")
 
     @torch.no_grad()
-    def fit(self, series: Series, context: Context, earlier: Transform | None = None, guess: Guess | None = None, tracks: ViewTracks | None = None) -> Field:
+    def fit(
+        self,
+        series: Series,
+        context: Context,
+        earlier: Transform | None = None,
+        guess: Guess | None = None,
+        tracks: ViewTracks | None = None,
+    ) -> Field:
         region, device = find_region(series, earlier, self.margin_mm), context.device
         model = self.model.scaled(region.scale) if isinstance(self.model, MotionModes) else self.model
         field = model.build(region.domain(tracks and tracks.points.cpu().numpy())).to(device)
         descent = Descent(minimiser=self.minimiser, earlier=earlier, context=context)
         penalties = [self._weighted(term).prepare(region.series, context) for term in self.regularizers.values()]
-        levels = LEVELS[P["skip"]:] if guess else LEVELS
+        levels = LEVELS[P["skip"] :] if guess else LEVELS
         for number, level in enumerate(levels):
             raster = Raster(region, level.gap_mm, device)
             images = _pyramid_level(region.images, level, region.scale, device)
             predicted = guess and guess(raster.everywhere)
             frames = (torch.arange(1, len(series), device=device) + series.reference) % len(series)
-            fitted, step_size = field, field.model.step_size(level.gap_mm * region.scale) if isinstance(field.model, HasStepSize) else _WEIGHT_STEP
+            fitted, step_size = (
+                field,
+                field.model.step_size(level.gap_mm * region.scale)
+                if isinstance(field.model, HasStepSize)
+                else _WEIGHT_STEP,
+            )
             if isinstance(field, ModeField):
                 assert isinstance(model, MotionModes)
                 if predicted is not None:
-                    gram = gram_matrix(predicted[:, raster.kept] * raster.wall[:, None]) + (gram_matrix(tracks.displacements) if tracks else 0)
+                    gram = gram_matrix(predicted[:, raster.kept] * raster.wall[:, None]) + (
+                        gram_matrix(tracks.displacements) if tracks else 0
+                    )
                 elif number == 0:
-                    seen = images.read(torch.arange(len(series), device=device), raster.points.expand(len(series), -1, -1))
-                    gram = gram_matrix(seen - seen[series.reference]) + (gram_matrix(tracks.displacements) if tracks else 0)
+                    seen = images.read(
+                        torch.arange(len(series), device=device), raster.points.expand(len(series), -1, -1)
+                    )
+                    gram = gram_matrix(seen - seen[series.reference]) + (
+                        gram_matrix(tracks.displacements) if tracks else 0
+                    )
                 else:
                     gram = gram_matrix(field(raster.points, torch.arange(len(series), device=device)) - raster.points)
                 modes = model.modes + level.extra_modes * (guess is None)
@@ -121,13 +168,18 @@ class Fit:
                 field.coefficients.data, field.courses.data = coefficients, basis
                 across = torch.tensor([axis == series.grid.slice_axis for axis in series.grid.axes])
                 stiffness = torch.where(across, self.bending_across_mm2 / self.bending_mm2 / level.stiffening, 1.0)
-                fitted, step_size = ModesOnRaster(field, raster, level.smoothness_mm * region.scale, stiffness), P["step"] * region.scale
+                fitted, step_size = (
+                    ModesOnRaster(field, raster, level.smoothness_mm * region.scale, stiffness),
+                    P["step"] * region.scale,
+                )
             terms = [*self._image_terms(region, raster, images, level, context), *penalties]
             if predicted is not None and self.prediction_per_mm2:
                 terms.append(self._prediction_term(predicted[:, raster.kept], raster, region, tracks is not None))
             if tracks:
                 terms.append(lambda step: self.views_per_mm2 * tracks(step))
-            samples = Samples(points=raster.points, frames=frames, progress=(number + 1) / len(levels), weights=raster.shares)
+            samples = Samples(
+                points=raster.points, frames=frames, progress=(number + 1) / len(levels), weights=raster.shares
+            )
             with torch.enable_grad():
                 deque(descent.steps(fitted, terms, lambda _: samples, self.steps, step_size), maxlen=0)
             if isinstance(fitted, ModesOnRaster):
@@ -136,7 +188,9 @@ class Fit:
             unfold(field)
         return field
 
-    def _image_terms(self, region: Region, raster: Raster, images: PyramidLevel, level: FitLevel, context: Context) -> list[Penalty]:
+    def _image_terms(
+        self, region: Region, raster: Raster, images: PyramidLevel, level: FitLevel, context: Context
+    ) -> list[Penalty]:
         """The loss on the images and on the labels, and the bending: each as its integral over the wall's volume."""
         per_wall, one_slice = 1 / max(float(raster.shares @ raster.wall), 1e-3), region.series.grid.ndim == 2
         matcher = Matcher(self.loss, images, region.images, context.device)
@@ -147,13 +201,26 @@ class Fit:
             fixed, moved, weights = matcher.samples(step)
             cycle, both = torch.cat([fixed, moved, fixed]), torch.cat([weights, weights[-1:]])
             to_reference = weighted_loss(self.loss, fixed.expand_as(moved), moved, weights)
-            return per_wall * (level.to_reference * to_reference + self.neighbour_weight * weighted_loss(self.loss, cycle[:-1], cycle[1:], both))
+            return per_wall * (
+                level.to_reference * to_reference
+                + self.neighbour_weight * weighted_loss(self.loss, cycle[:-1], cycle[1:], both)
+            )
 
         grid = region.series.grid
         domain_per_wall = math.prod(grid.shape) / max(int(region.wall.sum()), 1)
-        terms = [of_images, Bending(weight=self.bending_mm2 * level.stiffening * domain_per_wall, length_mm=region.scale).prepare(region.series, context)]
+        terms = [
+            of_images,
+            Bending(weight=self.bending_mm2 * level.stiffening * domain_per_wall, length_mm=region.scale).prepare(
+                region.series, context
+            ),
+        ]
         if region.segmentation is not None and self.segmentation_weight:
-            outlines = Matcher(self.loss, _pyramid_level(region.segmentation, level, region.scale, context.device), region.segmentation, context.device)
+            outlines = Matcher(
+                self.loss,
+                _pyramid_level(region.segmentation, level, region.scale, context.device),
+                region.segmentation,
+                context.device,
+            )
             terms.append(lambda step: per_wall * self.segmentation_weight * outlines(step))
         return terms
 
@@ -176,7 +243,9 @@ class Fit:
 
 
 def _pyramid_level(series: Series, level: FitLevel, scale: float, device: torch.device) -> PyramidLevel:
-    return PyramidLevel(series, np.tile((0, 1), (len(series), 1)), 2 * level.blur_mm * scale / finest_mm(series.grid), device)
+    return PyramidLevel(
+        series, np.tile((0, 1), (len(series), 1)), 2 * level.blur_mm * scale / finest_mm(series.grid), device
+    )
 
 
 def _spline_through(field: ModeField, raster: Raster, modes: Tensor) -> Tensor:

@@ -27,7 +27,9 @@ class Raster:
         for axis in grid.axes:
             size, spacing = grid.shape[axis], float(grid.spacing[axis])
             if axis == grid.slice_axis:  # in the slices themselves, unless they lie very close or far apart
-                gap = max(spacing / math.ceil(spacing / scale / _FURTHEST_LAYERS_MM), max(_CLOSEST_LAYERS_MM, gap_mm) * scale)
+                gap = max(
+                    spacing / math.ceil(spacing / scale / _FURTHEST_LAYERS_MM), max(_CLOSEST_LAYERS_MM, gap_mm) * scale
+                )
                 count = round((size - 1) * spacing / gap) + 1
                 even.append(torch.ones(count))
             else:

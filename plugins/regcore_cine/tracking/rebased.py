@@ -78,8 +78,10 @@ class RebasedField(Field):
         return self.rebased.support(grid)
 
 
-def with_reference(motion: Field, reference: int) -> Field:
+def with_reference(motion: Transform, reference: int) -> Field:
     """A field for points of another reference frame."""
+    motion = as_tracked(motion)
+    assert isinstance(motion, Field)
     if reference == (own := motion.domain.reference):
         return motion
     model = FromEndDiastole(motion=motion.model, frame=own)

@@ -118,7 +118,9 @@ def _moving_heart(series: Series) -> Array:
     """The voxels that change most over the frames, within a heart's reach of where such change is densest."""
     grid, reference = series.grid, series.frames[series.reference]
     change = torch.from_numpy(sum((np.abs(frame - reference) for frame in series.frames), np.zeros_like(reference)))
-    near, wide = (blurred(change, (mm / grid.spacing).tolist()).numpy() for mm in (_MOTION_BLUR_MM, _HEART_RADIUS_MM / 2))
+    near, wide = (
+        blurred(change, (mm / grid.spacing).tolist()).numpy() for mm in (_MOTION_BLUR_MM, _HEART_RADIUS_MM / 2)
+    )
     centre = grid.to_world(np.unravel_index(wide.argmax(), grid.shape))
     reached = np.linalg.norm(grid.points() - centre, axis=-1) < _HEART_RADIUS_MM
     return np.asarray(reached & (near >= _MOVING_SHARE * near[reached].max()))

@@ -36,7 +36,9 @@ class CineTracker(Fit):
 
     def problems(self) -> list[str]:
         found = lacking_velocity(self.model, self.regularizers)
-        if self.incompressibility and not any(isinstance(term, Incompressibility) for term in self.regularizers.values()):
+        if self.incompressibility and not any(
+            isinstance(term, Incompressibility) for term in self.regularizers.values()
+        ):
             found.append("incompressibility would have no effect, as that regularizer has been removed")
         if not isinstance(self.model, MotionModes):
             if self.bending_across_mm2 != Fit().bending_across_mm2:
@@ -54,7 +56,9 @@ class CineTracker(Fit):
             raise InputError(f"a cine needs a slice or a stack, not frames of shape {series.grid.shape}")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        return self.solve_study(study := Study.of(series), {study.main: earlier} if earlier else {}, context)[study.main]
+        return self.solve_study(study := Study.of(series), {study.main: earlier} if earlier else {}, context)[
+            study.main
+        ]
 
     def solve_study(self, study: Study, earlier: Mapping[str, Transform], context: Context) -> dict[str, Transform]:
         """Track each long-axis view, and then fit one motion to the stack and to those tracks."""
@@ -67,19 +71,29 @@ class CineTracker(Fit):
         prediction = _prediction(earlier.get(study.main))
         joint = isinstance(self.model, MotionModes) and stack.grid.ndim == 3 and (prediction or not earlier)
         if not joint or not (layout.views or (prediction and not prediction.model.empty)):
+            found = {name: with_reference(own, study[name].reference) for name, own in found.items()}
             return found | {study.main: self._track(stack, earlier.get(study.main), context)}
 
         resting = from_end_diastole(stack)
         steps = whole_pixels(stack, layout.shifts if layout.views else prediction.slice_shifts(stack.grid))
         shifts = steps @ stack.grid.affine[:3, :3].T
         tracks = ViewTracks.of(resting, layout.views, found, context.device) if layout.views else None
-        motion = self.fit(aligned(resting, steps), context, None, _guess(prediction, stack, shifts), tracks)
+        guess = _guess(prediction, stack, shifts)
+        motion = self.fit(aligned(resting, steps), context, None, guess, tracks)
         assert isinstance(motion, ModeField)
-        seen = {study.main: (stack, shifts)} | {name: (view.series, view.shift[None]) for name, view in layout.views.items()}
+        seen = {study.main: (stack, shifts)} | {
+            name: (view.series, view.shift[None]) for name, view in layout.views.items()
+        }
         for name, (series, shift) in seen.items():
-            basis = motion.courses if series is stack else motion.courses.new_tensor(in_phase(series, stack)) @ motion.courses
-            field = BreathHoldField.seen_in(series.grid, shift, motion, basis, nearest_frame(stack, resting.reference, series))
-            found[name] = with_reference(field, series.reference)
+            basis = (
+                motion.courses
+                if series is stack
+                else motion.courses.new_tensor(in_phase(series, stack)) @ motion.courses
+            )
+            field = BreathHoldField.seen_in(
+                series.grid, shift, motion, basis, nearest_frame(stack, resting.reference, series), guess is not None
+            )
+            found[name] = with_reference(field, study[name].reference)
             found[name].holds_earlier = True
         return found
 
@@ -113,7 +127,9 @@ def _guess(prediction: WindowsField | None, series: Series, shifts: Array | None
     def displacements(points: Tensor) -> Tensor:
         if shifts is not None:
             slices = series.grid.to_index(points.cpu().numpy())[:, series.grid.slice_axis]
-            points = points - points.new_tensor(np.stack([np.interp(slices, np.arange(len(shifts)), axis) for axis in shifts.T], axis=1))
+            points = points - points.new_tensor(
+                np.stack([np.interp(slices, np.arange(len(shifts)), axis) for axis in shifts.T], axis=1)
+            )
         return prediction(points, torch.arange(len(series), device=points.device)) - points
 
     return displacements

@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 
 from regcore import Array, InputError, Series, Study
+from regcore_cine.end_diastole import from_end_diastole
 from regcore_cine.views.outlines import carried
-from regcore_cine.views.phases import matched_frames, nearest_frame
+from regcore_cine.views.phases import nearest_frame
 from regcore_cine.views.planes import BEARINGS_DEG, UNNAMED, LongAxis, kinds_of, objection, offset_mm
 from regcore_cine.views.shifts import aligned, find_shifts, whole_pixels
 from regcore_heart.wall import wall_of
@@ -25,7 +26,7 @@ class View:
     kind: str
     """`two-chamber`, `three-chamber`, `four-chamber` or `long-axis`."""
     series: Series
-    """On its grid as acquired, with labels."""
+    """On its grid as acquired, with labels. Its reference is end-diastole, unless the user has labelled another."""
     shift: Array
     """(3,) to add to its points, to give their places in the aligned stack."""
     agreement: float
@@ -52,7 +53,8 @@ class Layout:
 
 def layout_of(study: Study) -> Layout:
     """Round the study's main series. A series that is no usable view costs nothing but itself."""
-    stack, others = study.main_series, {name: series for name, series in study.items() if name != study.main}
+    stack = from_end_diastole(study.main_series)
+    others = {name: series for name, series in study.items() if name != study.main}
     wall = wall_of(stack) if others and stack.grid.ndim == 3 and stack.mask("wall") is not None else None
     if wall is None or wall.view != "stack" or abs(wall.normal @ stack.grid.normal) < 0.8 or len(stack) < FEWEST_FRAMES:
         apart = {name: series for name, series in others.items() if series.mask("wall") is not None}
@@ -116,20 +118,15 @@ def _unfit(kinds: Mapping[str, str], agreement: Mapping[str, float], offsets: Ma
 
 def _labelled(view: Series, shift: Array, stack: Series, axis: LongAxis) -> tuple[Series, Array | None]:
     """The view with the user's labels, else the stack's, and the right ventricle's free wall."""
-    frame = stack.reference if shares_reference(view, stack) else nearest_frame(view, view.reference, stack)
-    known = stack.mask("wall", frame) is not None
-    outline = carried(stack, frame, view, shift, axis) if known else None
-    if view.labels is None or view.labels.automatic or view.mask("wall") is None:
+    drawn = view.labels is not None and not view.labels.automatic and view.mask("wall") is not None
+    if not drawn:
+        view = attrs.evolve(view, reference=nearest_frame(stack, stack.reference, view))
+    frame = nearest_frame(view, view.reference, stack) if drawn else stack.reference
+    outline = carried(stack, frame, view, shift, axis) if stack.mask("wall", frame) is not None else None
+    if not drawn:
         if outline is None:
-            cause = "too few labelled slices cross it" if known else "the stack's labels need --reference"
-            raise InputError(cause)
+            raise InputError("too few labelled slices cross it")
         view = attrs.evolve(view, labels=outline.labels)
     view = attrs.evolve(view, segmentation=None)
     wall_of(view, "long-axis")
     return view, None if outline is None else outline.free_wall
-
-
-def shares_reference(view: Series, stack: Series) -> bool:
-    """Whether their reference frames show the same phase of the beat, to within a frame."""
-    apart = abs(matched_frames(stack, view)[stack.reference] - view.reference)
-    return bool(min(apart, len(view) - apart) < 1)

@@ -1,0 +1,36 @@
+"""How far each strain may lie from the truth, as found on simulated motion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.tracking.breath_holds import BreathHoldField
+
+HALF_WIDTHS = {
+    "circumferential": {"global": (0.5, 0.05), "segment": (1.5, 0.08)},
+    "radial": {"global": (2.0, 0.1), "segment": (3.0, 0.12)},
+    "longitudinal": {"global": (0.5, 0.05), "segment": (1.5, 0.08)},
+}
+"""Of a 90% interval: so many points, plus such a share of the strain's size."""
+
+
+def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, float]]:
+    """By region and direction, the limits of global and segmental strain. Only the network's motion has any."""
+    motion = deformation.transform
+    if not isinstance(motion, BreathHoldField) or not motion.model.predicted:
+        return {}
+    found: dict[tuple[str, str], dict[str, float]] = {}
+    for region, directions in regions.items():
+        for direction, peaks in directions.items():
+            if (width := HALF_WIDTHS[direction].get(region.partition("_")[0])) is None:
+                continue
+            for name in ("peak_engineering_strain_percent", "end_systolic_engineering_strain_percent"):
+                if np.isfinite(strain := peaks[name]):
+                    half = width[0] + width[1] * abs(strain)
+                    limits = {f"interval_low_{name}": strain - half, f"interval_high_{name}": strain + half}
+                    found.setdefault((region, direction), {}).update(limits)
+    return found
