@@ -21,7 +21,11 @@ def end_diastole(series: Series) -> int:
     cavities = [series.mask("cavity", frame) for frame in range(len(series))]
     if any(cavity is None for cavity in cavities):
         return series.reference
-    sizes = np.array([np.count_nonzero(cavity) for cavity in cavities if cavity is not None])
+    within = tuple(series.grid.slices_first[1:])
+    areas = np.array([np.count_nonzero(cavity, axis=within) for cavity in cavities if cavity is not None])
+    sizes = areas[:, np.where(areas.all(axis=0).any(), areas.all(axis=0), True)].sum(
+        axis=1
+    )  # no slice that comes and goes
     return fullest(series, np.arange(len(series)), sizes, NEARLY_FULL * sizes.max())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.tracking.breath_holds import BreathHoldField
+from regcore_cine.tracking.rebased import Rebased
 
 HALF_WIDTHS = {
     "circumferential": {"global": (0.5, 0.05), "segment": (1.5, 0.08)},
@@ -21,6 +22,7 @@ HALF_WIDTHS = {
 def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, float]]:
     """By region and direction, the limits of global and segmental strain. Only the network's motion has any."""
     motion = deformation.transform
+    motion = motion.motion if isinstance(motion, Rebased) else motion
     if not isinstance(motion, BreathHoldField) or not motion.model.predicted:
         return {}
     found: dict[tuple[str, str], dict[str, float]] = {}

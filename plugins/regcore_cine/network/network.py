@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn.functional import interpolate as resized, pixel_unshuffle
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, interpolate as resized, pixel_unshuffle
 
 from regcore_cine.planes import square_of_places
 from regcore_standard.learning.unet import UNet
@@ -20,10 +20,12 @@ RESTING, MOVED = (-1, 0, 1), (-2, -1, 0, 1)
 STEP_PIXELS = 6.5
 """About the distance between those neighbours: 10 mm in an adult."""
 
-_MEMORY = 8  # channels that the first U-Net hands to the second
+_OUTPUTS = 5 + 7  # channels: the displacement's, and what else a U-Net hands to the next
+_TURNS_DEG = (-11.0, -5.0, 5.0, 11.0)
+_COSTS = len(RESTING) + len(MOVED) + len(_TURNS_DEG) + 3
 _EDGE_PIXELS = 2.0
 _GRADIENT_PIXELS = 6.0  # the weight of an error in the displacement's gradient, against one in the displacement
-_BESIDE_WALL, _THROUGH_PLANE, _FIRST_GUESS = 0.01, 0.5, 0.4  # weights of errors
+_BESIDE_WALL, _THROUGH_PLANE, _EARLIER_GUESS = 0.01, 0.5, 0.25  # weights of errors
 
 
 def network_input(resting: Tensor, moved: Tensor, beyond: Tensor, heights: Tensor, step_pixels: float) -> Tensor:
@@ -42,8 +44,8 @@ def network_input(resting: Tensor, moved: Tensor, beyond: Tensor, heights: Tenso
 class MotionNetwork(Network):
     """From `network_input` to the (B, 3, SIDE, SIDE) displacement of the middle slice's end-diastolic tissue.
 
-    It is in pixels: along the window's two axes, and towards the base. Two U-Nets run in turn, and the second sees the
-    other frame as the first has aligned it. Both work on blocks of 2 × 2 pixels, which a CPU convolves far faster.
+    It is in pixels: along the window's two axes, and towards the base. Three U-Nets run in turn, and each sees the
+    other frame as those before have aligned it. They work on blocks of 2 × 2 pixels, which a CPU convolves far faster.
     """
 
     kind = "motion-unet"
@@ -54,8 +56,11 @@ class MotionNetwork(Network):
     def __init__(self) -> None:
         super().__init__()
         shown = 4 * (len(RESTING) + len(MOVED) + 2) + 4
-        self.first = UNet(shown, 5 + _MEMORY, (32, 48, 64, 96), depths=(0, 1, 1, 1), normalised=True)
-        self.second = UNet(shown + 4 + 5 + _MEMORY, 5, (48, 64, 80, 96), depths=(1, 1, 1, 1), normalised=True)
+        self.first = UNet(shown, _OUTPUTS, (32, 32, 48, 64), depths=(0, 1, 1, 1), normalised=True)
+        self.refiners = nn.ModuleList(
+            UNet(shown + 4 + _OUTPUTS + _COSTS, _OUTPUTS, (48, 48, 64, 96), depths=(0, 1, 1, 1), normalised=True)
+            for _ in range(2)
+        )
         places = torch.view_as_real(square_of_places(SIDE // 2, 2 / PIXELS_PER_RADIUS)).permute(2, 0, 1)
         self.register_buffer("places", places.contiguous(), persistent=False)
 
@@ -74,19 +79,22 @@ class MotionNetwork(Network):
             dim=1,
         )
         found = self.first(torch.cat([fixed, pixel_unshuffle(moved, 2)], dim=1)).float()
-        guess = self._displacement(found[:, :5])
-        aligned = _aligned(moved, guess.detach(), facts[:, 1:] * STEP_PIXELS)
-        correction = self.second(torch.cat([fixed, pixel_unshuffle(aligned, 2), found], dim=1)).float()
-        return [guess, self._displacement(found[:, :5] + correction / 2)]
+        guesses = [self._displacement(found)]
+        for refiner in self.refiners:
+            aligned = _aligned(moved, guesses[-1].detach(), facts[:, 1:] * STEP_PIXELS)
+            evidence = [fixed, pixel_unshuffle(aligned, 2), found, _costs(resting, aligned)]
+            found = found + refiner(torch.cat(evidence, dim=1)).float() / 2
+            guesses.append(self._displacement(found))
+        return guesses
 
     def objective(self, shown: Tensor, truth: Tensor) -> Tensor:
         """Against (B, 4, ...): the true displacement, and each pixel's share of wall."""
-        first, second = (_error(guess - truth[:, :3], truth[:, 3:]) for guess in self.guesses(shown))
-        return _FIRST_GUESS * first + second
+        *earlier, last = (_error(guess - truth[:, :3], truth[:, 3:]) for guess in self.guesses(shown))
+        return last + _EARLIER_GUESS * sum(earlier)
 
     def _displacement(self, outputs: Tensor) -> Tensor:
         """A shift, plus a scaling and a turn about the centre, so that a constant output is a plain contraction."""
-        (along, across, through, scaling, turn), (x, y) = outputs.unbind(1), self.places
+        (along, across, through, scaling, turn, *_), (x, y) = outputs.unbind(1), self.places
         coarse = torch.stack(
             [along + 2 * (scaling * x - turn * y), across + 2 * (scaling * y + turn * x), 3 * through], dim=1
         )
@@ -100,6 +108,24 @@ def _aligned(moved: Tensor, displacement: Tensor, step_pixels: Tensor) -> Tensor
     steps = (displacement[:, 2:] / step_pixels).clamp(MOVED[0], MOVED[-1])
     shares = (1 - (steps - moved.new_tensor(MOVED)[:, None, None]).abs()).clamp(min=0)
     return torch.cat([windows, (windows * shares).sum(dim=1, keepdim=True)], dim=1)
+
+
+def _costs(resting: Tensor, aligned: Tensor) -> Tensor:
+    """A cost volume: how well the frames would match at other heights, after a turn, and after a small shift.
+
+    Convolutions are slow to learn to compare images, and with this they need only weigh the evidence.
+    """
+    fixed, (windows, moved) = resting[:, 1:2], aligned.split([len(MOVED), 1], dim=1)
+    places = square_of_places(SIDE, 1).to(resting.device)
+    turns = torch.tensor(_TURNS_DEG, device=resting.device).deg2rad()[:, None, None]
+    turned = places * torch.polar(torch.ones_like(turns), turns) + (SIDE - 1) / 2 * (1 + 1j)
+    turned = interpolate(moved.transpose(0, 1), [turned.real[None], turned.imag[None]])[0]
+    miss = moved - fixed
+    others = torch.cat([resting[:, ::2] - moved, windows - fixed, turned - fixed], dim=1).abs() - miss.abs()
+    along, across = torch.gradient(moved + fixed, dim=(2, 3))
+    round_ring = (across * places.real - along * places.imag) / places.abs()
+    pulls = (miss * torch.cat([along, across, round_ring], dim=1)).tanh()
+    return 3 * avg_pool2d(torch.cat([miss.abs(), others, pulls], dim=1), 2)
 
 
 def _error(misses: Tensor, wall: Tensor) -> Tensor:

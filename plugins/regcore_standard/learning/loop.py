@@ -18,6 +18,7 @@ from regcore_standard.learning.weights import Network, load_weights, read_tensor
 
 VALIDATION_BATCHES = 12
 WARM_UP_STEPS = 20
+_NARROWEST_HIDDEN_LAYER = 32  # channels; narrower ones are outputs
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ def learn(
     """
     kind, (training, validation) = network.kind, sets
     network.to(context.device)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay)
+    optimiser = _Optimiser(network, schedule)
 
     def validate() -> float:
         network.eval()
@@ -93,11 +94,10 @@ def learn(
         network.train()
         rng = _seed(context.seed, epoch)
         for step in range((epoch - 1) * schedule.steps_per_epoch, epoch * schedule.steps_per_epoch):
-            optimiser.param_groups[0]["lr"] = _rate(schedule, step)
-            optimiser.zero_grad()
+            network.zero_grad()
             if not _backpropagate(loss_of(training, rng), network):
                 raise RegcoreError(f"training {kind} diverged in epoch {epoch}; lower learning_rate and resume")
-            optimiser.step()
+            optimiser.step(_rate(schedule, step))
         loss = validate()
         context.record(loss)
         if loss < best:
@@ -138,22 +138,54 @@ def _rate(schedule: Schedule, step: int) -> float:
     return schedule.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * progress)) / 2
 
 
-def _store(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path, kind: str, epoch: int) -> None:
+class _Optimiser:
+    """AdamW, and if the schedule asks for it, Muon (Jordan et al. 2024) for the hidden layers' weights."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
+        self._parameters = dict(network.named_parameters())
+        muon, decay = schedule.optimiser == "muon", schedule.weight_decay
+        # Muon takes matrices, so it gets views of the kernels.
+        self._matrices = {
+            name: weights.detach().view(len(weights), -1)
+            for name, weights in self._parameters.items()
+            if muon and weights.ndim > 1 and len(weights) >= _NARROWEST_HIDDEN_LAYER
+        }
+        others = {name: weights for name, weights in self._parameters.items() if name not in self._matrices}
+        self.parts: list[tuple[list[str], torch.optim.Optimizer]] = [
+            (list(others), torch.optim.AdamW(others.values(), weight_decay=0 if muon else decay))
+        ]
+        if self._matrices:
+            matrices = list(self._matrices.values())
+            optimiser = torch.optim.Muon(matrices, weight_decay=decay, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+            self.parts.append((list(self._matrices), optimiser))
+
+    def step(self, rate: float) -> None:
+        for name, matrix in self._matrices.items():
+            gradient = self._parameters[name].grad
+            matrix.grad = None if gradient is None else gradient.reshape(matrix.shape)
+        for _, optimiser in self.parts:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+
+
+def _store(network: nn.Module, optimiser: _Optimiser, path: Path, kind: str, epoch: int) -> None:
     moments = {
-        f"{name}/{key}": value
-        for name, parameter in network.named_parameters()
-        for key, value in optimiser.state[parameter].items()
+        f"{names[index]}/{key}": value
+        for names, part in optimiser.parts
+        for index, own in part.state_dict()["state"].items()
+        for key, value in own.items()
     }
     write_tensors(path, f"{kind} checkpoint", {**network.state_dict(), **moments}, epoch=epoch)
 
 
-def _restore(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path, kind: str) -> int:
+def _restore(network: nn.Module, optimiser: _Optimiser, path: Path, kind: str) -> int:
     """Take up the state that `_store` left, and return its epoch."""
     tensors, metadata = read_tensors(path, f"{kind} checkpoint")
     network.load_state_dict({name: tensors[name] for name in network.state_dict()})
-    state = optimiser.state_dict()
-    for index, (name, _) in enumerate(network.named_parameters()):
-        own = {key.rpartition("/")[2]: value for key, value in tensors.items() if key.startswith(f"{name}/")}
-        state["state"][index] = own
-    optimiser.load_state_dict(state)
+    for names, part in optimiser.parts:
+        state = part.state_dict()
+        for index, name in enumerate(names):
+            own = {key.rpartition("/")[2]: value for key, value in tensors.items() if key.startswith(f"{name}/")}
+            state["state"][index] = own
+        part.load_state_dict(state)
     return int(metadata["epoch"])
