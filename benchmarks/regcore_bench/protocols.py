@@ -46,6 +46,8 @@ class Case:
     """Whether pipelines get the labels and segments. Metrics always do."""
     reference: int = 0
     end_systole: int | None = None
+    motion: str = ""
+    """The kind of a simulated beat, such as `akinetic`."""
     truth: Mapping[str, Path] = attrs.field(factory=dict)
     """For metrics alone, by kind: `landmarks`, `moved_landmarks`, `labels`, `frame_labels`, `motion`, or your own."""
 

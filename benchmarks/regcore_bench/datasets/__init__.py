@@ -11,6 +11,7 @@ ENTRIES = [
         ("stacom-download", "stacom:Stacom", "The STACOM 2011 motion challenge as it is published."),
         ("ring", "ring:RingPair", "WarpPINN's simulated 2D ring."),
         ("ventricle", "ventricles:Ventricles", "Simulated cine stacks with known motion and strain."),
+        ("known-motion", "known_motion:KnownMotion", "Simulated beats of your own end-diastolic stacks."),
         ("diffusion", "diffusion:SimulatedSlices", "Simulated diffusion slices with known motion and tensors."),
     ]
 ]

@@ -54,7 +54,8 @@ def case_in(folder: Path, *, labelled: bool = True) -> Case:
     inputs = next((names for names in _INPUTS if all(map(present, names))), None)
     if inputs is None:
         raise InputError(f"{folder} is no case: it has no {', no '.join(map(' with '.join, _INPUTS))}")
-    frames = _frame_numbers(folder / "case.json")
+    frames, motion = _described(folder / "case.json")
+    truth = _TRUTH | ({"motion": "truth/motion.npz"} if present("truth/motion.npz") else {})
     return Case(
         name=folder.name,
         inputs=tuple(folder / name for name in inputs),
@@ -64,13 +65,15 @@ def case_in(folder: Path, *, labelled: bool = True) -> Case:
         labelled=labelled,
         reference=frames.get("reference_frame", 0),
         end_systole=frames.get("end_systole_frame"),
-        truth={kind: folder / name for kind, name in _TRUTH.items() if present(name)},
+        motion=motion,
+        truth={kind: folder / name for kind, name in truth.items() if present(name)},
     )
 
 
-def _frame_numbers(path: Path) -> dict[str, int]:
+def _described(path: Path) -> tuple[dict[str, int], str]:
+    """The frame numbers, and the kind of motion."""
     if not path.exists():
-        return {}
+        return {}, ""
     try:
         stated = {key.lower(): value for key, value in json.loads(path.read_bytes()).items()}
     except (ValueError, AttributeError) as error:
@@ -82,7 +85,7 @@ def _frame_numbers(path: Path) -> dict[str, int]:
     for key, value in frames.items():
         if type(value) is not int or value < 0:
             raise InputError(f"{path}: {key} is {value!r}; give a whole number, counted from 0")
-    return frames
+    return frames, str(stated.get("motion", ""))
 
 
 def made_once(folder: Path, write: Callable[[Path], None], *, labelled: bool = True) -> Case:
@@ -96,5 +99,6 @@ def made_once(folder: Path, write: Callable[[Path], None], *, labelled: bool = T
     return case_in(folder, labelled=labelled)
 
 
-def write_frame_numbers(folder: Path, reference: int, end_systole: int) -> None:
-    (folder / "case.json").write_text(json.dumps({"reference_frame": reference, "end_systole_frame": end_systole}))
+def write_frame_numbers(folder: Path, reference: int, end_systole: int, **more: str) -> None:
+    described = {"reference_frame": reference, "end_systole_frame": end_systole, **more}
+    (folder / "case.json").write_text(json.dumps(described))

@@ -16,6 +16,8 @@ ENTRIES = [
         ("jacobian", "jacobian:Jacobian", "The wall's change of volume, and folds."),
         ("motion", "motion:MotionMetric", "Distance from the wall's true positions."),
         ("strain", "strain:StrainMetric", "Global strain, and its error where the truth is known."),
+        ("regional", "regional:Regional", "Segmental strain, twist and motion against a simulation's truth."),
+        ("tagged-rings", "tagged_rings:TaggedRings", "Narrowing and twist of rings of landmarks."),
         ("similarity", "similarity:Similarity", "MSE and SSIM between the reference and a registered frame."),
         (
             "diffusion",

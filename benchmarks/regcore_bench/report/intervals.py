@@ -19,10 +19,11 @@ NOISE = 2e-5
 _BETTER: dict[Better, tuple[str, ...]] = {
     "higher": ("dice_*", "found_dice_*", "ssim"),
     "lower": (
+        *("segmental_*_error", "*_plane_error_mm", "ring_narrowing_error"),
         *("landmark_*_mm", "surface_*_mm", "hausdorff95_*_mm", "motion_error*_mm", "jacobian_error*", "mse"),
         *("helix_error_deg", "negative_percent", "*folded_percent", "wall_s", "cpu_s", "registration_s", "peak_mb"),
     ),
-    "zero": ("*_strain_error", "*ejection_fraction_error"),
+    "zero": ("*_strain_error", "global_*_error", "*ejection_fraction_error"),
 }
 
 ByCase = Mapping[Any, float]
