@@ -1,4 +1,8 @@
-"""Limited-memory BFGS (Nocedal 1980). torch.optim's takes longer to import than a cine takes to fit."""
+"""Limited-memory BFGS (Nocedal 1980).
+
+`torch.optim.LBFGS` needs as many evaluations on a cine, but making one imports torch's compiler, which would add most
+of a second to every run.
+"""
 
 from __future__ import annotations
 

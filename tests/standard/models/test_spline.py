@@ -73,9 +73,8 @@ def test_flow_does_not_fold_where_the_same_displacement_does():
     grid = oblique_grid((60, 60, 1))
     local = (grid.points() - grid.centre) @ grid.basis.T
     push = 25 * np.exp(-(local**2).sum(-1, keepdims=True) / 200) * grid.basis[0]
-    least = [
-        np.linalg.det(jacobians(flow_of(grid, [push, push], squarings=n), grid.points(), [1])).min() for n in (None, 6)
-    ]
+    fields = spline_from_coefficients(grid, [push, push], 0), flow_of(grid, [push, push], squarings=6)
+    least = [np.linalg.det(jacobians(field, grid.points(), [1])).min() for field in fields]
     assert least[0] < 0 < least[1]
 
 

@@ -11,7 +11,7 @@ from regcore.testing import check_regularizer
 from regcore_standard.models.affine import affine_from
 from regcore_standard.models.bspline import BSpline, spline_from_coefficients
 from regcore_standard.models.bspline_velocity import BSplineVelocity
-from regcore_standard.models.mlp import FourierMLP
+from regcore_standard.models.fourier_mlp import FourierMLP
 from regcore_standard.regularizers.bending import Bending
 from regcore_standard.regularizers.neo_hookean import SMALL_J, NeoHookean, strain_energy
 from regcore_standard.regularizers.velocity_l2 import VelocityL2
