@@ -122,6 +122,8 @@ class Outcome:
 
 @slot("dataset")
 class DataSet(Protocol):
+    """A source of cases."""
+
     def cases(self, data: Path | None, workspace: Path) -> Sequence[Case]:
         """The cases under `data`, the user's folder. `workspace` keeps files that are made or converted.
 
@@ -131,5 +133,7 @@ class DataSet(Protocol):
 
 @slot("metric")
 class Metric(Protocol):
+    """A way to score what a pipeline made of a case."""
+
     def score(self, outcome: Outcome) -> Scores:
         """Named scores; none if the case lacks the truth that this needs."""

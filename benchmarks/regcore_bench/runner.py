@@ -42,12 +42,21 @@ def bench(
     keep_old: bool = False,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Results:
-    """Run a suite, given by name or as a TOML file, and write its tables and figures into `out`.
+    """Run a suite, and write its tables and figures. They also hold every earlier run in `out` that is still valid.
 
-    `pipelines`, `cases` (names of cases or data sets; both take wildcards) and `seeds` choose what is run
-    now. The tables also hold every earlier run in `out` that is still valid, and with `keep_old` those of
-    other code, marked as such. `one_process` saves each run's start-up, and so cannot time the whole command.
-    `tell` is told of each run.
+    Args:
+        suite: A suite's name, or a TOML file.
+        data: The folder of cases.
+        out: The folder that keeps the runs and the tables.
+        pipelines: The names of those to run now, with wildcards. By default all.
+        cases: Likewise, of cases or data sets.
+        seeds: Likewise, of the suite's seeds.
+        baseline: The pipeline to take differences from.
+        threads: CPU threads; by default one for each core.
+        device: `auto`, `cpu` or `cuda`.
+        one_process: Save each run's start-up. The whole command is then not timed.
+        keep_old: Keep runs that other code made, and mark them.
+        tell: Is given a line for each run.
     """
     name, out, loaded = Path(suite).stem, Path(out).expanduser().absolute(), load_suite(suite, baseline)
     data = None if data is None else Path(data).expanduser().absolute()

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
-from matplotlib.figure import Figure
-from matplotlib.patches import Wedge
-from matplotlib.path import Path
-from matplotlib.transforms import Affine2D, BboxBase, BboxTransformTo
 
 from regcore import Picture
 from regcore_standard.plotting.colours import DPI, ColourScale, box_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.path import Path
+    from matplotlib.transforms import BboxBase
 
 _RINGS = ((17,), range(13, 17), range(7, 13), range(1, 7))  # from the middle outwards
 _SIDES = {"anterior": 0, "septal": 90, "inferior": 180, "lateral": 270}  # degrees anticlockwise from the top
@@ -45,6 +46,8 @@ def bullseyes(
     name: str = "bullseyes",
 ) -> Picture:
     """A row of bullseyes, each above the bar of its scale."""
+    from matplotlib.figure import Figure
+
     figure = Figure((_DISC_PX * len(discs) / DPI, (_DISC_PX + _BELOW_PX) / DPI), DPI)
     for index, (values, scale) in enumerate(discs):  # on the figure itself, as axes are slow to make
         _draw(
@@ -62,6 +65,9 @@ def bullseyes(
 def _draw(
     parent: Axes | Figure, box: BboxBase, values: Mapping[int, float], scale: ColourScale, segments: int, style: str
 ) -> None:
+    from matplotlib.collections import PathCollection
+    from matplotlib.transforms import Affine2D, BboxTransformTo
+
     rings, wedges, colours = _RINGS[17 - segments :], [], []
     within = Affine2D().scale(0.5 / _REACH / len(rings)).translate(0.5, 0.5) + BboxTransformTo(box)
 
@@ -85,5 +91,7 @@ def _draw(
 
 @cache
 def _wedge(inner: int, middle_deg: float, width_deg: float) -> Path:
+    from matplotlib.patches import Wedge
+
     arc = middle_deg - width_deg / 2, middle_deg + width_deg / 2
     return Wedge((0, 0), inner + 1, *arc, width=1 if inner else None).get_path()

@@ -9,6 +9,7 @@ from regcore import Array, Grid, resample
 
 
 def unit(vectors: Array) -> Array:
+    """(..., D) vectors scaled to a length of 1. Zero stays zero."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))
 
 

@@ -20,11 +20,16 @@ _MAP_REACH_MM = 4.0  # in an adult
 
 
 def level_of(segments: Array) -> Array:
+    """The level of each of the AHA's segments: 0 at the base, 1 mid, 2 apical and 3 for the cap."""
     return np.digitize(segments, (7, 13, 17))
 
 
 def segments_of(series: Series, wall: Wall) -> Array | None:
-    """(N,) segments of the wall's voxels: from the user's map, else from the right ventricle, else None."""
+    """(N,) AHA segments, 1 to 17, of the voxels of a series' wall.
+
+    They come from the user's map, with 0 for a voxel far from it, or else from the right ventricle. Without either,
+    the result is None.
+    """
     if series.labels is not None and series.labels.segments is not None:
         return _from_map(wall, series.labels.segments, series.grid)
     if wall.septum is None:

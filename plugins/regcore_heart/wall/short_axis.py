@@ -20,10 +20,13 @@ _NORMAL_SMOOTHING_DEG = 15.0
 def short_axis_wall(
     series: Series, slice_level: int = 1, *, slicewise: bool = False, base: tuple[Array, str] | None = None
 ) -> Wall:
-    """The series' `wall`. `slice_level` is the third that a lone slice lies in.
+    """As `wall_of`, for a short-axis slice, a stack of them, or a volume that is cut across the ventricle.
 
-    `slicewise` takes each slice as a short axis, and measures whatever is drawn in it, however little of a ring.
-    `base` is a RAS direction towards the base and what shows it, where other images have settled that.
+    Args:
+        series: Its labels name a `wall`.
+        slice_level: The third that a lone slice lies in, from 0 at the base.
+        slicewise: Take each slice as a short axis, and measure whatever is drawn in it, however little of a ring.
+        base: A (3,) RAS direction towards the base and what shows it, where other images have settled that.
     """
     grid, mask = series.grid, series.mask("wall")
     assert mask is not None
@@ -81,7 +84,16 @@ def short_axis_wall(
 
 
 def thirds_of(at: Array, heights: Array) -> Array:
-    """The third, from 0 at the base, at each height towards it. `heights` are those of two or more slices, rising."""
+    """(N,) thirds of the ventricle, from 0 at the base.
+
+    Args:
+        at: (N,) heights in mm, which grow towards the base.
+        heights: Those of two or more slices, rising. The ventricle ends half a gap beyond the first and the last.
+
+    Examples:
+        >>> thirds_of(np.array([0, 20, 50]), heights=np.arange(0, 60, 10))
+        array([2, 1, 0])
+    """
     tip, base = heights[[0, -1]] + np.gradient(heights)[[0, -1]] * (-0.5, 0.5)  # spans slices left unlabelled
     return np.asarray(3 * (base - at) / (base - tip)).clip(0).astype(int)
 
@@ -119,7 +131,13 @@ def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[f
 
 
 def base_by_taper(normal: Array, heights: Array, radii: Array) -> tuple[float, str]:
-    """Likewise from the wall's mean radius at some heights along the normal, in millimetres."""
+    """A number that is positive if `normal` points to the base, and the words for what shows it.
+
+    Args:
+        normal: The slices' (3,) RAS unit normal.
+        heights: (K,) mm along it.
+        radii: (K,) the wall's mean radius at those heights, in mm.
+    """
     if len(heights) > 1:
         taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
         if abs(taper) > _CLEAR_TAPER:

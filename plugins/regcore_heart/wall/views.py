@@ -21,7 +21,22 @@ _UNCLEAR_FACING = 0.5, 0.75  # cosines between the slice's normal and the usual 
 
 
 def wall_of(series: Series, view: SliceView = "auto", level: Level = "mid") -> Wall:
-    """The labelled wall. `view` and `level` describe a series of one slice."""
+    """The coordinates of the labelled wall in the reference frame, in RAS mm.
+
+    Args:
+        series: Its labels name a `wall`. A `right_ventricle` places the septum.
+        view: For a series of one slice. "auto" tells it from the wall's shape.
+        level: The third of the ventricle that a lone short-axis slice lies in.
+
+    Examples:
+        >>> from regcore import Labels
+        >>> radius_mm = np.hypot(*np.indices((80, 80, 1))[:2] - 39.5)
+        >>> ring = (radius_mm > 20) & (radius_mm < 30)
+        >>> series = Series.on_grid([ring], Grid(ring.shape, np.eye(4)), labels=Labels(ring * 1, {"wall": 1}))
+        >>> wall = wall_of(series)
+        >>> wall.view, round(wall.radius_mm[wall.depth < 0.1].mean())
+        ('short-axis', 21)
+    """
     mask = series.mask("wall")
     if mask is None:
         raise InputError('strain needs the wall among the labels; add labels = { use = "heart" } to the spec')

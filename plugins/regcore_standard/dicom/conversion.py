@@ -24,10 +24,16 @@ def convert(
     *,
     overwrite: bool = False,
 ) -> Series:
-    """Write the scan that `reader` picks as NIfTI, and return it.
+    """Write a DICOM scan as NIfTI, and return it.
 
     Diffusion also gets NAME.bval and NAME.bvec, STEAM corrections included. NAME.json holds the
     reader's notes, its further facts, and the exact frame times, as BIDS' `VolumeTiming`.
+
+    Args:
+        path: A folder of DICOM files, or one file.
+        out: NAME.nii.gz or NAME.nii.
+        reader: Its options pick the scan.
+        overwrite: Replace `out` and the files beside it.
     """
     out = Path(out).expanduser()
     if not ends_with(out, NIFTI_ENDINGS):

@@ -44,9 +44,15 @@ def export_fields(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Exported:
-    """Write each frame's field on the reference grid: it resamples the frame onto the reference.
+    """Write each frame's displacements, in LPS mm on the reference grid: they resample the frame onto the reference.
 
-    An `inverse` field lies on the frame's grid, and resamples the reference into the frame.
+    Args:
+        result: A result, or its folder.
+        folder: Gets one file for each frame.
+        inverse: Write fields that lie on the frame's grid, and resample the reference into the frame.
+        nrrd: Write NRRD and not NIfTI, as is always done for one slice or a sheared grid.
+        overwrite: Replace files that exist.
+        progress: Show a progress bar.
     """
     result = open_result(result)
     files = field_files(result, Path(folder), inverse=inverse, nrrd=nrrd)

@@ -41,10 +41,17 @@ def apply_image(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Series:
-    """Bring an image of `frame` onto the reference grid or, with `to_frame`, a reference image into that frame.
+    """Bring an image of a frame onto the reference grid, and return a frame for each that was moved.
 
-    `image` is a path, a nibabel image or a `Series`, on any grid. Without `frame`, every frame is done.
-    "auto" moves labels by nearest neighbour and other images linearly. `out` is NIfTI or NRRD.
+    Args:
+        result: A result, or its folder.
+        image: A path, a nibabel image or a `Series`, on any grid in the result's world.
+        out: A NIfTI or NRRD file to write it to.
+        frame: The frame that it belongs to, counted from 0. By default, every frame is done.
+        to_frame: Go the other way, from the reference into the frame.
+        interpolation: "auto" moves labels by nearest neighbour and other images linearly.
+        overwrite: Replace `out` if it exists.
+        progress: Show a progress bar.
     """
     if interpolation not in get_args(InterpolationChoice):
         raise InputError(

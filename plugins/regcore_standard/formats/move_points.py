@@ -27,9 +27,15 @@ def apply_points(
     to_reference: bool = False,
     overwrite: bool = False,
 ) -> Points:
-    """Move reference points into every frame, or into `frame`; write them to the CSV file `out` if given.
+    """Move points with a result, and return a row for each point in each frame.
 
-    With `to_reference` they go the other way, from `frame` or from the frames in their `frame` column.
+    Args:
+        result: A result, or its folder.
+        points: In RAS mm, or a file that `read_points` takes.
+        out: A CSV file to write them to.
+        frame: The one frame to move reference points into, or that the points lie in. By default all.
+        to_reference: Go the other way, from `frame` or from the frames in the points' `frame` column.
+        overwrite: Replace `out` if it exists.
     """
     result = open_result(result)
     source = points if isinstance(points, Points) else Path(points).expanduser()

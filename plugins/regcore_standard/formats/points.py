@@ -24,6 +24,8 @@ _FCSV_STATUS, _FCSV_DEFINED = 14, "2"  # Slicer 5 adds this column without namin
 
 @attrs.frozen(eq=False)
 class Points:
+    """N labelled points in the world."""
+
     labels: tuple[str, ...]
     positions: Array
     """(N, 3) RAS mm."""

@@ -23,10 +23,16 @@ DIRECTIONS = ("radial", "circumferential", "longitudinal")
 def export_meshes(
     result: ResultSource, folder: str | Path, *, overwrite: bool = False, progress: bool = False
 ) -> Exported:
-    """Write the wall's surface in each frame, in LPS, and `wall.pvd`, which plays them.
+    """Write the wall's surface in each frame, in LPS mm, and `wall.pvd`, which plays them.
 
     Strain and J are those of the wall's voxels just under the surface. They count from end-diastole, as the
     result's tables do, or from the reference frame where it names no end-diastole.
+
+    Args:
+        result: A result that has labels, or its folder.
+        folder: Gets one .vtu file for each frame.
+        overwrite: Replace files that exist.
+        progress: Show a progress bar.
     """
     result = open_result(result)
     folder = Path(folder).expanduser()

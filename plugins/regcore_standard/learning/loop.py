@@ -50,11 +50,18 @@ def learn(
     out: Path,
     context: Context,
 ) -> None:
-    """Train `network` on the first of `sets`, and keep in `out` the epoch that does best on the second.
+    """Train a network, going on from a checkpoint if there is one.
 
-    It goes on from a checkpoint if there is one.
     Each epoch's randomness follows from the seed and its number, so a run that was interrupted
     and resumed ends with the same weights as one that was not.
+
+    Args:
+        network: It is changed in place, and ends as the last epoch left it.
+        objective: The scalar loss of one batch.
+        sets: The batches to train on, and those to validate on.
+        schedule: How long and how fast to train.
+        out: The file for the weights of the epoch that validates best.
+        context: Gives the device and the seed, and records each epoch's validation loss.
     """
     kind, (training, validation) = network.kind, sets
     network.to(context.device)

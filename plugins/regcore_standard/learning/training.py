@@ -69,9 +69,19 @@ def train(
 ) -> Trained:
     """Train a spec's networks, each on what the preprocessors before it give.
 
-    Each input is one case. `labels` name the label files beside each input, as `NAME` or `FRAME=NAME`.
-    `simulated` cases are added: by default only if there is no input. The folder `out` gets each network's best
-    weights, its checkpoint, and the spec.
+    Args:
+        spec: A preset's name, a TOML file, its table, or a `Spec`.
+        *inputs: One series, file or DICOM folder for each case.
+        out: A folder for each network's best weights, its checkpoint, and the spec that uses them.
+        labels: The label files beside each input, as `NAME` or `FRAME=NAME`.
+        overrides: Values by the spec's dotted keys.
+        epochs: For each network, in place of the spec's.
+        simulated: How many simulated cases to add. By default there are some only if there is no input.
+        resume: Go on from the last finished epoch in `out`.
+        seed: Decides the simulated cases, the split and the batches.
+        device: `auto`, `cpu` or `cuda`.
+        threads: CPU threads; by default one for each core.
+        progress: Show progress bars.
     """
     spec, out = load_spec(spec, overrides), Path(out).expanduser()
     if epochs is not None:

@@ -14,7 +14,16 @@ def window_of(loss: Loss) -> int:
 
 
 def weighted_mean(values: Tensor, weights: Tensor | None) -> Tensor:
-    """Of (F, N, K) values, with each patch counted by its (F, N) weight."""
+    """The mean of a loss's values, as a scalar.
+
+    Args:
+        values: (F, N, K), for F frames of N patches with K samples.
+        weights: (F, N), 0 or more, by which each patch counts. None counts all alike.
+
+    Examples:
+        >>> weighted_mean(torch.tensor([[[1.0], [5.0]]]), torch.tensor([[3.0, 1.0]]))
+        tensor(2.)
+    """
     if weights is None:
         return values.mean()
     return (values.mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1e-12)

@@ -20,6 +20,8 @@ class Affine(Translation):
 
 
 class AffineField(ShiftField):
+    """`matrix_mm` is (F, D, D) in local axes: the matrix less the identity, times `radius_mm`."""
+
     def __init__(self, model: Translation, domain: Domain) -> None:
         super().__init__(model, domain)
         self.matrix_mm = nn.Parameter(torch.diag_embed(self.shift_mm.detach()))

@@ -18,6 +18,8 @@ class Rigid(Translation):
 
 
 class RigidField(ShiftField):
+    """`turn_mm` is (F, D, D): below its diagonal, the angles in radians times `radius_mm`."""
+
     def __init__(self, model: Translation, domain: Domain) -> None:
         super().__init__(model, domain)
         self.turn_mm = nn.Parameter(torch.diag_embed(self.shift_mm.detach()))

@@ -10,9 +10,15 @@ from regcore import Array, Box, Series
 
 
 def bounding_box(mask: Array, margin_voxels: ArrayLike = 0) -> Box:
-    """The box round the non-zero voxels of an array of any dimension, cut to the array. All of it, if there are none.
+    """The box round the non-zero voxels of an array, cut to the array. All of it, if there are none.
 
-    The margin is one number or one for each axis, such as `margin_mm / grid.spacing`, and is rounded up.
+    Args:
+        mask: Of any dimension.
+        margin_voxels: One number or one for each axis, such as `margin_mm / grid.spacing`. It is rounded up.
+
+    Examples:
+        >>> bounding_box(np.array([0, 0, 1, 1, 0, 0]), 1)
+        (slice(1, 5, None),)
     """
     box = []
     for axis, margin in enumerate(np.broadcast_to(np.ceil(margin_voxels), mask.ndim)):

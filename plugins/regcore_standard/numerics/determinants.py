@@ -11,7 +11,12 @@ Matrices = TypeVar("Matrices", Tensor, np.ndarray)
 
 
 def determinant(matrices: Matrices) -> Matrices:
-    """Of (..., 3, 3) or (..., 2, 2) matrices, written out: many times faster than LAPACK, and smooth where it is 0."""
+    """Of (..., 3, 3) or (..., 2, 2) matrices, written out: many times faster than LAPACK, and smooth where it is 0.
+
+    Examples:
+        >>> determinant(np.diag([2.0, 3, 4])[None])
+        array([24.])
+    """
     rows = (
         np.moveaxis(matrices, (-2, -1), (0, 1))
         if isinstance(matrices, np.ndarray)

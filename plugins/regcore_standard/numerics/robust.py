@@ -13,9 +13,10 @@ def pseudo_huber(squares: Tensor, delta: float, mean: Callable[[Tensor], Tensor]
         delta: δ, in the unit of d. Times 2δ, the result is on the scale of the squares.
         mean: Averages the costs, before δ is taken off so as to spare a pass over them. Without it, each is returned.
 
-    >>> import torch
-    >>> pseudo_huber(torch.tensor([0.0, 16.0]), delta=3.0)
-    tensor([0., 2.])
+    Examples:
+        >>> import torch
+        >>> pseudo_huber(torch.tensor([0.0, 16.0]), delta=3.0)
+        tensor([0., 2.])
     """
     roots = (squares + delta**2).sqrt()
     return (roots if mean is None else mean(roots)) - delta

@@ -16,6 +16,7 @@ _ROWS_PER_BLOCK = 32
 
 
 def centred(count: int, gap_mm: float, device: torch.device) -> Tensor:
+    """(count,) positions that lie `gap_mm` apart, with their middle at 0."""
     return (torch.arange(count, device=device) - (count - 1) / 2) * gap_mm
 
 
@@ -39,7 +40,16 @@ def filtered(images: Tensor, matrices: Sequence[Tensor]) -> Tensor:
 
 
 def blurred(images: Tensor, sigmas: Sequence[float]) -> Tensor:
-    """Gaussian means of what lies inside the images, with a standard deviation in voxels for each of the last axes."""
+    """Gaussian means of what lies inside the images, so that their borders do not darken.
+
+    Args:
+        images: (..., *sizes).
+        sigmas: The standard deviation, in voxels, along each of the last axes.
+
+    Examples:
+        >>> blurred(torch.tensor([0.0, 0, 1, 0, 0]), [1.0]).round(decimals=2)
+        tensor([0.0800, 0.2600, 0.4000, 0.2600, 0.0800])
+    """
     pairs = zip(images.shape[-len(sigmas) :], sigmas, strict=True)
     return filtered(images, [_blur_matrix(size, float(sigma), images.device).to(images) for size, sigma in pairs])
 
@@ -47,9 +57,15 @@ def blurred(images: Tensor, sigmas: Sequence[float]) -> Tensor:
 def pyramid_level(
     images: Tensor, spacing_mm: Sequence[float], sigmas_mm: Sequence[float], gaps_mm: Sequence[float]
 ) -> Tensor:
-    """Gaussian means of images, `gaps_mm` apart about the same centre. Each list has a value for each of the last axes.
+    """Gaussian means of images on a coarser raster with the same centre.
 
     An axis of n voxels gets round((n − 1) · spacing / gap) + 1 samples.
+
+    Args:
+        images: (..., *sizes).
+        spacing_mm: Between the voxels, along each of the last axes.
+        sigmas_mm: The Gaussian's standard deviation along each.
+        gaps_mm: Between the new samples along each.
     """
     for axis in range(-len(spacing_mm), 0):
         size, spacing, sigma, gap = images.shape[axis], spacing_mm[axis], sigmas_mm[axis], gaps_mm[axis]

@@ -123,7 +123,13 @@ def _bending_grams(lattice: SplineLattice, dtype: torch.dtype, device: torch.dev
 
 
 def evaluate(coefficients: Tensor, positions: Tensor, *, gradient: bool = False) -> Tensor:
-    """(F, N, C, 1) values at (N, D) or (F, N, D) positions. With `gradient`, D derivatives follow each value."""
+    """(F, N, C, 1) values of F splines with C channels.
+
+    Args:
+        coefficients: (F, C, *lattice), with D axes in the lattice.
+        positions: (N, D), or (F, N, D) where each spline has its own, in lattice indices.
+        gradient: Put the D derivatives per lattice index after each value, for (F, N, C, 1 + D).
+    """
     positions = positions if positions.ndim == 3 else positions[None]
     differentiated = torch.is_grad_enabled() and (coefficients.requires_grad or positions.requires_grad)
     if positions.is_cpu and not differentiated and _NODES_PER_LOOKUP * positions.shape[1] >= coefficients[0, 0].numel():

@@ -6,7 +6,16 @@ from regcore import Array
 
 
 def stretch(gradients: Array, directions: Array) -> Array:
-    """λ = |F p| / |p|, for (..., 3, 3) deformation gradients F and (..., 3) directions p. NaN where p is 0."""
+    """(...) stretches λ = |F p| / |p|, which are NaN where p is 0.
+
+    Args:
+        gradients: (..., 3, 3) deformation gradients F, in world axes.
+        directions: (..., 3) directions p in the reference frame, in the same axes.
+
+    Examples:
+        >>> stretch(np.diag([1.5, 0.8, 1]), np.eye(3))
+        array([1.5, 0.8, 1. ])
+    """
     moved = sum(gradients[..., axis] * directions[..., None, axis] for axis in range(3))
     before, after = (np.einsum("...i,...i", vectors, vectors) for vectors in (directions, moved))
     return np.asarray(np.sqrt(after / np.where(before > 0, before, np.nan)))

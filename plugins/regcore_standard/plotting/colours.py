@@ -1,4 +1,4 @@
-"""Fixed colour scales, and maps with their colour bars.
+"""Fixed colour scales, and maps with their colour bars. matplotlib is imported late, as it loads slowly.
 
 Pictures and bars lie on the figure itself: axes, with their ticks, would take most of the time.
 """
@@ -6,18 +6,18 @@ Pictures and bars lie on the figure itself: axes, with their ticks, would take m
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
-from matplotlib.image import BboxImage
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, BboxBase, BboxTransformTo, ScaledTranslation, TransformedBbox
 from numpy.typing import ArrayLike
 
 from regcore import Array, Picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
+    from matplotlib.transforms import BboxBase
 
 DPI = 100
 _BAR_LINES = np.array([(0, -0.3), (0, 1), (1, 1), (1, -0.3), (1, 0), (0, 0), (0.5, 0), (0.5, -0.3)])  # frame and ticks
@@ -26,6 +26,8 @@ _BAR_PX, _BELOW_PX, _MARGIN_PX, _WIDEST_BAR_PX = 9, 54, 8, 280
 
 @attrs.frozen
 class ColourScale:
+    """Colours for the values from `low` to `high`, and the label of their bar."""
+
     low: float
     high: float
     label: str = ""
@@ -34,6 +36,8 @@ class ColourScale:
 
     def colours(self, values: ArrayLike) -> Array:
         """(..., 3) uint8. Values beyond an end take its colour."""
+        from matplotlib import colormaps
+
         shares = (np.asarray(values, float) - self.low) / (self.high - self.low)
         return np.asarray(colormaps[self.colour_map](shares, bytes=True))[..., :3]
 
@@ -48,6 +52,9 @@ class ColourScale:
 
     def add_bar(self, figure: Figure | SubFigure, box: BboxBase) -> None:
         """Fill a box in display coordinates with a horizontal colour bar, whose numbers and label go below it."""
+        from matplotlib.lines import Line2D
+        from matplotlib.transforms import BboxTransformTo, ScaledTranslation
+
         within = BboxTransformTo(box)
         _add_picture(figure, box, self.colours(np.linspace(self.low, self.high, 256))[None])
         figure.add_artist(Line2D(*_BAR_LINES.T, transform=within, color="black", linewidth=0.8))
@@ -59,10 +66,14 @@ class ColourScale:
 
 def box_of(figure: Figure, *bounds_px: float) -> BboxBase:
     """The box with a left, bottom, width and height in pixels. It keeps its share of a figure that is resized."""
+    from matplotlib.transforms import Bbox, TransformedBbox
+
     return TransformedBbox(Bbox.from_bounds(*bounds_px / np.tile(figure.bbox.size, 2)), figure.transFigure)
 
 
 def _add_picture(figure: Figure | SubFigure, box: BboxBase, pixels: Array) -> None:
+    from matplotlib.image import BboxImage
+
     image = BboxImage(box, interpolation="nearest")
     image.set_data(np.pad(pixels, ((0, 0), (0, 0), (0, 1)), constant_values=255))  # RGB is resampled in float64
     figure.add_artist(image)
@@ -70,6 +81,8 @@ def _add_picture(figure: Figure | SubFigure, box: BboxBase, pixels: Array) -> No
 
 def with_colour_bars(maps: Sequence[tuple[Array, ColourScale]], caption: str = "", columns: int = 4) -> Picture:
     """One figure of (rows, columns, 3) uint8 pictures, pixel for pixel, each above the bar of its scale."""
+    from matplotlib.figure import Figure
+
     columns = min(columns, len(maps))
     cell = np.max([pixels.shape[1::-1] for pixels, _ in maps], axis=0) + np.array([_MARGIN_PX, _BELOW_PX])
     size = cell * (columns, -(-len(maps) // columns))

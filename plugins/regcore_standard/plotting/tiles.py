@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
-from contourpy import contour_generator
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
@@ -19,6 +18,8 @@ _FONT = ImageFont.load_default(13)
 
 @attrs.frozen(eq=False)
 class Lines:
+    """Paths of one colour and width, to draw over a tile."""
+
     paths: Sequence[Array] | Array
     """(N, 2) positions each, from 0 to 1 across and down a tile. NaN leaves a gap."""
     colour: str | tuple[int, ...] = "#ffc400"
@@ -33,6 +34,8 @@ def grey(values: Array, limits: ArrayLike | None = None) -> Array:
 
 def outline(mask: Array) -> list[Array]:
     """Paths for `Lines` round a (rows, columns) mask that fills a tile, or where shares from 0 to 1 cross a half."""
+    from contourpy import contour_generator
+
     paths = contour_generator(z=np.pad(mask.astype(float), 1)).lines(0.5)
     return [(np.asarray(path) - 0.5) / mask.shape[::-1] for path in paths]
 

@@ -15,6 +15,8 @@ def _as_size(size: ArrayLike) -> Array:
 
 @attrs.frozen(eq=False)
 class Window:
+    """A rectangle round a (3,) `centre` in RAS mm."""
+
     centre: Array
     axes: Array
     """(2, 3) unit vectors: the screen's rightward and downward directions."""
