@@ -106,12 +106,12 @@ def test_jacobian_is_of_end_systole_and_folds_of_every_frame(tube):
 
 
 @pytest.mark.parametrize("slices", [1, 2, 8])
-def test_ssim_is_that_of_two_even_images_however_few_the_slices(tmp_path, slices):
-    frames = np.broadcast_to(np.float32([1, 3]), (12, 10, slices, 2))
-    write_nifti(tmp_path / "even.nii", frames, oblique_grid((12, 10, slices), (1.0, 1.5, 8.0)))
-    outcome = Outcome(Case(name="even", inputs=(tmp_path / "even.nii",)))
-    found = Similarity(data_range=100).score(outcome)
-    assert found == pytest.approx({"mse": 4, "ssim": (2 * 1 * 3 + 1) / (1 + 9 + 1)}, abs=1e-4)  # C₁ = (0.01 · 100)²
+def test_ssim_sees_an_offset_as_brightness_alone_however_few_the_slices(tmp_path, slices):
+    grid = oblique_grid((12, 10, slices), (1.0, 1.5, 8.0))
+    faint = 1e-3 * np.random.default_rng(0).normal(size=(*grid.shape, 1))
+    write_nifti(tmp_path / "pair.nii", np.float32(faint + np.array([1, 3])), grid)
+    found = Similarity(data_range=100).score(Outcome(Case(name="pair", inputs=(tmp_path / "pair.nii",))))
+    assert found == pytest.approx({"mse": 4, "ssim": (2 * 1 * 3 + 1) / (1 + 9 + 1)}, abs=1e-3)  # C₁ = (0.01 · 100)²
 
 
 def test_the_rings_truth_leaves_only_noise(tmp_path):

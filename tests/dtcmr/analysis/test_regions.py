@@ -2,9 +2,12 @@ import attrs
 import numpy as np
 import pytest
 
-from regcore import Context, InputError, Labels
+from regcore import Context, Domain, InputError, Labels
 from regcore_dtcmr.analysis.diffusion import Diffusion
-from regcore_dtcmr.analysis.regions import pooled, segment_rows
+from regcore_dtcmr.analysis.phases import Phase, combined
+from regcore_dtcmr.analysis.pooling import pooled_findings
+from regcore_dtcmr.analysis.regions import LAYERS, pooled, segment_rows
+from regcore_standard.models.affine import affine_from
 from tests.dtcmr.analysis.coverage import MEASURES, held, measured
 from tests.dtcmr.analysis.ring import NAMES, SIX, Ring, analyse, encoding, measure, slice_grid
 
@@ -94,10 +97,13 @@ def test_the_intervals_hold_the_noise_free_value_about_nine_times_in_ten(name):
 
 def test_a_gain_that_a_whole_frame_shares_widens_the_interval():
     series, rng = Ring(slice_grid()).series(repeats=8), np.random.default_rng(0)
-    frames = series.stack()[..., 0] * rng.normal(1, 0.03, (56, 1, 1))
-    whole = measured(series, frames, rng)[1][0]
-    sd = 0.03 * np.sqrt(1 / 8 + 1 / 48) / 600
-    assert whole[f"interval_high_{MD}"] - whole[MD] == pytest.approx(1.645 * sd, rel=0.4)
+    gains = rng.normal(1, 0.03, (56, 1, 1))
+    frames = series.stack()[..., 0] * gains
+    whole = measured(series, frames, rng, resamples=400)[1][0]
+    # MD is the mean log signal at b = 0 less that at b = 600, over 600. The gains are those that were drawn.
+    variances = np.log(gains).reshape(8, 7).var(axis=0, ddof=1)
+    sd = np.sqrt(variances[0] / 8 + variances[1:].mean() / 48) / 600
+    assert whole[f"interval_high_{MD}"] - whole[MD] == pytest.approx(1.645 * sd, rel=0.1)
 
 
 def test_slices_with_their_own_frames_and_b_values_pool():
@@ -119,3 +125,39 @@ def test_a_header_with_no_orientation_is_said_to_have_none():
     analyse(attrs.evolve(series, facts={**series.facts, "orientation_unknown": np.ones(7)}), context=context)
     assert any("no orientation" in note for note in context.notes)
     assert not any("usually lies" in note for note in context.notes)
+
+
+def test_layers_are_thirds_of_the_walls_depth():
+    wall = measure(Ring(slice_grid()).series(), resamples=0).wall
+    counts = {row["layer"]: row["voxels"] for row in segment_rows(wall) if row["region"] == "global"}
+    assert [counts[layer] for layer in LAYERS] == np.histogram(wall.voxels["depth_percent"], 3, (0, 100))[0].tolist()
+
+
+def test_mobility_is_systole_less_diastole_with_the_uncertainty_of_both():
+    ring = Ring(slice_grid())
+    slices = {
+        "diastole": measure(ring.series(repeats=2, noise=1.0)),
+        "systole": measure(ring.series(repeats=2, noise=3.0)),
+    }
+    phases = [
+        Phase(name=name, slices={0: one}, triggers_ms={0: 300.0}, findings=pooled_findings([one]))
+        for name, one in slices.items()
+    ]
+    rows = [segment_rows(one.wall)[0] for one in slices.values()]
+    change, widths = rows[1]["e2a_deg"] - rows[0]["e2a_deg"], [r["interval_high_e2a_deg"] - r["e2a_deg"] for r in rows]
+    table = combined(phases).tables["mobility"]
+    assert table["e2a_mobility_deg"][0] == pytest.approx(change)
+    assert table["interval_high_e2a_mobility_deg"][0] == pytest.approx(change + np.hypot(*widths))
+
+
+def test_a_frames_motion_is_the_walls_mean_and_its_area_ratio_the_determinant():
+    ring = Ring(slice_grid(left_handed=True))
+    series, grid = ring.series(), ring.grid
+    change = grid.basis.T @ np.array([[0.1, 0.2], [0.15, -0.05]]) @ grid.basis
+    matrices = np.tile(np.eye(4), (7, 1, 1))
+    matrices[3, :3] += np.c_[change, -change @ grid.centre]
+    transform = affine_from(Domain.of(series), matrices).requires_grad_(False)
+    frames = analyse(series, transform, resamples=0).tables["frames"]
+    motion_mm = np.linalg.norm((grid.points()[ring.wall] - grid.centre) @ change.T, axis=1).mean()
+    assert frames["motion_mm"][2:4] == pytest.approx([0, motion_mm], abs=1e-3)
+    assert frames["least_area_ratio"][2:4] == pytest.approx([1, 1.1 * 0.95 - 0.2 * 0.15], abs=1e-3)

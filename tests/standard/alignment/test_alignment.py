@@ -55,7 +55,9 @@ def test_a_fold_is_flagged_with_its_share():
     found = analysed(moving_series(SLICE, [np.copy]), along_first_axis(SLICE, lambda x: -1.5 * x.clip(-9, 9)))
     assert "folds" in flagged(found)
     assert found.measures["jacobian_min"] == pytest.approx(-0.5, abs=1e-3)
-    assert found.measures["folded_percent"] == pytest.approx(25, abs=5)
+    x = (SLICE.points() - SLICE.centre) @ SLICE.basis[0]
+    slopes = np.gradient(-1.5 * x.clip(-9, 9), SLICE.spacing[0], axis=0)
+    assert found.measures["folded_percent"] == pytest.approx(100 * np.mean(slopes <= -1), abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, strategies as st
+from scipy.stats import entropy, norm
 from skimage.metrics import normalized_mutual_information
 
 from regcore import InputError, Loss, TakesWeights, parse
@@ -13,6 +14,7 @@ from regcore_standard.losses.l2 import L2
 from regcore_standard.losses.lncc import LNCC
 from regcore_standard.losses.low_rank import LowRank
 from regcore_standard.losses.nmi import NMI
+from regcore_standard.losses.pseudo_huber import PseudoHuber
 from regcore_standard.losses.weighting import weighted_loss
 from tests.standard.solvers.scenes import loss_table
 
@@ -61,6 +63,7 @@ def test_differences_have_their_textbook_values():
     assert L1()(fixed, moved) == pytest.approx(0.16)
     assert L2()(fixed, moved) == pytest.approx(0.0452)
     assert Huber(delta=0.05)(fixed, moved) == pytest.approx((0.02**2 / 0.1 + 0.3 - 0.025) / 2)
+    assert PseudoHuber(delta=0.4)(fixed, moved) == pytest.approx((np.hypot(0.02, 0.4) + 0.5) / 2 - 0.4, abs=1e-6)
 
 
 @pytest.mark.parametrize("power", [1, 2])
@@ -107,3 +110,17 @@ def test_low_rank_counts_the_patterns_that_frames_mix_whatever_their_signs():
     assert LowRank()(first.expand(3, -1, -1), gains * first + 1) == pytest.approx(one_pattern, abs=1e-3)
     assert one_pattern < LowRank()(first.expand(3, -1, -1), gains * first + second) < 0.6
     assert LowRank()(first.expand(3, -1, -1), noise(3, 20_000, 1, seed=1)) == pytest.approx(1, abs=1e-3)
+
+
+def test_nmis_window_is_a_gaussian_of_the_stated_width():
+    fixed, moved = noise(2, 1, 50, 1)
+    rows, columns = (norm.pdf(np.arange(6), 5 * values[0].numpy(), 0.7) for values in (fixed, fixed * moved))
+    joint = (rows / rows.sum(axis=1, keepdims=True)).T @ (columns / columns.sum(axis=1, keepdims=True))
+    expected = 2 - (entropy(joint.sum(axis=0)) + entropy(joint.sum(axis=1))) / entropy(joint.ravel())
+    assert NMI(bins=6, sigma_bins=0.7)(fixed, fixed * moved) == pytest.approx(expected, abs=1e-5)
+
+
+def test_low_rank_leaves_out_a_sample_that_any_frame_lacks():
+    fixed, moved, weights = noise(1, 40, 1).expand(2, -1, -1), noise(2, 40, 1, seed=1), torch.ones(2, 40)
+    weights[0, :10] = 0
+    assert LowRank()(fixed, moved, weights) == pytest.approx(LowRank()(fixed[:, 10:], moved[:, 10:]).item(), abs=1e-6)

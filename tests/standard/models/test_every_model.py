@@ -7,6 +7,7 @@ from regcore import Domain, HasStepSize, Model, Transform, jacobians, move_point
 from regcore.testing import check_model
 from regcore_standard.models import ENTRIES
 from regcore_standard.models.affine import affine_from
+from regcore_standard.models.fourier_mlp import FourierMLP
 from regcore_standard.models.mlp import MLP
 from regcore_standard.models.rigid import Rigid
 from regcore_standard.models.translation import translation_from
@@ -84,3 +85,17 @@ def test_network_is_the_tanh_network_of_its_stored_weights():
         output = values @ weight + bias
         values = output.tanh()
     torch.testing.assert_close(field.displacement(local, torch.tensor([2]))[0], radius * output, atol=1e-4, rtol=0)
+
+
+def test_a_stored_turn_goes_from_the_first_axis_towards_the_second():
+    grid = GRIDS[1]
+    field = Rigid().build(Domain(grid, 2, 0))
+    field.turn_mm.data[1, 1, 0] = 0.3 * grid.extent.max() / 2
+    moved = move_points(field, [grid.centre + grid.basis[0]], [1])[0, 0]
+    np.testing.assert_allclose(grid.basis @ (moved - grid.centre), [np.cos(0.3), np.sin(0.3), 0], atol=1e-4)
+
+
+def test_fourier_frequencies_have_the_stated_spread():
+    torch.manual_seed(0)
+    field = FourierMLP(features=1000, sigma=2.5, layers=1, width=2).build(Domain(GRIDS[0], 2, 0))
+    assert field.frequencies.std().item() == pytest.approx(2.5, rel=0.05)

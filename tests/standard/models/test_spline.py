@@ -4,7 +4,7 @@ import torch
 from scipy.linalg import expm
 from scipy.ndimage import map_coordinates
 
-from regcore import Domain, InputError, Transform, jacobians, move_points
+from regcore import Domain, Grid, InputError, Transform, jacobians, move_points
 from regcore_standard.models.bspline import BSpline, spline_from_coefficients, spline_through
 from regcore_standard.models.bspline_velocity import BSplineVelocity
 from tests.grids import oblique_grid
@@ -61,7 +61,7 @@ def test_separable_map_equals_the_pointwise_one(grid, model):
         torch.testing.assert_close(field.map_grid(target, frames), expected, atol=1e-4, rtol=0)
 
 
-@on_grids
+@pytest.mark.parametrize("grid", [*GRIDS, Grid(GRIDS[0].shape, GRIDS[0].affine @ (np.eye(4) + 0.3 * np.eye(4, k=1)))])
 def test_linear_velocity_flows_to_the_matrix_exponential(grid):
     matrix = grid.basis.T @ np.random.default_rng(2).normal(0, 0.15, (grid.ndim, grid.ndim)) @ grid.basis
     velocity = (grid.points() - grid.centre) @ matrix.T
@@ -103,3 +103,9 @@ def test_many_points_without_gradients_move_as_with_them(grid):
         expected = field.with_jacobian(some, torch.tensor([2, 1]))
         with torch.no_grad():
             torch.testing.assert_close(field.with_jacobian(some, torch.tensor([2, 1])), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("cells", "spacing_mm"), [(4, 25.0), (50, 8.0)])
+def test_the_automatic_spacing_cuts_the_longest_side_into_cells_of_at_least_four_voxels(cells, spacing_mm):
+    grid = oblique_grid((50, 20, 8), (2.0, 2.5, 4.0))
+    np.testing.assert_allclose(BSpline(cells=cells).lattice(grid).spacing, spacing_mm)

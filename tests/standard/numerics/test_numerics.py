@@ -4,14 +4,24 @@ import torch
 from hypothesis import given, settings, strategies as st
 from scipy import ndimage
 
-from regcore_standard.numerics.boxes import bounding_box
+from regcore import Labels, Series
+from regcore_standard.numerics.boxes import bounding_box, cropped_to_labels
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.information import entropies, joint_histogram
+from regcore_standard.numerics.overlap import dice
 from regcore_standard.numerics.packed import interpolate_packed
 from regcore_standard.numerics.sampling import interpolate
-from regcore_standard.numerics.separable import blurred, centred, filtered, gaussian_matrix, pyramid_level
+from regcore_standard.numerics.separable import (
+    blurred,
+    centred,
+    filtered,
+    gaussian_matrix,
+    linear_matrix,
+    pyramid_level,
+)
 from regcore_standard.numerics.splines import SplineLattice
 from regcore_standard.numerics.strain import engineering_strain, green_lagrange_strain, stretch
+from tests.grids import oblique_grid
 
 CPU = torch.device("cpu")
 quick = settings(max_examples=20, deadline=None, derandomize=True)
@@ -106,3 +116,32 @@ def test_the_bending_energys_gradient_is_that_of_its_values(sizes):
     lattice = SplineLattice(sizes, (2.0, 3.0, 4.0)[: len(sizes)])
     coefficients = torch.randn(2, 1, *sizes, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     assert torch.autograd.gradcheck(lattice.bending_energy, coefficients.requires_grad_())
+
+
+def test_linear_weights_interpolate_as_numpy_does_and_hold_the_ends():
+    known, values, at = centred(5, 2.0, CPU), noise(5), torch.linspace(-7, 7, 29)
+    np.testing.assert_allclose(linear_matrix(at, known) @ values, np.interp(at, known, values), atol=1e-6)
+
+
+def test_a_lattices_derivatives_are_per_millimetre():
+    lattice, at = SplineLattice((9,), (4.0,)), torch.linspace(-8, 8, 11)
+    squares = lattice.knots(CPU)[0].square()
+    np.testing.assert_allclose(lattice.matrix(0, at, 1) @ squares, 2 * at, atol=1e-4)
+    np.testing.assert_allclose(lattice.matrix(0, at, 2) @ squares, 2, atol=1e-4)
+
+
+def test_a_histogram_counts_each_pair_by_its_weight():
+    first, second = torch.tensor([[0.1, 0.1, 1.0], [0.9, 0.6, 0.0]])
+    assert joint_histogram(first, second, 2, torch.tensor([1.0, 2, 0.5])).tolist() == [[0, 3], [0.5, 0]]
+
+
+def test_a_crops_margin_is_in_millimetres():
+    grid, values = oblique_grid((30, 30, 12), (1.5, 1.25, 4.0)), np.zeros((30, 30, 12), int)
+    values[15, 14, 6] = 1
+    cropped = cropped_to_labels(Series.on_grid([values, values], grid, labels=Labels(values)), 7.4)
+    assert cropped.grid.matches(grid.crop(np.s_[10:21, 8:21, 4:9]))
+
+
+def test_dice_of_probabilities_and_of_nothing():
+    assert dice(np.array([0.5, 1, 0.5]), np.array([True, True, False])) == pytest.approx(2 * 1.5 / 4)
+    assert dice(np.zeros(3, bool), np.zeros(3, bool)) == 0

@@ -12,7 +12,10 @@ from regcore_standard.models.affine import affine_from
 from regcore_standard.models.bspline import BSpline, spline_from_coefficients
 from regcore_standard.models.bspline_velocity import BSplineVelocity
 from regcore_standard.models.fourier_mlp import FourierMLP
+from regcore_standard.regularizers.at_points import AtPoints
 from regcore_standard.regularizers.bending import Bending
+from regcore_standard.regularizers.fold_barrier import FoldBarrier
+from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.regularizers.neo_hookean import SMALL_J, NeoHookean, strain_energy
 from regcore_standard.regularizers.velocity_l2 import VelocityL2
 from tests.grids import oblique_grid
@@ -152,3 +155,37 @@ def test_a_solvers_own_weighted_points_give_the_same_energy():
     step = Step(field=field, transform=field, points=points, frames=torch.tensor([1]), progress=1.0, weights=weights)
     penalty = NeoHookean().prepare(Series.on_grid(np.zeros((2, *grid.shape)), grid, labels=labels), Context())
     assert penalty(step).item() == pytest.approx(penalty_of(NeoHookean(), field, grid, labels=labels), rel=1e-4)
+
+
+def test_bendings_default_length_is_a_tenth_of_the_longest_side():
+    grid = GRIDS[0]
+    found = penalty_of(Bending(weight=1.0), Bowed(BSpline(), Domain(grid, 2, 0)), grid)
+    assert found == pytest.approx((grid.extent.max() / 10) ** 2 * 0.0012, rel=2e-3)
+
+
+def test_lambda_rises_geometrically_over_the_ramp():
+    regularizer = NeoHookean(lambda_inside=99.0, lambda_outside=0.0, ramp=0.4)
+    assert [regularizer.bulk_inside(done) for done in (0, 0.2, 0.4, 1)] == pytest.approx([0, 9, 99, 99])
+
+
+@on_grids
+def test_incompressibility_is_that_of_the_structure_alone(grid):
+    bowed, labels = Bowed(BSpline(), Domain(grid, 2, 0)), half_labelled(grid)
+    x, y = ((grid.points() - grid.centre) @ grid.basis[:2].T).reshape(-1, 2)[::7][labels.values.ravel()[::7] > 0].T
+    change = 0.02 * x + 0.02 * y  # J − 1
+    expected = np.mean(change**2) if grid.ndim == 3 else 0.1 * change.var()
+    found = penalty_of(Incompressibility(weight=3.0, slice_share=0.1), bowed, grid, labels=labels)
+    assert found == pytest.approx(3 * expected, rel=1e-3)
+
+
+def test_the_fold_barrier_stiffens_to_its_own_weight():
+    grid, barrier = GRIDS[1], FoldBarrier(weight=2.0, least_volume=0.1, softer_at_first=100.0)
+    found = [penalty_of(barrier, linear(grid, np.diag([-0.2, 1, 1])), grid, progress=done) for done in (0, 0.5, 1)]
+    assert found == pytest.approx([0.0018, 0.018, 0.18], rel=1e-3)
+
+
+def test_maps_are_read_again_at_new_points():
+    grid = GRIDS[0]
+    read = AtPoints(np.indices(grid.shape), grid, torch.device("cpu"))
+    for voxel in ([3, 4, 5], [6, 2, 1]):
+        assert read(torch.tensor(grid.to_world([voxel])).float())[:, 0].tolist() == pytest.approx(voxel, abs=1e-3)

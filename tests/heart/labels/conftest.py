@@ -1,0 +1,3 @@
+from tests.standard.dicom.conftest import read
+
+__all__ = ["read"]
