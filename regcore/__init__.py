@@ -1,8 +1,25 @@
-"""regcore: plugin-based image registration. Everything public is imported from here, and listed in `__init__.pyi`.
+"""regcore: plugin-based image registration. The core's public names are listed in `__init__.pyi`.
 
-Names load on first use, so that listing plugins does not import torch.
+Plugins add names, with entries of the kind `python`. All load on first use, so that listing plugins imports no torch.
 """
+
+from typing import Any
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from regcore.specs.registry import discover
+
+_load, _, _OWN = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __dir__() -> list[str]:
+    return sorted({*_OWN, *(entry.name for entry in discover().entries("python"))})
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return __dir__()
+    if name in _OWN or name.startswith("_") or name not in __dir__():
+        return _load(name)
+    # Not the shared registry: a plugin that asks while it is being imported would be left out of that for good.
+    return globals().setdefault(name, discover().load("python", name))

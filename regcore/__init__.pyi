@@ -1,14 +1,20 @@
-from .batch import CohortFigure as CohortFigure, collect as collect, exclude as exclude, run_batch as run_batch
 from .cli import execute as execute
 from .context import Context as Context
 from .data.digest import digest_files as digest_files
 from .data.grid import Array as Array, Box as Box, Grid as Grid
 from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
 from .data.numbers import NUMBER as NUMBER, parse_numbers as parse_numbers
+from .data.paths import without_paths as without_paths
 from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
-from .data.staging import staged_file as staged_file, staged_folder as staged_folder
+from .data.staging import recover_within as recover_within, staged_file as staged_file, staged_folder as staged_folder
 from .data.study import Study as Study
-from .data.tables import TextTable as TextTable, read_table as read_table, write_table as write_table
+from .data.tables import (
+    TextTable as TextTable,
+    read_table as read_table,
+    typed_cell as typed_cell,
+    write_table as write_table,
+    written_cell as written_cell,
+)
 from .data.text import read_text as read_text
 from .errors import InputError as InputError, RegcoreError as RegcoreError, gathered as gathered, suggest as suggest
 from .inputs.labels import labels_from as labels_from, match_labels as match_labels
@@ -60,7 +66,11 @@ from .protocols import (
     Windowed as Windowed,
 )
 from .results.charts import line_chart as line_chart
-from .results.figures import save_figures as save_figures
+from .results.figures import (
+    checked_formats as checked_formats,
+    figure_style as figure_style,
+    save_figures as save_figures,
+)
 from .results.findings import (
     CYCLE_PERCENT as CYCLE_PERCENT,
     Check as Check,
@@ -75,7 +85,13 @@ from .results.result import Result as Result
 from .runtime import running as running
 from .specs.parsing import parse as parse, unparse as unparse
 from .specs.registry import Entry as Entry, hookimpl as hookimpl, presets_in as presets_in, registry as registry
-from .specs.spec import Spec as Spec, components_of as components_of, load_spec as load_spec
+from .specs.spec import (
+    Spec as Spec,
+    SpecSource as SpecSource,
+    components_of as components_of,
+    load_pipeline as load_pipeline,
+    load_spec as load_spec,
+)
 from .specs.toml import merge as merge, parse_settings as parse_settings, read_toml as read_toml
 from .transforms.points import invert_points as invert_points, jacobians as jacobians, move_points as move_points
 from .transforms.resampling import resample as resample, sample as sample, warp as warp, warped as warped

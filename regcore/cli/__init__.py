@@ -1,60 +1,79 @@
-"""The `regcore` program. Heavy modules load only inside the command that needs them."""
-
-from __future__ import annotations
+"""The `regcore` program. A command is imported only when it is chosen, so that `--help` and `list` are quick."""
 
 import io
 import os
+import pkgutil
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
-from regcore.cli import batch, run, specs
-from regcore.cli.options import with_shortcuts
-from regcore.errors import RegcoreError
-from regcore.specs.registry import registry
+from regcore.errors import InputError, RegcoreError, suggest
+from regcore.specs.registry import DISTRIBUTION, Entry, registry
 
-_BUILT_IN: dict[str, Callable[..., None]] = {
-    "demo": run.demo,
-    "run": run.run,
-    "analyze": run.analyze,
-    "figures": run.figures,
-    "batch": batch.batch,
-    "collect": batch.collect,
-    "exclude": batch.exclude,
-    "list": specs.list_entries,
-    "show": specs.show,
-    "validate": specs.validate,
-    "schema": specs.schema,
-}
+_COMMANDS = [
+    Entry("command", "demo", "regcore.cli.run:demo", "Run a pipeline on simulated images, with no download."),
+    Entry("command", "run", "regcore.cli.run:run", "Register and analyse a series or a study."),
+    Entry("command", "analyze", "regcore.cli.run:analyze", "Measure a result again without registering again."),
+    Entry("command", "figures", "regcore.cli.run:figures", "Save a report's figures for a paper."),
+    Entry("command", "list", "regcore.cli:list_entries", "List the installed presets and components."),
+    Entry("command", "show", "regcore.cli.specs:show", "Print a spec with every default spelt out."),
+    Entry("command", "validate", "regcore.cli.specs:validate", "Check a spec, and name all its faults."),
+    Entry("command", "schema", "regcore.cli.specs:schema", "Print the JSON Schema of specs, for an editor."),
+]
+
+
+def list_entries(
+    kind: Annotated[str | None, typer.Argument(metavar="KIND", help="Only this kind, such as preset.")] = None,
+) -> None:
+    """List the installed presets and components."""
+    kinds = sorted({entry.kind for entry in registry().entries()}, key=lambda name: (name != "preset", name))
+    if kind is not None and kind not in kinds:
+        raise InputError(f"there is no kind {kind!r}; {suggest(kind, kinds)}")
+    for shown in kinds if kind is None else [kind]:
+        typer.secho(shown, bold=True)
+        for entry in registry().entries(shown):
+            owner = "" if entry.package == DISTRIBUTION else f" ({entry.package})"
+            typer.echo(f"  {entry.name:<22} {entry.summary}{owner}")
+
+
+def _version(asked: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if asked:
+        typer.echo(f"regcore {metadata.version(DISTRIBUTION)}")
+        raise typer.Exit
 
 
 def _application(chosen: str | None) -> typer.Typer:
     app = typer.Typer(
         help="Image registration and its analysis. For research, not diagnosis. Start with: regcore demo",
+        callback=_version,
+        invoke_without_command=True,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    app.callback()(specs.version_option)
-    for name, function in _BUILT_IN.items():
-        app.command(name)(with_shortcuts(function) if name in ("run", "batch") else function)
-    for entry in registry().entries("command"):
-        if entry.name not in _BUILT_IN:
-            loaded = registry().load("command", entry.name) if entry.name == chosen else lambda: None
-            app.command(entry.name, short_help=entry.summary)(loaded)
+    own = {entry.name: entry for entry in _COMMANDS}
+    for entry in [*_COMMANDS, *(entry for entry in registry().entries("command") if entry.name not in own)]:
+        declare = app.command(entry.name, short_help=entry.summary)
+        if entry.name != chosen:
+            declare(lambda: None)
+        else:
+            declare(pkgutil.resolve_name(entry.target) if entry.name in own else registry().load("command", entry.name))
     return app
 
 
 def execute(arguments: Sequence[str]) -> int:
-    """Run one command line in this process, and return its exit status."""
+    """Run one command line, such as `["validate", "cine"]`, in this process, and return its exit status."""
     try:
         for problem in registry().problems:
             typer.echo(f"warning: {problem}", err=True)
-        _application(next(iter(arguments), None))(args=list(arguments), prog_name="regcore")
+        chosen = next((word for word in arguments if not word.startswith("-")), None)
+        _application(chosen)(args=list(arguments), prog_name="regcore")
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:

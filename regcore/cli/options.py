@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, as Typer's annotations. A plugin's commands may use them too."""
 
 import functools
 import inspect
@@ -10,7 +10,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from regcore.specs.registry import registry
-from regcore.specs.toml import parse_settings
 
 SpecName = Annotated[str, Argument(metavar="SPEC", help="A preset's name or a TOML file.")]
 ResultFolder = Annotated[Path, Argument(metavar="DIR", help="A result folder.")]
@@ -18,8 +17,6 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change one key of the spec; may be repeated."),
 ]
-LabelsFile = Annotated[Path | None, Option(metavar="FILE", help="Labels or a mesh of the reference frame.")]
-SegmentsFile = Annotated[Path | None, Option(metavar="FILE", help="A map of numbered regions to report by.")]
 LabelsFiles = Annotated[
     list[Path] | None,
     Option(
@@ -38,10 +35,6 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing resu
 DiscardEdits = Annotated[
     bool, Option("--discard-edits", help="Drop the labels and settings that were given to `analyze`.")
 ]
-
-
-def overrides(settings: list[str] | None) -> dict[str, Any]:
-    return parse_settings(settings or ())
 
 
 def with_shortcuts(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,17 +1,17 @@
 """Commands that register and measure."""
 
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-import regcore
+import regcore.pipeline
 from regcore.cli import options
-from regcore.errors import InputError
-from regcore.results.folder import check_destination
+from regcore.results.report import headline_of
+from regcore.results.result import Result
 from regcore.specs.registry import DISTRIBUTION, registry
+from regcore.specs.toml import parse_settings
 
 
 def demo(
@@ -25,13 +25,23 @@ def demo(
 ) -> None:
     """Run a pipeline on simulated images, with no download."""
     name = name or next((entry.name for entry in registry().entries("demo") if entry.package == DISTRIBUTION), "")
-    out = out or Path(f"regcore-demo-{name}")
-    check_destination(out, overwrite)
     example = registry().load("demo", name)().example()
-    given = {"reference": example.series.reference, "overwrite": overwrite, "discard_edits": discard_edits}
-    _run(example.spec, [example.series], out, seed, device, threads, given)
+    result = regcore.pipeline.run(
+        example.spec,
+        example.series,
+        out=out or Path(f"regcore-demo-{name}"),
+        reference=example.series.reference,
+        seed=seed,
+        device=device,
+        threads=threads,
+        overwrite=overwrite,
+        discard_edits=discard_edits,
+        progress=sys.stderr.isatty(),
+    )
+    _print_summary(result)
 
 
+@options.with_shortcuts
 def run(
     spec: options.SpecName,
     inputs: Annotated[
@@ -49,38 +59,22 @@ def run(
     discard_edits: options.DiscardEdits = False,
 ) -> None:
     """Register and analyse a series or a study."""
-    _require(*inputs)
-    check_destination(out.expanduser(), overwrite)
-    given: dict[str, Any] = {"labels": _drawings(labels), "segments": _drawings(segments), "reference": reference}
-    given |= {"overrides": options.overrides(settings)}
-    _run(spec, inputs, out, seed, device, threads, given | {"overwrite": overwrite, "discard_edits": discard_edits})
-
-
-def _run(
-    spec: str, inputs: list[Any], out: Path, seed: int, device: str, threads: int | None, given: dict[str, Any]
-) -> None:
-    result = regcore.run(
-        spec, *inputs, out=out, seed=seed, device=device, threads=threads, progress=sys.stderr.isatty(), **given
+    result = regcore.pipeline.run(
+        spec,
+        *inputs,
+        out=out,
+        labels=_label_sources(labels),
+        segments=_label_sources(segments),
+        reference=reference,
+        overrides=parse_settings(settings),
+        seed=seed,
+        device=device,
+        threads=threads,
+        overwrite=overwrite,
+        discard_edits=discard_edits,
+        progress=sys.stderr.isatty(),
     )
-    _print_summary(result.summary, out)
-
-
-def _require(*paths: Path) -> None:
-    """A slip in a path is told before the seconds that torch takes to load."""
-    for path in paths:
-        if not path.expanduser().exists():
-            raise InputError(f"{path} does not exist")
-
-
-def _drawings(files: list[Path] | None) -> list[Path | dict[str, Path]] | None:
-    """Each FILE or NAME=FILE as `regcore.run` takes it."""
-    drawings: list[Path | dict[str, Path]] = []
-    for file in files or ():
-        name, _, rest = str(file).partition("=")
-        named = rest and not file.expanduser().exists()
-        _require(Path(rest) if named else file)
-        drawings.append({name: Path(rest)} if named else file)
-    return drawings or None
+    _print_summary(result)
 
 
 def analyze(
@@ -91,16 +85,15 @@ def analyze(
     threads: options.Threads = None,
 ) -> None:
     """Measure a result again without registering again."""
-    _require(folder)
-    result = regcore.analyze(
+    result = regcore.pipeline.analyze(
         folder,
-        labels=_drawings(labels),
-        segments=_drawings(segments),
-        overrides=options.overrides(settings),
+        labels=_label_sources(labels),
+        segments=_label_sources(segments),
+        overrides=parse_settings(settings),
         threads=threads,
         progress=sys.stderr.isatty(),
     )
-    _print_summary(result.summary, folder)
+    _print_summary(result)
 
 
 def figures(
@@ -109,19 +102,25 @@ def figures(
     formats: Annotated[str, typer.Option("--format", metavar="LIST", help="Any of these.")] = "svg,pdf,png",
 ) -> None:
     """Save a report's figures for a paper, and its films as GIF."""
-    _require(folder)
-    for path in regcore.Result(folder).save_figures(out, [formats]):
+    for path in Result(folder).save_figures(out, [formats]):
         typer.echo(path)
 
 
-def _print_summary(summary: Mapping[str, Any], folder: Path) -> None:
-    from regcore.results.report import headline_of
+def _label_sources(files: list[Path] | None) -> list[Path | dict[str, Path]] | None:
+    """Each FILE or NAME=FILE as `regcore.run` takes it."""
+    sources: list[Path | dict[str, Path]] = []
+    for file in files or ():
+        name, _, rest = str(file).partition("=")
+        sources.append({name: Path(rest)} if rest and not file.expanduser().exists() else file)
+    return sources or None
 
-    for note in summary["notes"]:
+
+def _print_summary(result: Result) -> None:
+    for note in result.summary["notes"]:
         typer.echo(f"note: {note}")
-    for title, value in headline_of(summary).items():
+    for title, value in headline_of(result.summary).items():
         typer.echo(f"{value:>9}  {title}")
-    for check in summary["checks"]:
+    for check in result.summary["checks"]:
         if not check["passed"]:
             typer.secho(f"flagged: {check['name']}: {check['detail']}", fg="red")
-    typer.echo(f"Report: {folder / 'report.html'}")
+    typer.echo(f"Report: {result.folder / 'report.html'}")

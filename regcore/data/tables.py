@@ -166,3 +166,8 @@ def written_cell(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(value):
         return f"'{value}"
     return value
+
+
+def typed_cell(cell: str) -> str:
+    """A cell that `write_table` wrote, without the mark that keeps it from running as a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from PIL import Image
 
 from regcore.data.staging import staged_file
 from regcore.errors import InputError, suggest
@@ -21,12 +24,23 @@ FORMATS = ("svg", "pdf", "png")
 _PRINT_DPI, _SCREEN_DPI = 300, 100
 _LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
 _SVG = "image/svg+xml"
+_EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 is TrueType, which journals ask for
+
+
+@contextmanager
+def figure_style(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Draw with matplotlib's own defaults and these `rcParams`, whatever the user's `matplotlibrc` says.
+
+    Analyses run within it. Elsewhere, put it round both the making and the saving of a figure.
+    """
+    import matplotlib.style  # late, here and below: it takes 0.3 s, and moving points draws nothing
+
+    with matplotlib.style.context(["default", dict(changes or {})]):
+        yield
 
 
 def save_figures(sections: Sequence[Section], folder: str | Path, formats: Sequence[str] = FORMATS) -> list[Path]:
     """Write each picture as `folder/NAME.FORMAT`, and each film as `NAME.gif`. Returns the files."""
-    import matplotlib
-
     formats = checked_formats(formats)
     files = {}
     for name, item in _named(sections).items():
@@ -36,9 +50,7 @@ def save_figures(sections: Sequence[Section], folder: str | Path, formats: Seque
             files[f"{name}.svg"] = item.data
         else:
             figure = _figure_of(item)
-            # Text stays text that an editor can change, in the TrueType form that journals ask for.
-            with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}):
-                files |= {f"{name}.{ending}": _drawn(figure, ending, _PRINT_DPI) for ending in formats}
+            files |= {f"{name}.{ending}": _drawn(figure, ending, _PRINT_DPI) for ending in formats}
     for name, content in files.items():
         with staged_file(Path(folder, name).expanduser()) as staged:
             staged.write_bytes(content)
@@ -75,9 +87,9 @@ def _named(sections: Sequence[Section]) -> dict[str, Picture | Film]:
     return named
 
 
+@figure_style()
 def _figure_of(picture: Picture) -> Figure:
     from matplotlib.figure import Figure
-    from PIL import Image
 
     if picture.figure is not None:
         return picture.figure
@@ -89,6 +101,7 @@ def _figure_of(picture: Picture) -> Figure:
     return figure
 
 
+@figure_style(_EDITABLE_TEXT)
 def _drawn(figure: Figure, ending: str, dpi: int) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=ending, dpi=dpi)
@@ -96,8 +109,6 @@ def _drawn(figure: Figure, ending: str, dpi: int) -> bytes:
 
 
 def _gif(film: Film) -> bytes:
-    from PIL import Image
-
     first, *rest = (Image.open(io.BytesIO(picture.data)).convert("RGB") for picture in film.pictures)
     buffer, frame_ms = io.BytesIO(), max(_LEAST_FRAME_MS, _LOOP_MS // len(film.pictures))
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)

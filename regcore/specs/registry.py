@@ -137,10 +137,14 @@ def _clash(claims: list[Entry]) -> str:
     return f"{claims[0].kind} {claims[0].name!r} is claimed by both {owners}; uninstall one, or rename it"
 
 
-@cache
-def registry() -> Registry:
-    """Every installed plugin."""
+def discover() -> Registry:
     found = Registry()
     for point in metadata.entry_points(group=GROUP):
         found.add_plugin(point)
     return found
+
+
+@cache
+def registry() -> Registry:
+    """What every installed plugin offers. `entries(kind)` lists it, `load(kind, name)` imports it, `add` adds to it."""
+    return discover()

@@ -72,19 +72,17 @@ def nested(table: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    import numpy as np
-
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return value.tolist() if hasattr(type(value), "tolist") else value
 
 
-def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+def parse_settings(settings: Iterable[str] | None) -> dict[str, Any]:
     """`KEY=VALUE` strings as dotted keys and values. A value that is not TOML is taken as text."""
     values: dict[str, Any] = {}
-    for setting in settings:
+    for setting in settings or ():
         key, equals, text = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set takes KEY=VALUE, such as stages.fit.steps=200, not {setting!r}")

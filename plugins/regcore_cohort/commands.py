@@ -4,17 +4,23 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from regcore import InputError, parse_settings
 from regcore.cli import options
-from regcore.errors import InputError
+from regcore_cohort import collecting
+from regcore_cohort.driver import run_batch
+from regcore_cohort.folders import key_of
+from regcore_cohort.job import SubjectStatus
 
 _MOST_FAILURES_SHOWN = 20
 
 BatchFolder = Annotated[Path, Argument(metavar="DIR", help="A batch's --out, or any folder of results.")]
+LabelsFile = Annotated[Path | None, Option(metavar="FILE", help="Labels or a mesh of the reference frame.")]
+SegmentsFile = Annotated[Path | None, Option(metavar="FILE", help="A map of numbered regions to report by.")]
 ColumnsFile = Annotated[Path | None, Option(metavar="FILE", help="A table with id and further columns of your own.")]
 GroupColumn = Annotated[str | None, Option(metavar="COLUMN", help="Compare the groups that this column names.")]
 ControlGroup = Annotated[
@@ -30,6 +36,7 @@ FigureFormats = Annotated[
 ]
 
 
+@options.with_shortcuts
 def batch(
     spec: options.SpecName,
     cohort: Annotated[
@@ -48,8 +55,8 @@ def batch(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Local processes.")] = None,
     threads: Annotated[int | None, Option(metavar="N", min=1, help="CPU threads for each subject.")] = None,
-    labels: options.LabelsFile = None,
-    segments: options.SegmentsFile = None,
+    labels: LabelsFile = None,
+    segments: SegmentsFile = None,
     reference: options.Reference = None,
     settings: options.Settings = None,
     seed: options.Seed = 0,
@@ -62,9 +69,6 @@ def batch(
     Giving the command again runs only the subjects that are missing, failed or changed. For a folder of subjects,
     --labels and --segments are patterns within each subject's folder, as --input is.
     """
-    from regcore.batch import run_batch
-    from regcore.batch.folders import key_of
-
     statuses = run_batch(
         spec,
         cohort,
@@ -82,7 +86,7 @@ def batch(
         labels=labels,
         segments=segments,
         reference=reference,
-        overrides=options.overrides(settings),
+        overrides=parse_settings(settings),
         seed=seed,
         device=device,
         overwrite=overwrite,
@@ -110,9 +114,7 @@ def collect(
 
     Each option is remembered until it is given again; --group '' and --agreement '' forget theirs.
     """
-    from regcore import batch
-
-    statuses = batch.collect(
+    statuses = collecting.collect(
         folder, columns=columns, group=group, control=control, agreement=_pairs(agreement), formats=formats or None
     )
     _print_counts(statuses, folder)
@@ -125,11 +127,9 @@ def exclude(
     undo: Annotated[bool, Option("--undo", help="Take them back in.")] = False,
 ) -> None:
     """Leave subjects out of a cohort's tables and figures."""
-    from regcore import batch
-
     if undo == (reason is not None):
         raise InputError("give either --reason TEXT, to exclude, or --undo")
-    _print_counts(batch.exclude(folder, *ids, reason=reason), folder)
+    _print_counts(collecting.exclude(folder, *ids, reason=reason), folder)
 
 
 def _pairs(texts: list[str] | None) -> dict[str, str] | None:
@@ -142,7 +142,7 @@ def _pairs(texts: list[str] | None) -> dict[str, str] | None:
     return pairs if texts else None
 
 
-def _print_counts(statuses: Mapping[str, Any], out: Path, of_ok: str = "") -> None:
+def _print_counts(statuses: Mapping[str, SubjectStatus], out: Path, of_ok: str = "") -> None:
     found = Counter(own.status for own in statuses.values())
     flagged = sum(bool(own.flags) for own in statuses.values())
     others = "".join(f", {found[status]} {status}" for status in ("pending", "excluded") if found[status])

@@ -3,7 +3,7 @@
 import pytest
 
 from regcore import InputError
-from regcore.batch.reasons import reason_for
+from regcore_cohort.reasons import reason_for
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,9 @@ from typing import Any
 
 import attrs
 
-from regcore.batch.cohort import FILE_OPTIONS, MAX_SUBJECTS, Subject, check_ids, split_rows
-from regcore.batch.manifest import MARKER, Manifest, typed_cell
-from regcore.data.tables import read_table, write_table
-from regcore.data.text import read_text
-from regcore.errors import InputError
-from regcore.specs.registry import registry
+from regcore import InputError, read_table, read_text, registry, typed_cell, write_table
+from regcore_cohort.cohort import FILE_OPTIONS, MAX_SUBJECTS, Subject, check_ids, split_rows
+from regcore_cohort.manifest import MARKER, Manifest
 
 _FACTS = "case.json"
 _LABELS_NAME = re.compile(r"label|mask|(?<![a-z])(seg(ment\w*)?|gt|roi|aha)(?![a-z])", re.IGNORECASE)

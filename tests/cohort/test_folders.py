@@ -5,8 +5,8 @@ import json
 import pytest
 
 from regcore import InputError
-from regcore.batch.folders import find_subjects, key_of
-from regcore.batch.manifest import Manifest
+from regcore_cohort.folders import find_subjects, key_of
+from regcore_cohort.manifest import Manifest
 
 
 def scans(root, *files):

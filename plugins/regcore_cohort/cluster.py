@@ -12,14 +12,15 @@ from typing import Any
 
 import dask.config
 import psutil
+import torch
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, get_client, get_worker, wait
 from distributed.comm.addressing import get_address_host
 from distributed.system import MEMORY_LIMIT
 
-from regcore.batch.job import Job, run_job
-from regcore.batch.reasons import reason_for
-from regcore.errors import InputError
+from regcore import InputError
+from regcore_cohort.job import Job, run_job
+from regcore_cohort.reasons import reason_for
 
 _BYTES_PER_WORKER = 2 * 1024**3
 _CONNECT_SECONDS = 10
@@ -85,8 +86,6 @@ def own_device(address: str, workers: Iterable[str], gpus: int) -> str:
 
 
 def _work(job: Job) -> str:
-    import torch
-
     device = job.options["device"]
     if device in ("auto", "cuda") and (gpus := torch.cuda.device_count()) > 1:
         device = own_device(get_worker().address, get_client().nthreads(), gpus)

@@ -9,7 +9,7 @@ import pytest
 
 from regcore.cli import execute
 
-PAGE = (Path(__file__).parents[3] / "docs/tutorials/cohort.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/tutorials/cohort.md").read_text(encoding="utf-8")
 
 
 def rows(name):

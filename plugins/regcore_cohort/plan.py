@@ -11,16 +11,12 @@ from typing import Any
 
 import attrs
 
-from regcore.batch.cohort import Subject
-from regcore.batch.job import Job
-from regcore.batch.manifest import Member
-from regcore.batch.pooling import summary_or_none
-from regcore.batch.reasons import reason_for
-from regcore.data.digest import digest_files
-from regcore.errors import InputError
-from regcore.specs.parsing import unparse
-from regcore.specs.registry import registry
-from regcore.specs.spec import Spec, components_of, load_pipeline
+from regcore import InputError, Spec, components_of, digest_files, load_pipeline, registry, unparse
+from regcore_cohort.cohort import Subject
+from regcore_cohort.job import Job
+from regcore_cohort.manifest import Member
+from regcore_cohort.pooling import summary_or_none
+from regcore_cohort.reasons import reason_for
 
 _TAG = "batch:"
 

@@ -14,16 +14,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regcore.batch.exclusions import read_exclusions
-from regcore.batch.job import SubjectStatus
-from regcore.batch.manifest import CURVES, EXCLUDED, REGIONAL, Manifest, Member
-from regcore.data.grid import Array
-from regcore.data.staging import staged_file
-from regcore.data.tables import written_cell
-from regcore.errors import InputError
-from regcore.results.findings import CYCLE_PERCENT
-from regcore.results.folder import read_summary
-from regcore.results.report import readable
+from regcore import CYCLE_PERCENT, Array, InputError, Result, readable, staged_file, written_cell
+from regcore_cohort.exclusions import read_exclusions
+from regcore_cohort.job import SubjectStatus
+from regcore_cohort.manifest import CURVES, EXCLUDED, REGIONAL, Manifest, Member
+from regcore_cohort.migration import has_long_tables
 
 WHOLE = "global"
 """The region that headline measures belong to, and whose curves are drawn."""
@@ -63,7 +58,7 @@ class Pooled:
 
 def summary_or_none(folder: Path) -> dict[str, Any] | None:
     try:
-        return read_summary(folder)
+        return Result(folder).summary
     except InputError:
         return None
 
@@ -93,7 +88,7 @@ def _row(member: Member, columns: Mapping[str, str], folder: Path, exclusion: st
         state = SubjectStatus(status="failed" if member.failure else "pending", reason=reason)
         return SubjectRow(id=name, state=state, columns=columns)
     measures, flagged = summary["measures"], [check for check in summary["checks"] if not check["passed"]]
-    if "meanings" in summary:  # before that, a plugin could give its own tables these names
+    if has_long_tables(summary):
         files += [table for table in LONG_COLUMNS if f"tables/{table}" in summary["files"]]
     return SubjectRow(
         id=name,

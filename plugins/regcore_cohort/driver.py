@@ -5,25 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
-from regcore.batch.cohort import FILE_OPTIONS, Subject, read_cohort
-from regcore.batch.collecting import choose, write_all
-from regcore.batch.exclusions import read_exclusions
-from regcore.batch.folders import find_subjects
-from regcore.batch.job import Job, SubjectStatus
-from regcore.batch.manifest import RESULTS, WRITTEN, Manifest
-from regcore.batch.plan import Plan
-from regcore.batch.pooling import read_rows, results_columns
-from regcore.data.staging import recover_within
-from regcore.data.tables import write_table
-from regcore.errors import InputError
-from regcore.specs.spec import SpecSource, load_pipeline
-
-if TYPE_CHECKING:
-    from regcore.context import Context
+from regcore import Context, InputError, SpecSource, load_pipeline, recover_within, running, write_table
+from regcore_cohort.cluster import connect, local_cluster, run_jobs, share_cores
+from regcore_cohort.cohort import FILE_OPTIONS, Subject, read_cohort
+from regcore_cohort.collecting import choose, write_all
+from regcore_cohort.exclusions import read_exclusions
+from regcore_cohort.folders import find_subjects
+from regcore_cohort.job import Job, SubjectStatus
+from regcore_cohort.manifest import RESULTS, WRITTEN, Manifest
+from regcore_cohort.plan import Plan
+from regcore_cohort.pooling import read_rows, results_columns
 
 _REFRESH_SECONDS = 30
 
@@ -59,8 +54,6 @@ def run_batch(
     patterns within each folder. `run`'s keywords serve the rows that give none of their own. Local workers import the
     calling script, so call this under `if __name__ == "__main__":`.
     """
-    from regcore.runtime import running
-
     out, cohort = Path(out).expanduser().absolute(), Path(cohort).expanduser().absolute()
     if scheduler and workers:
         raise InputError("--workers counts local processes, so it cannot go with --scheduler")
@@ -116,8 +109,6 @@ def _run(
     threads: int | None,
     context: Context,
 ) -> None:
-    from regcore.batch.cluster import connect, local_cluster, run_jobs, share_cores
-
     members = {member.id: member for member in manifest.members or ()}
     workers, each = (0, 1) if scheduler else share_cores(len(members), workers, threads)
     jobs = {

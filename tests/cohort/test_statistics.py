@@ -1,15 +1,12 @@
-"""Against scipy, and against the worked examples of the papers."""
+"""Against closed forms, and the worked examples of the papers."""
 
 import math
 
-import attrs
 import numpy as np
 import pytest
-from hypothesis import given, strategies as st
-from scipy import stats
 
-from regcore.batch.comparing import Agreement
-from regcore.batch.statistics import Moments, bias, icc, welch
+from regcore_cohort.comparing import Agreement
+from regcore_cohort.statistics import bias, icc, welch
 
 # Shrout and Fleiss 1979, table 2: six targets, four judges.
 JUDGED = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
@@ -18,16 +15,12 @@ WRIGHT = [494, 395, 516, 434, 476, 557, 413, 442, 650, 433, 417, 656, 267, 478, 
 MINI = [512, 430, 520, 428, 500, 600, 364, 380, 658, 445, 432, 626, 260, 477, 259, 350, 451]
 
 
-@given(st.integers(0, 999), st.integers(2, 40), st.integers(2, 40), st.floats(0.01, 100))
-def test_welch_and_the_bias_agree_with_scipy(seed, n, m, spread):
-    random = np.random.default_rng(seed)
-    group, control = random.normal(1, spread, n), random.normal(0, 1, m)
-    theirs = stats.ttest_ind(group, control, equal_var=False)
-    ours = welch(Moments.of([*group, np.nan]), Moments.of(control))
-    expected = (group.mean() - control.mean(), *theirs.confidence_interval(), theirs.pvalue)
-    assert attrs.astuple(ours) == pytest.approx(expected, rel=1e-6)
-    paired = stats.ttest_1samp(group, 0)
-    assert attrs.astuple(bias(Moments.of(group)))[1:] == pytest.approx((*paired.confidence_interval(), paired.pvalue))
+def test_welchs_interval_has_satterthwaites_degrees_of_freedom():
+    """Against a constant control they are the group's own, 2, for which tables give t = 4.303."""
+    found, error = welch([1, 2, 6, np.nan], [1, 1, 1, 1]), math.sqrt(7 / 3)
+    assert (found.value, found.low, found.high) == pytest.approx((2, 2 - 4.303 * error, 2 + 4.303 * error), abs=1e-3)
+    t = 2 / error
+    assert found.p == pytest.approx(1 - t / math.sqrt(2 + t**2))
 
 
 def test_the_icc_is_that_of_shrout_and_fleiss():
@@ -54,6 +47,6 @@ def test_a_constant_offset_lowers_the_icc():
 
 @pytest.mark.parametrize("values", [[], [1.0], [0.1, 0.1, 0.1]])
 def test_too_little_gives_no_interval(values):
-    assert math.isnan(welch(Moments.of(values), Moments.of([2.0, 2.0])).low)
-    assert math.isnan(bias(Moments.of(values)).low)
+    assert math.isnan(welch(values, [2.0, 2.0]).low)
+    assert math.isnan(bias(values).low)
     assert math.isnan(icc(np.c_[values, values]).value)

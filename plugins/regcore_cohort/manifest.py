@@ -8,8 +8,7 @@ from pathlib import Path
 
 import attrs
 
-from regcore.data.staging import staged_file
-from regcore.errors import InputError, suggest
+from regcore import InputError, staged_file, suggest
 
 MARKER, RESULTS, PAGE, REVIEW, EXCLUDED = "batch.json", "results.csv", "cohort.html", "review.html", "excluded.csv"
 REGIONAL, CURVES, DICTIONARY, METHODS = "regional.csv", "curves.csv", "dictionary.csv", "methods.txt"
@@ -17,11 +16,6 @@ GROUPS, MEAN_CURVES, AGREEMENT, FIGURES = "groups.csv", "mean_curves.csv", "agre
 WRITTEN = (RESULTS, PAGE, REVIEW, REGIONAL, CURVES, DICTIONARY, METHODS, GROUPS, MEAN_CURVES, AGREEMENT)
 RESERVED = (*WRITTEN, MARKER, EXCLUDED, FIGURES)
 _FORMAT, _FORMAT_VERSION = "regcore-batch", 1
-
-
-def typed_cell(cell: str) -> str:
-    """A cell of a table that regcore wrote, without the mark that keeps it from running as a formula."""
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 @attrs.define(kw_only=True)

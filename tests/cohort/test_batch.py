@@ -17,8 +17,8 @@ import pytest
 from distributed import LocalCluster
 
 import regcore
-from regcore.batch.cluster import connect, local_cluster, own_device, share_cores
 from regcore.cli import execute
+from regcore_cohort.cluster import connect, local_cluster, own_device, share_cores
 from regcore_dtcmr.simulator.case import simulate
 
 SUBJECTS = [f"{number:03}" for number in range(14)]
@@ -182,7 +182,7 @@ def test_what_the_user_added_survives_a_rerun(pair, address):
     labels[: len(labels) // 4] = 0
     labels[tuple(np.argwhere(labels == 2)[:3].T)] = 0
     edited = regcore.analyze(out / "000", labels=labels)
-    regcore.batch.exclude(out, "001", reason="it moved")
+    regcore.exclude(out, "001", reason="it moved")
     again = batch()
     assert (again["000"].reused, again["001"].status) == (True, "excluded")
     assert again["000"].measures.items() <= edited.measures.items()
@@ -223,7 +223,7 @@ def test_a_rows_own_options_take_effect_and_a_fault_costs_only_that_row(pair, ad
 
 
 def test_missing_files_need_no_worker(tmp_path, monkeypatch):
-    monkeypatch.delattr("regcore.batch.cluster.local_cluster")
+    monkeypatch.delattr("regcore_cohort.driver.local_cluster")
     statuses = regcore.run_batch("dtcmr-rigid", write_cohort(tmp_path, range(500)), out=tmp_path / "out")
     assert [own.reason for own in statuses.values()] == ["[input] does not exist"] * 500
 
@@ -254,7 +254,7 @@ def test_the_workers_of_a_machine_take_its_gpus_in_turn(address):
     def device_with_two_gpus():
         from unittest import mock
 
-        from regcore.batch import cluster
+        from regcore_cohort import cluster
 
         with mock.patch("torch.cuda.device_count", lambda: 2), mock.patch.object(cluster, "run_job", lambda _, on: on):
             return cluster._work(mock.Mock(options={"device": "auto"}))
@@ -266,10 +266,10 @@ def test_the_workers_of_a_machine_take_its_gpus_in_turn(address):
 
 
 def test_cores_are_shared_out(monkeypatch):
-    monkeypatch.setattr("regcore.batch.cluster.CPU_COUNT", 8)
-    monkeypatch.setattr("regcore.batch.cluster.MEMORY_LIMIT", 64 * 1024**3)
+    monkeypatch.setattr("regcore_cohort.cluster.CPU_COUNT", 8)
+    monkeypatch.setattr("regcore_cohort.cluster.MEMORY_LIMIT", 64 * 1024**3)
     assert share_cores(100, None, None) == (8, 1)
     assert share_cores(2, None, None) == (2, 4)
     assert share_cores(100, None, 4) == (2, 4)
-    monkeypatch.setattr("regcore.batch.cluster.MEMORY_LIMIT", 8 * 1024**3)
+    monkeypatch.setattr("regcore_cohort.cluster.MEMORY_LIMIT", 8 * 1024**3)
     assert share_cores(100, None, None) == (4, 2)

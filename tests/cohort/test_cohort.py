@@ -3,7 +3,7 @@
 import pytest
 
 from regcore import InputError
-from regcore.batch.cohort import read_cohort
+from regcore_cohort.cohort import read_cohort
 
 
 def cohort(folder, text, encoding="utf-8"):

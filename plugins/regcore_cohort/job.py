@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import attrs
 
-import regcore
-from regcore.batch.reasons import reason_for
+from regcore import run
+from regcore_cohort.reasons import reason_for
 
 _ONE_AT_A_TIME = threading.Lock()  # seeds and thread counts belong to the whole process
 
@@ -48,7 +48,7 @@ def run_job(job: Job, device: str) -> str:
     """Why the job failed, or nothing."""
     with _ONE_AT_A_TIME:
         try:
-            regcore.run(job.spec, *job.inputs, out=job.out, **{**job.options, "device": device})
+            run(job.spec, *job.inputs, out=job.out, **{**job.options, "device": device})
         except Exception as error:
             return reason_for(error, job.paths(), job.out)
     return ""

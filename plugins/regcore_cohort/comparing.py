@@ -9,12 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regcore.batch.manifest import Manifest
-from regcore.batch.pooling import Pooled
-from regcore.batch.statistics import LIMITS_SD, Estimate, Moments, bias, icc, welch
-from regcore.data.grid import Array
-from regcore.errors import InputError, suggest
-from regcore.results.findings import CYCLE_PERCENT
+from regcore import CYCLE_PERCENT, Array, InputError, suggest
+from regcore_cohort.manifest import Manifest
+from regcore_cohort.pooling import Pooled
+from regcore_cohort.statistics import LIMITS_SD, Estimate, Moments, bias, icc, welch
 
 EVERYONE = "all"
 MAX_GROUPS = 12
@@ -41,7 +39,7 @@ class Agreement:
 
     def row(self, flagged: Array) -> dict[str, Any]:
         found, (low, high) = self.differences, self.limits
-        shift, correlation = bias(found), icc(np.c_[self.measured, self.readings])
+        shift, correlation = bias(self.measured - self.readings), icc(np.c_[self.measured, self.readings])
         return {
             "column": self.column,
             "measure": self.measure,
@@ -83,8 +81,9 @@ def _group_key(cell: str) -> str:
 
 def compared(values: Array, groups: Groups) -> dict[str, tuple[Moments, Estimate]]:
     """Each group's moments, and its difference from the control."""
-    (control, first), *others = ((name, Moments.of(values[places])) for name, places in groups.items())
-    return {control: (first, Estimate())} | {name: (own, welch(own, first)) for name, own in others}
+    (control, first), *others = ((name, values[places]) for name, places in groups.items())
+    differences = {name: (Moments.of(own), welch(own, first)) for name, own in others}
+    return {control: (Moments.of(first), Estimate())} | differences
 
 
 def group_rows(pooled: Pooled, groups: Groups, flagged: Array) -> list[dict[str, Any]]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import warnings
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import fdtri, stdtr, stdtrit
+from scipy import stats
 
-from regcore.data.grid import Array
+from regcore import Array
 
 _UPPER_TAIL = 0.975
 LIMITS_SD = 1.96  # 95% of a normal distribution (Bland and Altman 1986)
@@ -25,8 +26,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: ArrayLike) -> Moments:
-        known = np.asarray(values, float)
-        known = known[np.isfinite(known)]
+        known = _known(values)
         n = len(known)
         if n > 1 and not np.ptp(known):  # rounding would leave an SD of 1e-14, and with it a tiny p
             return cls(n, float(known[0]), 0.0)
@@ -42,29 +42,29 @@ class Estimate:
     """Two-sided, against zero."""
 
 
-def welch(group: Moments, control: Moments) -> Estimate:
-    """The difference of means, with no assumption of equal variances (Welch 1947).
-
-    With v = sd²/n for each, its variance is Σv, on (Σv)² / Σ(v²/(n − 1)) degrees of freedom.
-    """
-    difference = group.mean - control.mean
-    if min(group.n, control.n) < 2 or group.sd == control.sd == 0:
-        return Estimate(difference)
-    own, other = group.sd**2 / group.n, control.sd**2 / control.n
-    freedom = (own + other) ** 2 / (own**2 / (group.n - 1) + other**2 / (control.n - 1))
-    return _student(difference, math.sqrt(own + other), freedom)
+def welch(group: ArrayLike, control: ArrayLike) -> Estimate:
+    """The difference of two samples' means, with no assumption of equal variances (Welch 1947)."""
+    own, other = Moments.of(group), Moments.of(control)
+    if min(own.n, other.n) < 2 or own.sd == other.sd == 0:
+        return Estimate(own.mean - other.mean)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one sample may well be constant
+        test = stats.ttest_ind(_known(group), _known(control), equal_var=False)
+    return Estimate(own.mean - other.mean, *map(float, (*test.confidence_interval(), test.pvalue)))
 
 
-def bias(differences: Moments) -> Estimate:
+def bias(differences: ArrayLike) -> Estimate:
     """The mean of paired differences, with Student's interval."""
-    if not differences.sd > 0:
-        return Estimate(differences.mean)
-    return _student(differences.mean, differences.sd / math.sqrt(differences.n), differences.n - 1)
+    found = Moments.of(differences)
+    if not found.sd > 0:
+        return Estimate(found.mean)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # they may differ by rounding alone
+        test = stats.ttest_1samp(_known(differences), 0)
+    return Estimate(found.mean, *map(float, (*test.confidence_interval(), test.pvalue)))
 
 
-def _student(value: float, error: float, freedom: float) -> Estimate:
-    margin = float(stdtrit(freedom, _UPPER_TAIL)) * error
-    return Estimate(value, value - margin, value + margin, 2 * float(stdtr(freedom, -abs(value) / error)))
+def _known(values: ArrayLike) -> Array:
+    numbers = np.asarray(values, float)
+    return numbers[np.isfinite(numbers)]
 
 
 def icc(ratings: ArrayLike) -> Estimate:
@@ -87,7 +87,7 @@ def icc(ratings: ArrayLike) -> Estimate:
     of_readers, of_error = k * value * readers, (n * (1 + (k - 1) * value) - k * value) * error
     freedom = (k - 1) * (n - 1) * (of_readers + of_error) ** 2 / ((n - 1) * of_readers**2 + of_error**2)
     rest = k * readers + (k * n - k - n) * error
-    scaled = (subjects / fdtri(n - 1, freedom, _UPPER_TAIL), subjects * fdtri(freedom, n - 1, _UPPER_TAIL))
+    scaled = (subjects / stats.f.ppf(_UPPER_TAIL, n - 1, freedom), subjects * stats.f.ppf(_UPPER_TAIL, freedom, n - 1))
     return Estimate(value, *(float(n * (square - error) / (rest + n * square)) for square in scaled))
 
 

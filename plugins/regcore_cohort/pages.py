@@ -12,13 +12,11 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from regcore.batch.comparing import Groups, compared
-from regcore.batch.manifest import PAGE, Manifest
-from regcore.batch.pooling import SubjectRow, results_columns
-from regcore.batch.statistics import Estimate, Moments, robust_scores
-from regcore.data.grid import Array
-from regcore.results.findings import Table
-from regcore.results.report import readable, title_of
+from regcore import Array, Table, readable, title_of
+from regcore_cohort.comparing import Groups, compared
+from regcore_cohort.manifest import PAGE, Manifest
+from regcore_cohort.pooling import SubjectRow, results_columns
+from regcore_cohort.statistics import Estimate, Moments, robust_scores
 
 _OUTLIER_SCORE = 3.5  # Iglewicz and Hoaglin's bound on the modified z-score
 _FEWEST_FOR_OUTLIERS = 8

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from regcore.batch.manifest import EXCLUDED, typed_cell
-from regcore.data.tables import read_table, write_table
+from regcore import read_table, typed_cell, write_table
+from regcore_cohort.manifest import EXCLUDED
 
 
 def read_exclusions(out: Path) -> dict[str, str]:

@@ -6,24 +6,18 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from regcore.batch.statistics import Moments
-from regcore.results.findings import CYCLE_PERCENT, Picture
-from regcore.results.report import readable, title_of
-from regcore.specs.registry import registry
+from regcore import CYCLE_PERCENT, Array, Picture, readable, registry, title_of
+from regcore_cohort.comparing import Agreement, Groups
+from regcore_cohort.pooling import Pooled
+from regcore_cohort.statistics import Moments
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from regcore.batch.comparing import Agreement, Groups
-    from regcore.batch.pooling import Pooled
-    from regcore.data.grid import Array
-
-STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 """Without mathtext, a group named `$x$` stays text."""
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 _PANEL_INCHES = (3.4, 2.7)
@@ -105,8 +99,6 @@ def of_plugins(pooled: Pooled, groups: Groups) -> Iterator[Picture]:
 
 
 def _panels(count: int, scale: float = 1.0) -> tuple[Figure, list[Axes]]:
-    from matplotlib.figure import Figure
-
     across, down = min(count, _PANELS_IN_A_ROW), math.ceil(count / _PANELS_IN_A_ROW)
     figure = Figure((scale * across * _PANEL_INCHES[0], scale * down * _PANEL_INCHES[1]), layout="constrained")
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]

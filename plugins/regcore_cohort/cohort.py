@@ -14,11 +14,8 @@ from typing import Any
 
 import attrs
 
-from regcore.batch.manifest import RESERVED, Member
-from regcore.data.tables import TextTable, read_table
-from regcore.errors import InputError
-from regcore.specs.registry import registry
-from regcore.specs.toml import parse_settings
+from regcore import InputError, TextTable, parse_settings, read_table, registry
+from regcore_cohort.manifest import RESERVED, Member
 
 MAX_SUBJECTS = 100_000
 FILE_OPTIONS = ("labels", "segments")

@@ -12,8 +12,8 @@ from scipy import stats
 
 import regcore
 from regcore import CYCLE_PERCENT, Check, Findings, InputError, Picture, component
-from regcore.batch import collect, exclude
 from regcore.cli import execute
+from regcore_cohort import collect, exclude
 from tests.core.toys import write_case
 
 HOSTILE = "=<b>$\\frac$ & _x"
@@ -156,7 +156,9 @@ def test_the_users_own_table_is_not_replaced(study):
 
 
 def test_a_batch_of_the_first_release_collects(tmp_path):
-    stored = [path.parent for path in sorted((Path(__file__).parents[1] / "stored/format-1").glob("*/summary.json"))]
+    stored = [
+        path.parent for path in sorted(Path(__file__).parents[1].glob("core/stored/format-1/*/summary.json"))
+    ]
     for result in stored:
         shutil.copytree(result, tmp_path / result.name)
     (tmp_path / "batch.json").write_text(json.dumps({"format": "regcore-batch", "format_version": 1}))

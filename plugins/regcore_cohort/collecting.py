@@ -11,14 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from regcore.batch import figures, manifest as names, pages
-from regcore.batch.cohort import split_rows
-from regcore.batch.comparing import Agreement, group_rows, groups_of, mean_curve_rows, mean_curves
-from regcore.batch.dictionary import dictionary_rows
-from regcore.batch.exclusions import read_exclusions, write_exclusions
-from regcore.batch.job import SubjectStatus
-from regcore.batch.manifest import Manifest, Member, typed_cell
-from regcore.batch.pooling import (
+from regcore import (
+    Array,
+    InputError,
+    Section,
+    Table,
+    checked_formats,
+    figure_style,
+    parse_numbers,
+    read_table,
+    render_page,
+    save_figures,
+    staged_file,
+    suggest,
+    write_table,
+)
+from regcore_cohort import figures, manifest as names, pages
+from regcore_cohort.cohort import split_rows
+from regcore_cohort.comparing import Agreement, group_rows, groups_of, mean_curve_rows, mean_curves
+from regcore_cohort.dictionary import dictionary_rows
+from regcore_cohort.exclusions import read_exclusions, write_exclusions
+from regcore_cohort.job import SubjectStatus
+from regcore_cohort.manifest import Manifest, Member
+from regcore_cohort.migration import members_in_results
+from regcore_cohort.pooling import (
     FIXED_COLUMNS,
     LONG_COLUMNS,
     SubjectRow,
@@ -29,14 +45,6 @@ from regcore.batch.pooling import (
     summary_or_none,
     values_of,
 )
-from regcore.data.grid import Array
-from regcore.data.numbers import parse_numbers
-from regcore.data.staging import staged_file
-from regcore.data.tables import read_table, write_table
-from regcore.errors import InputError, suggest
-from regcore.results.figures import checked_formats, save_figures
-from regcore.results.findings import Section, Table
-from regcore.results.report import render_page
 
 _CONTENTS = {
     names.REVIEW: "each subject's thumbnail, worst first",
@@ -103,25 +111,10 @@ def _manifest_of(out: Path) -> Manifest:
         if manifest.by_hand:
             manifest.members = [Member(id=name) for name in found]
         else:
-            manifest.members = _listed_in_results(out, set().union(*found.values()))
+            manifest.members = members_in_results(out, FIXED_COLUMNS, set().union(*found.values()))
     if not manifest.members:
         raise InputError(f"{out} holds no results; give the folder that was a batch's --out")
     return manifest
-
-
-def _listed_in_results(out: Path, measures: set[str]) -> list[Member]:
-    """For a `batch.json` that lists no subjects, as the first release wrote it."""
-    table = read_table(out / names.RESULTS, lambda keys: set(FIXED_COLUMNS) <= keys, "a batch's columns")
-    own = {name: key for key, name in table.header.items() if name not in (*FIXED_COLUMNS, *measures)}
-    return [
-        Member(
-            id=typed_cell(row["id"]),
-            columns={name: typed_cell(row[key]) for name, key in own.items()},
-            tag=None if row["status"] == "ok" else "",
-            failure="" if row["status"] == "ok" or "not run yet" in row["reason"] else "it failed; run the batch again",
-        )
-        for row in table.rows.values()
-    ]
 
 
 def choose(
@@ -177,8 +170,6 @@ def _readings(manifest: Manifest, column: str) -> Array:
 
 
 def write_all(out: Path, manifest: Manifest) -> dict[str, SubjectStatus]:
-    import matplotlib
-
     manifest.claim(out, names.WRITTEN)
     rows = read_rows(out, manifest)
     results = results_columns(rows)
@@ -186,7 +177,7 @@ def write_all(out: Path, manifest: Manifest) -> dict[str, SubjectStatus]:
     numbers = {name for row in rows for name in row.numbers}
     unknown = [measure for measure in manifest.agreement.values() if numbers and measure not in numbers]
     manifest.agreement = {name: measure for name, measure in manifest.agreement.items() if measure not in unknown}
-    with matplotlib.rc_context(figures.STYLE):
+    with figure_style(figures.STYLE):
         sections, written = _tabulate(out, manifest, rows, results)
         saved = _save(out, manifest, sections)
     written = [name for name in _CONTENTS if name in written]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from regcore.results.report import title_of
+from regcore import title_of
 
 _OF_MEASURE = "as the measure"
 _COLUMNS = {
