@@ -19,7 +19,8 @@ from .data.text import read_text as read_text
 from .errors import InputError as InputError, RegcoreError as RegcoreError, gathered as gathered, suggest as suggest
 from .inputs.labels import labels_from as labels_from, match_labels as match_labels
 from .inputs.ordering import joined as joined
-from .inputs.reading import read_image as read_image, read_series as read_series, read_study as read_study
+from .inputs.reading import read_series as read_series, read_study as read_study
+from .inputs.sources import read_image as read_image
 from .options import (
     HasProblems as HasProblems,
     Publishes as Publishes,
@@ -64,13 +65,10 @@ from .protocols import (
     TakesWeights as TakesWeights,
     Trainable as Trainable,
     Windowed as Windowed,
+    declares as declares,
 )
 from .results.charts import line_chart as line_chart
-from .results.figures import (
-    checked_formats as checked_formats,
-    figure_style as figure_style,
-    save_figures as save_figures,
-)
+from .results.figures import checked_formats as checked_formats, save_figures as save_figures
 from .results.findings import (
     CYCLE_PERCENT as CYCLE_PERCENT,
     Check as Check,
@@ -82,7 +80,7 @@ from .results.findings import (
 )
 from .results.report import readable as readable, render_page as render_page, title_of as title_of
 from .results.result import Result as Result
-from .runtime import running as running
+from .runtime import figure_style as figure_style, running as running
 from .specs.parsing import parse as parse, unparse as unparse
 from .specs.registry import Entry as Entry, hookimpl as hookimpl, presets_in as presets_in, registry as registry
 from .specs.spec import (

@@ -1,20 +1,14 @@
 """What a running component is handed besides the data: device, randomness, progress and a log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import attrs
 import torch
+from rich.progress import Progress
 
+from regcore.data.series import Series
+from regcore.data.study import Study
 from regcore.errors import gathered
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-    from regcore.data.series import Series
-    from regcore.data.study import Study
 
 
 def _as_device(device: str | torch.device) -> torch.device:

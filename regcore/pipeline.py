@@ -1,33 +1,28 @@
 """The one way through: read → segment → preprocess → stages → compose → resample once → analyse → write."""
 
-from __future__ import annotations
-
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, overload
 
 import attrs
 
-from regcore import steps
 from regcore.data.grid import Array
 from regcore.data.series import Series
-from regcore.data.staging import recover
 from regcore.data.study import Study
 from regcore.errors import InputError
-from regcore.inputs.labelling import all_by_position, with_study_labels
-from regcore.inputs.reading import Source, listed, read_frames
+from regcore.inputs.reading import read_inputs
 from regcore.inputs.segmenting import segmented
+from regcore.inputs.sources import Source, paths_in
 from regcore.protocols import Registration
 from regcore.results import provenance
-from regcore.results.edits import resume, revise
-from regcore.results.folder import as_folder, check_destination, is_vacant, replacing
-from regcore.results.publishing import study_without_paths, without_paths
+from regcore.results.edits import Edits, resume, revise
+from regcore.results.folder import is_vacant, replacing
 from regcore.results.result import Result
 from regcore.results.storage import registration_files, storing
 from regcore.results.writing import write_findings, write_spec
 from regcore.runtime import running
-from regcore.specs.spec import SpecSource, load_pipeline, overridden_keys
+from regcore.specs.spec import SpecSource, load_pipeline
+from regcore.steps import analyse, check, resample, segment, segment_registered, solve
 
 
 def run(
@@ -47,45 +42,43 @@ def run(
     progress: bool = False,
     tag: str | None = None,
 ) -> Result:
-    """Register and analyse a series or a study, and write the result folder `out`.
+    """Register and analyse a series or a study, and write a result folder.
 
-    Inputs, labels and segments are paths, nibabel images or numpy arrays; arrays need `affine`. Labels and segments
-    go by position to the series that they cover. They may be a list, or a dictionary by the series' names.
-    A result that `overwrite` replaces hands on what was given to `analyze`, unless `discard_edits`.
-    `tag` is kept in the summary, for a caller that has to recognise the result later.
+    Args:
+        spec: A preset's name, a TOML file, a dictionary or a `Spec`.
+        inputs: Paths, nibabel images, arrays, a `Series` or a `Study`. A lone array has its frames on the last axis.
+        out: The result folder.
+        labels: Integer labels of the reference frame, in any of those forms. They go by position to the series that
+            they cover. Several may be a list, or a dictionary by the series' names.
+        segments: Numbered regions to report by, given like `labels`.
+        reference: The frame that the others are brought onto, counted from 0; by default the spec's.
+        affine: For arrays, the 4×4 matrix from voxel indices to RAS millimetres.
+        overrides: Changes to the spec, such as `{"stages.fit.steps": 50}`.
+        seed: With `device`, `threads` and `progress`, as for `running`.
+        overwrite: Replace a result at `out`. What `analyze` gave it is handed on, unless `discard_edits`.
+        tag: Kept in the summary, for a caller that has to recognise the result later.
     """
-    out, inputs, overridden = as_folder(out), listed(inputs), overridden_keys(overrides)
-    sources = (inputs, labels, segments)
-    recover(out)
-    check_destination(out, overwrite, inputs)
-    spec = load_pipeline(spec, overrides)
-    with running(seed=seed, device=device, threads=threads, progress=progress) as context:
-        as_read = read_frames(spec, inputs, reference, affine, overridden)
-        study = with_study_labels(as_read, attrs.evolve(spec, labels=None), labels, segments)
-        earlier = None if discard_edits or is_vacant(out) else Result(out)
-        start = resume(earlier, spec, study, overridden, reference)
-        spec, study = start.spec, start.labelled(context, find_frame=labels is not None and reference is None)
-        steps.check(spec, study)
+    with (
+        replacing(out, overwrite, paths_in(inputs)) as folder,
+        running(seed=seed, device=device, threads=threads, progress=progress) as context,
+    ):
+        spec = load_pipeline(spec, overrides)
+        given = read_inputs(spec, inputs, labels, segments, reference, affine, overrides)
+        edits = Edits.none(given.study)
+        if not (is_vacant(folder.old) or discard_edits):
+            spec, given, edits = resume(folder, spec, given, context)
 
-        started = time.perf_counter()
-        transforms, trace = steps.solve(spec, study, context)
-        about = provenance.of_run(spec, context, time.perf_counter() - started) | {
-            "tag": tag,
-            "edits": attrs.asdict(start.edits),
-            "registration_notes": without_paths([*provenance.reading_notes(as_read, study), *context.notes], sources),
-        }
-        study = study_without_paths(attrs.evolve(study, series={name: study[name] for name in transforms}), sources)
-        registrations = steps.resample(spec, study, transforms)
-        by_position = all_by_position(labels) and not start.edits.parts
-        study, registrations = steps.segment_registered(spec, study, registrations, context, by_position)
+        study = segment(spec, given, context)
+        check(spec, study)
+        transforms, trace = solve(spec, study, context)
+        registrations = resample(spec, study, transforms)
+        study, registrations = segment_registered(spec, study, registrations, given.series_unstated, context)
+        with storing(registrations, study.main, trace, folder.new):  # side by side, which saves seconds
+            findings = analyse(spec, study, registrations, context)
 
-        with replacing(out, precious=start.superseded) as replacement:
-            with storing(registrations, study.main, trace, replacement.new):
-                findings = steps.analyse(spec, study, registrations, context)
-            write_spec(spec, replacement.new)
-            about["notes"] = without_paths([*study.all_notes, *context.notes, *start.notes], sources)
-            check_destination(out, overwrite)  # it may have been filled meanwhile
-            write_findings(replacement, study, findings, trace, about)
+        about = provenance.of_run(spec, given.as_read, study, trace, context) | {"tag": tag}
+        write_spec(spec, folder.new)
+        write_findings(folder, study, findings, trace, about | {"edits": attrs.asdict(edits)}, context.notes)
     return Result(out)
 
 
@@ -106,8 +99,9 @@ def register(
     spec = attrs.evolve(load_pipeline(spec), analyses={})
     with running(seed=seed, device=device, threads=threads) as context:
         study = segmented(Study.of(series), spec, context)
-        steps.check(spec, study)
-        registrations = steps.resample(spec, study, steps.solve(spec, study, context)[0])
+        check(spec, study)
+        transforms, _ = solve(spec, study, context)
+        registrations = resample(spec, study, transforms)
     return registrations if isinstance(series, Study) else registrations[study.main]
 
 
@@ -120,20 +114,24 @@ def analyze(
     threads: int | None = None,
     progress: bool = False,
 ) -> Result:
-    """Measure a result again, in place, with other labels or analysis options. The transforms stay as they are."""
-    recover(as_folder(folder))
-    result = Result(folder)
-    with running(seed=result.summary["seed"], device="cpu", threads=threads, progress=progress) as context:
-        start = revise(result, labels, segments, overrides)
-        spec, study = start.spec, study_without_paths(start.study, (labels, segments))
-        steps.check(spec, study)
+    """Measure a result again, in place. Its transforms stay as they are.
+
+    The arguments are as for `run`, but `overrides` may change only `labels`, `analyses` and `duration_ms`.
+    """
+    seed = Result(folder).summary["seed"]
+    with (
+        replacing(folder, overwrite=True) as replacement,
+        running(seed=seed, device="cpu", threads=threads, progress=progress) as context,
+    ):
+        result = Result(folder)  # as it is now that no other process can change it
+        spec, study, edits = revise(result, labels, segments, overrides)
+
+        check(spec, study)
         registrations = {name: attrs.evolve(result.of(name).registration, series=study[name]) for name in study}
-        findings = steps.analyse(spec, study, registrations, context)
-        about = provenance.of_reanalysis(result.summary, spec) | {
-            "edits": attrs.asdict(start.edits),
-            "notes": list(dict.fromkeys([*study.all_notes, *context.notes])),
-        }
-        with replacing(result.folder, retained=registration_files(study)) as replacement:
-            write_spec(spec, replacement.new, registered_by=result.folder)
-            write_findings(replacement, study, findings, result.trace, about)
+        findings = analyse(spec, study, registrations, context)
+
+        about = provenance.of_reanalysis(result.summary, spec) | {"edits": attrs.asdict(edits)}
+        replacement.retained = registration_files(study)
+        write_spec(spec, replacement.new, registered_by=result.folder)
+        write_findings(replacement, study, findings, result.trace, about, context.notes)
     return Result(folder)

@@ -4,22 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from inspect import get_annotations
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
 
 import attrs
+from torch import Tensor
 
+from regcore.context import Context
+from regcore.data.grid import Array
+from regcore.data.series import Labels, Segmentation, Series
+from regcore.data.study import Study
 from regcore.options import slot
+from regcore.transforms.transform import Domain, Field, Transform
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore.context import Context
-    from regcore.data.grid import Array
-    from regcore.data.series import Labels, Segmentation, Series
-    from regcore.data.study import Study
     from regcore.results.findings import Findings
-    from regcore.transforms.transform import Domain, Field, Transform
+
+P = TypeVar("P")
+
+
+def declares(part: object, protocol: Callable[..., P]) -> TypeGuard[P]:
+    """Whether a component has an optional protocol, with its flag true. `isinstance` sees only that a flag is there.
+
+    Examples:
+        >>> class Unweighted:
+        ...     takes_weights = False
+        ...
+        ...     def __call__(self, fixed, moved): ...
+        >>> declares(Unweighted(), TakesWeights)
+        False
+    """
+    return isinstance(part, cast(type, protocol)) and all(getattr(part, flag) for flag in get_annotations(protocol))
 
 
 @slot("reader")
@@ -198,7 +214,7 @@ class Step:
         return weights / weights.sum().clamp(min=1e-12)
 
 
-Penalty = Callable[[Step], "Tensor"]
+Penalty = Callable[[Step], Tensor]
 
 
 @slot("regularizer")

@@ -1,13 +1,14 @@
-"""Setting up a run: device, threads, seeds and progress bars. All is put back afterwards."""
-
-from __future__ import annotations
+"""Setting up a run: the device, threads, seeds, progress bars and the style of figures. All is put back afterwards."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from numbers import Integral
+from typing import Any
 
 import torch
+from rich.console import Console
+from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
 from regcore.context import Context
@@ -22,7 +23,14 @@ _NO_MEMORY = "DefaultCPUAllocator|out of memory|size calculation overflowed|bad_
 def running(
     *, seed: int = 0, device: str = "auto", threads: int | None = None, progress: bool = False
 ) -> Iterator[Context]:
-    """A context for components to run in. `device` is `auto`, `cpu`, `cuda`, or one of several, as in `cuda:1`."""
+    """A context for components to run in.
+
+    Args:
+        seed: On a CPU, the same seed and threads give the same result.
+        device: `auto`, `cpu`, `cuda`, or one of several, as in `cuda:1`.
+        threads: Of the CPU; by default as many as torch has now.
+        progress: Whether to show bars in the terminal.
+    """
     chosen = _device(str(device))
     if threads is not None and not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
         raise InputError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
@@ -44,12 +52,21 @@ def running(
             torch.cuda.manual_seed(seed)
         context = Context(device=chosen, seed=seed)
         if progress:
-            from rich.console import Console
-            from rich.progress import Progress
-
             bars = Progress(console=Console(stderr=True), transient=True, refresh_per_second=4)
             context.progress = stack.enter_context(bars)
         yield context
+
+
+@contextmanager
+def figure_style(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Draw with matplotlib's own defaults and these `rcParams`, whatever the user's `matplotlibrc` says.
+
+    Analyses run within it. Elsewhere, put it round both the making and the saving of a figure.
+    """
+    import matplotlib.style  # late: it takes 0.3 s, and moving points draws nothing
+
+    with matplotlib.style.context(["default", dict(changes or {})]):
+        yield
 
 
 def _device(name: str) -> torch.device:

@@ -1,106 +1,92 @@
-"""The steps of a run. A component works on the whole study if it can, and else on each series by itself."""
+"""The steps of a run, in their order. Each takes a whole study."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
 import torch
 
+from regcore.adapters import analyse_study, check_study, process_study, solve_study
 from regcore.context import Context
-from regcore.data.series import Series
 from regcore.data.study import Study
-from regcore.errors import InputError, RegcoreError
-from regcore.inputs.segmenting import segmented_after
-from regcore.protocols import AnalysesStudy, Checks, ChecksStudy, Registration, SegmentsStudy, Solver, SolvesStudy
-from regcore.results.findings import Findings
-from regcore.results.trace import Trace, preview
-from regcore.specs.spec import Spec, components_of
+from regcore.data.trace import Trace, preview
+from regcore.errors import RegcoreError
+from regcore.inputs.checks import check_sides
+from regcore.inputs.labelling import with_named_structures
+from regcore.inputs.reading import Inputs
+from regcore.inputs.segmenting import on_labelled_frames, segmented, segmented_after
+from regcore.protocols import Registration
+from regcore.runtime import figure_style
+from regcore.specs.spec import Spec
 from regcore.transforms.resampling import warp
 from regcore.transforms.transform import Transform, compose
 
-_LEAST_SIDE = 4
+if TYPE_CHECKING:
+    from regcore.results.findings import Findings
+
+
+def segment(spec: Spec, given: Inputs, context: Context) -> Study:
+    """The study with its structures named or found, and each series on the frame that its labels were drawn on."""
+    study = segmented(with_named_structures(given.study, spec), spec, context)
+    return on_labelled_frames(study, given.frame_unstated, spec, context)
 
 
 def check(spec: Spec, study: Study) -> None:
     """Refuse what a component cannot work on, before any long work."""
-    for name, series in study.items():
-        for index, grid in enumerate(series.grids):
-            if sorted(grid.shape)[1] < _LEAST_SIDE:
-                with study.naming(name):
-                    raise InputError(
-                        f"frame {index} has shape {grid.shape}, and registration needs {_LEAST_SIDE} voxels along "
-                        "two axes"
-                    )
-    study_wide = [part for part in components_of(spec) if isinstance(part, SegmentsStudy | SolvesStudy | AnalysesStudy)]
-    within = {id(part) for whole in study_wide for part in components_of(whole)}
-    for part in components_of(spec):
-        if isinstance(part, ChecksStudy):
-            part.check_study(study)
-        elif isinstance(part, Checks):
-            for name in [study.main] if id(part) in within else study:
-                with study.naming(name):
-                    part.check(study[name])
+    check_sides(study)
+    check_study(spec, study)
 
 
 def solve(spec: Spec, study: Study, context: Context) -> tuple[dict[str, Transform], Trace]:
-    """The composed transform of each series that the stages kept."""
+    """Preprocess, run the stages, and compose their transforms. A series that a stage leaves out gets none."""
+    started = time.perf_counter()
     previews = {"As read": preview(study.main_series)} if spec.preprocess else {}
     for context.stage, preprocessor in spec.preprocess.items():
-        processed = {name: preprocessor.process(series, context).frames for name, series in context.each(study)}
-        study = study.with_series({name: study[name].with_frames(frames) for name, frames in processed.items()})
+        study = process_study(preprocessor, study, context)
         previews[f"After {context.stage}"] = preview(study.main_series)
     transforms: dict[str, Transform] = {}
     for context.stage, solver in spec.stages.items():
-        found = _stage(solver, study, transforms, context)
-        study = attrs.evolve(study, series={name: series for name, series in study.items() if name in found})
-        for name in study:
-            part = found[name].to(context.device).requires_grad_(False).eval()
-            if not all(torch.isfinite(tensor).all() for tensor in part.state_dict().values()):
-                raise RegcoreError(f"stage {context.stage!r} diverged; lower its step size or raise its regularizers")
-        transforms = {name: compose(found[name], transforms.get(name)) for name in study}
+        found = solve_study(solver, study, transforms, context)
+        study = study.select(found)
+        transforms = {name: compose(_frozen(found[name], context), transforms.get(name)) for name in study}
     losses = {stage: np.array(loss, np.float32) for stage, loss in context.losses.items() if loss}
-    return transforms, Trace(previews, losses)
+    return transforms, Trace(previews, losses, time.perf_counter() - started, tuple(context.notes))
 
 
-def _stage(solver: Solver, study: Study, earlier: Mapping[str, Transform], context: Context) -> Mapping[str, Transform]:
-    if isinstance(solver, SolvesStudy):
-        return solver.solve_study(study, earlier, context)
-    return {name: solver.solve(series, earlier.get(name), context) for name, series in context.each(study)}
+def _frozen(transform: Transform, context: Context) -> Transform:
+    if not all(torch.isfinite(tensor).all() for tensor in transform.state_dict().values()):
+        raise RegcoreError(f"stage {context.stage!r} diverged; lower its step size or raise its regularizers")
+    return transform.to(context.device).requires_grad_(False).eval()
 
 
-def resample(spec: Spec, series: Mapping[str, Series], transforms: Mapping[str, Transform]) -> dict[str, Registration]:
+def resample(spec: Spec, study: Study, transforms: Mapping[str, Transform]) -> dict[str, Registration]:
     """The original frames of each series that has a transform, on their reference grid."""
-    registered = {name: warp(series[name], transform, spec.interpolation) for name, transform in transforms.items()}
+    registered = {name: warp(study[name], transform, spec.interpolation) for name, transform in transforms.items()}
     return {
-        name: Registration(series=series[name], transform=transform.cpu(), registered=registered[name])
+        name: Registration(series=study[name], transform=transform.cpu(), registered=registered[name])
         for name, transform in transforms.items()
     }
 
 
 def segment_registered(
-    spec: Spec, study: Study, registrations: Mapping[str, Registration], context: Context, by_position: bool
+    spec: Spec, study: Study, registered: Mapping[str, Registration], series_unstated: bool, context: Context
 ) -> tuple[Study, dict[str, Registration]]:
-    """Both with the labels of a segmenter that waits for the registered frames."""
-    registered = {name: one.registered for name, one in registrations.items()}
-    labelled = segmented_after(study, registered, spec, context, by_position)
+    """The registered series alone, with the labels of a segmenter that `SeesRegistered`."""
+    study = study.select(registered)
+    labelled = segmented_after(study, registered, spec, context, series_unstated)
     if labelled is not study:
         check(spec, labelled)
-    return labelled, {name: attrs.evolve(one, series=labelled[name]) for name, one in registrations.items()}
+    return labelled, {name: attrs.evolve(one, series=labelled[name]) for name, one in registered.items()}
 
 
-def analyse(
-    spec: Spec, study: Study, registrations: Mapping[str, Registration], context: Context
-) -> dict[str, Findings]:
+def analyse(spec: Spec, study: Study, registered: Mapping[str, Registration], context: Context) -> dict[str, Findings]:
     """What each analysis finds, by its name in the spec."""
-    findings = {}
-    for stage, analysis in spec.analyses.items():
-        context.stage = stage
-        if isinstance(analysis, AnalysesStudy):
-            findings[stage] = analysis.analyse_study(study, registrations, context)
-            continue
-        each = {name: analysis.analyse(registrations[name], context) for name, _ in context.each(study)}
-        findings[stage] = each.pop(study.main)
-        findings |= {f"{stage}_{name}": found.of_series(name) for name, found in each.items()}
+    findings: dict[str, Findings] = {}
+    with figure_style():
+        for context.stage, analysis in spec.analyses.items():
+            findings |= analyse_study(analysis, study, registered, context)
     return findings

@@ -1,7 +1,5 @@
 """Running jobs on Dask."""
 
-from __future__ import annotations
-
 import logging
 import signal
 import tempfile

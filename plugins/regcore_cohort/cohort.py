@@ -1,7 +1,5 @@
 """The cohort file: one subject a row."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

@@ -1,7 +1,5 @@
 """Making a cohort's tables, figures and pages from its result folders. Nothing is registered here."""
 
-from __future__ import annotations
-
 import logging
 import shutil
 import tempfile

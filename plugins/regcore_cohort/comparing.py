@@ -1,7 +1,5 @@
 """A cohort's groups against their control, and its measures against the user's own readings."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any

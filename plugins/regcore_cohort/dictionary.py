@@ -1,7 +1,5 @@
 """The data dictionary: each column's unit and meaning."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 

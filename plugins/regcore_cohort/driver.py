@@ -1,7 +1,5 @@
 """Running a cohort, and keeping its record true meanwhile."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The subjects that the user has left out, and why. No batch changes this file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A cohort's figures."""
 
-from __future__ import annotations
-
 import math
 import re
 import textwrap

@@ -3,8 +3,6 @@
 Folders' names often hold a patient's, so subjects are numbered, and the key lies beside the batch's folder, not in it.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import re

@@ -1,7 +1,5 @@
 """One subject's run, and what becomes of it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a cohort's two pages say: the overview, and the review of each subject."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence

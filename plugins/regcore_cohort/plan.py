@@ -1,7 +1,5 @@
 """Deciding which subjects to run."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """From a batch's result folders to one row for each subject, and the long tables."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

@@ -64,7 +64,7 @@ def bias(differences: ArrayLike) -> Estimate:
 
 def _known(values: ArrayLike) -> Array:
     numbers = np.asarray(values, float)
-    return numbers[np.isfinite(numbers)]
+    return np.asarray(numbers[np.isfinite(numbers)])
 
 
 def icc(ratings: ArrayLike) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from regcore.errors import InputError
 
@@ -103,9 +103,13 @@ class Grid:
         """(..., 3) world points to continuous voxel indices."""
         return np.asarray(np.asarray(points) @ self.inverse[:3, :3].T + self.inverse[:3, 3])
 
-    def points(self) -> Array:
-        """(X, Y, Z, 3) world positions of the voxel centres."""
-        return self.to_world(np.moveaxis(np.indices(self.shape, dtype=np.float64), 0, -1))
+    def points(self, dtype: DTypeLike = np.float64) -> Array:
+        """(X, Y, Z, 3) world positions of the voxel centres. Transforms take them as float32."""
+        first = self.to_world(np.moveaxis(np.indices((1, *self.shape[1:])), 0, -1))[0]
+        step, points = np.tile(self.affine[:3, 0], (*self.shape[1:], 1)), np.empty((*self.shape, 3), dtype)
+        for index, plane in enumerate(points):  # a plane stays in the cache, and a volume does not
+            plane[:] = first + index * step
+        return points
 
     def contains(self, points: ArrayLike) -> Array:
         """Whether each of (..., 3) world points lies within the voxels."""
@@ -118,6 +122,10 @@ class Grid:
         affine = self.affine * [*(part.step for part in kept), 1]
         affine[:3, 3] = self.to_world([part.start for part in kept])
         return Grid([len(part) for part in kept], affine)
+
+    @property
+    def whole_box(self) -> Box:
+        return tuple(slice(0, size) for size in self.shape)
 
     def slice_box(self, index: int) -> Box:
         """The box of one slice."""

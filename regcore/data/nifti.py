@@ -1,7 +1,5 @@
 """NIfTI, the format of results and of nibabel images, and its forerunner Analyze."""
 
-from __future__ import annotations
-
 import logging
 import math
 import re

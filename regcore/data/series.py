@@ -141,6 +141,10 @@ class Series:
         """The same series with other intensities."""
         return attrs.evolve(self, frames=frames)
 
+    def with_registered(self, frames: Any) -> Series:
+        """The same series with (F, X, Y, Z) frames that all lie on the reference frame's grid."""
+        return attrs.evolve(self, frames=frames, grids=(self.grid,) * len(self))
+
     def with_notes(self, *notes: str) -> Series:
         return attrs.evolve(self, notes=(*self.notes, *notes))
 

@@ -1,7 +1,5 @@
 """Writing files and folders so that they are complete or absent, and the old ones survive a failure."""
 
-from __future__ import annotations
-
 import json
 import os
 import platform
@@ -13,13 +11,16 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from regcore.errors import RegcoreError
 
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
-_SCRATCH = re.compile(r"\.partial-(?P<pid>\d{1,9})(?:@(?P<host>[0-9a-f]{8}))?-(?P<name>.*)")
+_SCRATCH = re.compile(r"\.partial-(?P<pid>\d{1,9})@(?P<host>[0-9a-f]{8})-(?P<name>.*)")
 _READY = ".partial-ready"
 """Within a folder, whole new files that are being moved into place."""
 _ABANDONED_SECONDS = 24 * 3600  # another machine's process cannot be asked whether it lives
+_START_SLACK_SECONDS = 2  # a process's start, and some file systems' times, are known to a second or two
 
 
 def _scratch(parent: Path, name: str) -> Path:
@@ -51,25 +52,52 @@ def staged_folder(folder: Path, outdated: Collection[str] = ()) -> Iterator[Path
 
     A folder that exists is never itself replaced, so it keeps its mode and its other files, and may be a mount point
     or a shell's working folder. A process that is killed while it moves the files leaves the rest to `finish`.
+    Of two writers at once, only one succeeds.
     """
     folder = folder.resolve()
-    scratch = _scratch(folder, "") if folder.exists() else _scratch(folder.parent, folder.name)
-    try:
-        (scratch / "new").mkdir(parents=True)
-        (scratch / "claim").touch()
+    with _claimed(folder) as scratch:
         yield scratch / "new"
-        finish(folder)
         if not (scratch / "claim").exists():  # a process on another machine took this one for dead
-            raise RegcoreError(f"another process is writing {folder} too")
-        if folder.exists():
+            raise _in_use(folder)
+        if scratch.parent == folder:
             gone = sorted(set(outdated) - set(files_in(scratch / "new")))
             (scratch / "outdated.json").write_text(json.dumps(gone), encoding="utf-8")
             scratch.rename(folder / _READY)
         else:
-            (scratch / "new").rename(folder)
+            try:
+                (scratch / "new").rename(folder)  # it fails if the folder has been filled meanwhile
+            except OSError as error:
+                raise _in_use(folder) if folder.exists() else error from None
+    finish(folder)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    """A scratch folder, within `folder` or else beside it, that keeps other writers away while it is there."""
+    _sweep(folder.parent, folder.name)
+    _sweep(folder, "")
+    parent, name = (folder, "") if folder.exists() else (folder.parent, folder.name)
+    scratch, absent = _scratch(parent, name), [above for above in folder.parents if not above.exists()]
+    try:
+        scratch.mkdir(parents=True)
+    except FileExistsError as error:  # by another thread
+        raise _in_use(folder) from error
+    try:
+        if any(other != scratch and match["name"] == name for other, match in _scratches(parent)):
+            raise _in_use(folder)
+        finish(folder)
+        for part in ("claim", "new"):
+            (scratch / part).mkdir()
+        yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-        finish(folder)
+        with suppress(OSError):  # they are not empty, as the work is done
+            for above in absent:
+                above.rmdir()
+
+
+def _in_use(folder: Path) -> RegcoreError:
+    return RegcoreError(f"another process is writing {folder} too; let it end, or choose another --out")
 
 
 def finish(folder: Path) -> None:
@@ -98,50 +126,42 @@ def _move(new: Path, target: Path) -> None:
     new.replace(target)
 
 
-def recover(folder: Path) -> None:
-    """Clear up after processes that were killed while they wrote `folder`, or anything beside it."""
-    folder = folder.resolve()
-    _sweep(folder.parent, folder.name)
-    _sweep(folder, "")
-    finish(folder)
-
-
 def recover_within(parent: Path) -> None:
-    """Likewise for every folder in `parent`, when nothing should be writing them."""
-    for scratch in [*parent.glob(".partial-*"), *parent.glob("*/.partial-*")]:
-        match = _SCRATCH.fullmatch(scratch.name)
-        if match and _is_stale(scratch, match, wanted=True):
-            _clear(scratch, match["name"])
-        finish(scratch.parent)
+    """Clear up after processes that were killed while they wrote in `parent`, when none should be writing there."""
+    for folder in {scratch.parent for scratch in [*parent.glob(".partial-*"), *parent.glob("*/.partial-*")]}:
+        for scratch, match in _scratches(folder):
+            _clear_if_stale(scratch, match, wanted=True)
+        finish(folder)
 
 
 def _sweep(parent: Path, wanted: str | None = None) -> None:
-    for scratch in parent.glob(".partial-*"):
-        if match := _SCRATCH.fullmatch(scratch.name):
-            with suppress(OSError):  # it is another user's, or has just been finished
-                if _is_stale(scratch, match, match["name"] == wanted):
-                    _clear(scratch, match["name"])
+    for scratch, match in _scratches(parent):
+        _clear_if_stale(scratch, match, match["name"] == wanted)
 
 
-def _is_stale(scratch: Path, match: re.Match[str], wanted: bool) -> bool:
+def _scratches(parent: Path) -> list[tuple[Path, re.Match[str]]]:
+    return [(path, match) for path in parent.glob(".partial-*") if (match := _SCRATCH.fullmatch(path.name))]
+
+
+def _clear_if_stale(scratch: Path, match: re.Match[str], wanted: bool) -> None:
     """`wanted` says that its target is about to be written, so that only a live process here stands in the way."""
-    import psutil
+    with suppress(OSError):  # it is another user's, or has just been finished
+        made = scratch.lstat().st_mtime
+        if match["host"] == _HOST:
+            stale = not _runs_since(int(match["pid"]), made)
+        else:
+            stale = wanted or time.time() - made > _ABANDONED_SECONDS
+        if stale and scratch.is_dir() and not scratch.is_symlink():
+            shutil.rmtree(scratch / "claim", ignore_errors=True)  # first, so that its owner cannot go on with a part
+            shutil.rmtree(scratch, ignore_errors=True)
+        elif stale:
+            scratch.unlink()
 
-    if match["host"] != _HOST and not wanted:
-        return time.time() - scratch.lstat().st_mtime > _ABANDONED_SECONDS
-    if int(match["pid"]) == os.getpid() or match["host"] not in (None, _HOST):
-        return wanted
+
+def _runs_since(pid: int, moment: float) -> bool:
+    """A process that started later has only been given the same number."""
     try:
-        return bool(psutil.Process(int(match["pid"])).status() == psutil.STATUS_ZOMBIE)
+        process = psutil.Process(pid)
+        return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() < moment + _START_SLACK_SECONDS)
     except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
-
-
-def _clear(scratch: Path, name: str) -> None:
-    if scratch.is_symlink() or not scratch.is_dir():
-        scratch.unlink(missing_ok=True)
-        return
-    (scratch / "claim").unlink(missing_ok=True)
-    if (scratch / "previous").exists() and not (scratch.parent / name).exists():  # as release 0.1 set a result aside
-        (scratch / "previous").rename(scratch.parent / name)
-    shutil.rmtree(scratch, ignore_errors=True)
+        return not isinstance(error, psutil.NoSuchProcess)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import attrs
@@ -64,6 +64,18 @@ class Study(Mapping[str, Series]):
     def with_series(self, series: Mapping[str, Series]) -> Study:
         """The study with these series replaced or added."""
         return attrs.evolve(self, series={**self.series, **series})
+
+    def with_each(self, change: Callable[[str, Series], Series]) -> Study:
+        """The study with `change(name, series)` in place of each series. An `InputError` gets the series' name."""
+        changed = {}
+        for name, series in self.items():
+            with self.naming(name):
+                changed[name] = change(name, series)
+        return attrs.evolve(self, series=changed)
+
+    def select(self, names: Collection[str]) -> Study:
+        """The study with only the named series, among which is the main one."""
+        return attrs.evolve(self, series={name: series for name, series in self.items() if name in names})
 
     def with_notes(self, *notes: str) -> Study:
         return attrs.evolve(self, notes=(*self.notes, *notes))

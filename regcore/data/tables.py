@@ -1,7 +1,5 @@
 """CSV, as spreadsheets save it and as they can safely open it."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from regcore.errors import InputError
 
 MAX_TEXT_BYTES = 100_000_000
@@ -11,8 +13,6 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, without its byte order mark."""
-    from charset_normalizer import from_bytes
-
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is larger than the limit for text files, {MAX_TEXT_BYTES // 10**6} MB")

@@ -3,10 +3,12 @@
 import numpy as np
 
 from regcore.data.series import Series
+from regcore.data.study import Study
 from regcore.errors import InputError
 
 _VOXEL_MM = 0.01, 100.0  # wider than MR microscopy and PET need, and narrower than a slip between m, mm and µm
 _FURTHEST_MM = 1e5  # beyond this, float32 positions are coarser than 0.01 mm
+_LEAST_SIDE = 4  # voxels, which a cubic spline spans
 
 
 def check_voxels(series: Series, name: str) -> None:
@@ -46,6 +48,17 @@ def check_geometry(series: Series, name: str) -> None:
         apart = abs(first.to_index(grid.centre)[first.slice_axis])
         if grid.ndim == 2 and (abs(grid.normal @ first.normal) < 0.999 or apart > 0.5):
             raise InputError(f"frames 0 and {index} are slices in different planes, so they cannot be registered")
+
+
+def check_sides(study: Study) -> None:
+    for name, series in study.items():
+        with study.naming(name):
+            for index, grid in enumerate(series.grids):
+                if sorted(grid.shape)[1] < _LEAST_SIDE:
+                    raise InputError(
+                        f"frame {index} has shape {grid.shape}, and registration needs {_LEAST_SIDE} voxels along "
+                        "two axes"
+                    )
 
 
 def check_contrast(series: Series, names: list[str]) -> Series:

@@ -1,7 +1,5 @@
 """Giving the user's labels and segments to the series that they cover."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +14,7 @@ from regcore.data.study import Study, require_series
 from regcore.errors import InputError
 from regcore.inputs.checks import check_spacing
 from regcore.inputs.labels import labels_from, shares_voxels
-from regcore.inputs.sources import Source, existing, name_of, read_image, willing
+from regcore.inputs.sources import Source, accepting, existing, listed, name_of, read_image
 from regcore.specs.spec import Spec
 
 _PARALLEL_COSINE = np.cos(np.radians(5))
@@ -25,19 +23,25 @@ _PARALLEL_COSINE = np.cos(np.radians(5))
 def with_study_labels(study: Study, spec: Spec, labels: Source, segments: Source) -> Study:
     """`with_labels` for each series, with what `sources_by_series` gives it."""
     drawn, regions = (sources_by_series(study, spec, source) for source in (labels, segments))
-    for name, series in study.items():
-        with study.naming(name):
-            study = study.with_series({name: with_labels(series, spec, drawn.get(name), regions.get(name))})
-    return study
+    return study.with_each(lambda name, series: with_labels(series, spec, drawn.get(name), regions.get(name)))
+
+
+def with_named_structures(study: Study, spec: Spec) -> Study:
+    return study.with_each(lambda _, series: named(series, spec))
+
+
+def named(series: Series, spec: Spec) -> Series:
+    """The series with the structures in its labels named by the spec's labeller."""
+    return series if series.labels is None or spec.labels is None else spec.labels.name_labels(series)
 
 
 def sources_by_series(study: Study, spec: Spec, given: Source) -> dict[str, Source]:
     """Which source each series gets: the one given for its name, else the one that covers it."""
     by_name, by_position = dict[str, Source](), dict[str, Source]()
-    for item in _items(given):
-        named = isinstance(item, Mapping)
-        taken = by_name if named else by_position
-        for name, source in (item if named else dict.fromkeys(_covered(study, spec, item), item)).items():
+    for item in () if given is None else listed(given):
+        has_names = isinstance(item, Mapping)
+        taken = by_name if has_names else by_position
+        for name, source in (item if has_names else dict.fromkeys(_covered(study, spec, item), item)).items():
             require_series(name, study)
             if name in taken:
                 raise InputError(
@@ -57,11 +61,7 @@ def sources_by_series(study: Study, spec: Spec, given: Source) -> dict[str, Sour
 
 def all_by_position(given: Source) -> bool:
     """Whether there are sources, and none is given for a series by name."""
-    return given is not None and not any(isinstance(item, Mapping) for item in _items(given))
-
-
-def _items(given: Source) -> list[Source]:
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    return given is not None and not any(isinstance(item, Mapping) for item in listed(given))
 
 
 def sharing_labels(study: Study) -> list[list[str]]:
@@ -89,7 +89,7 @@ def _covered(study: Study, spec: Spec, source: Source) -> list[str]:
     """
     if len(study) == 1 or isinstance(source, np.ndarray | Labels):
         return [study.main]
-    is_image = not isinstance(source, str | os.PathLike) or not any(willing("label-reader", existing(source), {}))
+    is_image = not isinstance(source, str | os.PathLike) or not any(accepting("label-reader", existing(source), {}))
     source = read_image(source, spec.readers) if is_image else source
     normal = (source if is_image else study.main_series).grid.normal
     parallel = [name for name in study if abs(study[name].grid.normal @ normal) > _PARALLEL_COSINE]
@@ -104,7 +104,7 @@ def _covered(study: Study, spec: Spec, source: Source) -> list[str]:
 
 
 def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Source = None) -> Series:
-    """The series with labels and segments read onto its grid, and its structures named."""
+    """The series with labels and segments read onto its grid."""
     found = series.labels
     if labels is not None:
         found, drawn_on = _read_labels(labels, series, spec, "the labels")
@@ -119,8 +119,7 @@ def with_labels(series: Series, spec: Spec, labels: Source = None, segments: Sou
         regions, _ = _read_labels(segments, series, spec, "the segments")
         values = regions.values if regions.segments is None else regions.segments
         found = attrs.evolve(found or Labels((values > 0).astype(np.int32)), segments=values)
-    series = attrs.evolve(series, labels=found)
-    return series if found is None or spec.labels is None else spec.labels.name_labels(series)
+    return attrs.evolve(series, labels=found)
 
 
 def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> tuple[Labels, Grid]:
@@ -136,7 +135,7 @@ def _read_labels(source: Source, series: Series, spec: Spec, otherwise: str) -> 
         source = Series.on_grid(np.moveaxis(values.reshape(*series.grid.shape, -1), -1, 0), series.grid)
     elif isinstance(source, str | os.PathLike):
         path = existing(source)
-        for reader in willing("label-reader", path, {}):
+        for reader in accepting("label-reader", path, {}):
             return reader.read(path, series), series.grid
     drawn, name = read_image(source, spec.readers), name_of(source, otherwise)
     check_spacing(drawn, name)

@@ -1,12 +1,12 @@
 """Bringing a label image onto the reference frame's grid."""
 
-from __future__ import annotations
-
 import numpy as np
+import torch
 
 from regcore.data.grid import Array, Grid
 from regcore.data.series import Labels, Series
 from regcore.errors import InputError
+from regcore.transforms.resampling import resample
 
 _SHARE_OUTSIDE_ALLOWED = 0.5
 _TILT_ALLOWED_DEG = 5.0
@@ -83,10 +83,6 @@ def _reference_frame(drawn: Series, series: Series, name: str) -> Array:
 
 
 def _resampled(labels: Array, source: Grid, target: Grid) -> Array:
-    import torch
-
-    from regcore.transforms.resampling import resample
-
     box = target.box_around(source.to_world(np.argwhere(labels)), float(source.spacing.max()))
     matched = np.zeros(target.shape, labels.dtype)
     matched[box] = resample(labels, source, torch.from_numpy(target.crop(box).points()), "nearest")

@@ -1,7 +1,5 @@
 """Putting several inputs in order as one series, and choosing its reference frame."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,24 +1,64 @@
 """From what the user gave (paths, arrays, nibabel images) to a checked study."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
 
 from regcore.data.grid import Array, Grid
+from regcore.data.paths import without_paths
 from regcore.data.series import Series, check_size
 from regcore.data.study import Study
 from regcore.errors import InputError
 from regcore.inputs.checks import check_contrast, check_geometry, check_spacing, check_voxels
-from regcore.inputs.labelling import with_study_labels
+from regcore.inputs.labelling import all_by_position, with_named_structures, with_study_labels
 from regcore.inputs.ordering import in_frame_order, joined, with_reference
-from regcore.inputs.sources import Source as Source, existing, name_of, read_image as read_image, reader_of
+from regcore.inputs.sources import Source, existing, listed, name_of, paths_in, read_image, reader_of
 from regcore.protocols import ReadsMany, ReadsStudy
-from regcore.specs.spec import Spec, SpecSource, load_spec
+from regcore.specs.spec import Spec, SpecSource, load_spec, overridden_keys
+
+
+@attrs.frozen(kw_only=True)
+class Inputs:
+    """What a run was given."""
+
+    study: Study
+    """With the user's labels, whose structures are not yet named."""
+    as_read: Study
+    """Without them, so that its notes hold whatever labels come later."""
+    frame_unstated: Collection[str]
+    """The series whose labels may have been drawn on another frame than the reference."""
+    series_unstated: bool
+    """Whether the labels came by position alone, and so may have gone to a series that they were not drawn on."""
+    reference_stated: bool
+    overridden: Collection[str]
+    """The spec's dotted keys that the user has just set."""
+
+
+def read_inputs(
+    spec: Spec,
+    inputs: Source,
+    labels: Source,
+    segments: Source,
+    reference: int | None,
+    affine: Array | None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Inputs:
+    """Read, arrange and check a run's inputs. No note that comes out of here holds one of their paths."""
+    overridden, stated = overridden_keys(overrides), reference is not None or isinstance(spec.reference, int)
+    as_read = _read_frames(spec, listed(inputs), reference, affine, overridden)
+    as_read = _without_paths(as_read, dict.fromkeys(paths_in([inputs, labels, segments]), "input"))
+    return Inputs(
+        study=with_study_labels(as_read, spec, labels, segments),
+        as_read=as_read,
+        frame_unstated=() if labels is None or stated else list(as_read),
+        series_unstated=all_by_position(labels),
+        reference_stated=stated,
+        overridden=overridden,
+    )
 
 
 def read_study(
@@ -30,9 +70,9 @@ def read_study(
     reference: int | None = None,
     affine: Array | None = None,
 ) -> Study:
-    """Read, arrange and check the inputs, as `run` does. A lone array has its frames on the last axis."""
+    """Read, arrange and check the inputs, as `run` does, which takes the same arguments."""
     spec = load_spec(spec)
-    return with_study_labels(read_frames(spec, listed(inputs), reference, affine), spec, labels, segments)
+    return with_named_structures(read_inputs(spec, inputs, labels, segments, reference, affine).study, spec)
 
 
 def read_series(
@@ -51,17 +91,17 @@ def read_series(
     return attrs.evolve(study.main_series, notes=tuple(notes))
 
 
-def listed(inputs: Sequence[Source] | Source) -> tuple[Source, ...]:
-    """One input, several, or lists of them, as one tuple."""
-    if isinstance(inputs, list | tuple):
-        return tuple(source for item in inputs for source in listed(item))
-    return (inputs,)
+def _without_paths(study: Study, paths: Mapping[Path, str]) -> Study:
+    def clean(notes: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(without_paths(note, paths) for note in notes))
+
+    study = attrs.evolve(study, notes=clean(study.notes))
+    return study.with_each(lambda _, series: attrs.evolve(series, notes=clean(series.notes)))
 
 
-def read_frames(
-    spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None, overridden: Iterable[str] = ()
+def _read_frames(
+    spec: Spec, inputs: Sequence[Source], reference: int | None, affine: Array | None, overridden: Iterable[str]
 ) -> Study:
-    """`overridden` are the spec's keys that the user has just set; a reader's must then take effect."""
     if not inputs:
         raise InputError("give at least one image")
     if reference is not None and not isinstance(reference, int | np.integer):

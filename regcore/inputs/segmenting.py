@@ -1,48 +1,47 @@
 """Completing a study's labels: what a segmenter finds, and the frame that the user's were drawn on."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import attrs
 import numpy as np
 
+from regcore.adapters import segment_study
 from regcore.context import Context
-from regcore.data.grid import Array
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.data.study import Study
 from regcore.inputs.labelling import sharing_labels
 from regcore.inputs.ordering import with_reference
-from regcore.protocols import FindsFrame, SeesRegistered, SegmentsStudy
+from regcore.protocols import FindsFrame, Registration, SeesRegistered, declares
 from regcore.specs.spec import Spec
 
 _FITTING_DICE, _CLEARLY_WORSE = 0.75, 0.15
 
 
-def segmented(study: Study, spec: Spec, context: Context) -> Study:
-    """The study with the spec's segmentation, which also gives each reference's labels unless the user has."""
-    if isinstance(spec.segmenter, SeesRegistered):
+def segmented(study: Study, spec: Spec, context: Context, names: Iterable[str] | None = None) -> Study:
+    """The study with a segmentation of all or the named series, which gives the labels of those that have none."""
+    if declares(spec.segmenter, SeesRegistered):
         return study
-    found = _found(study, [name for name, series in study.items() if series.segmentation is None], spec, context)
+    lacking = [name for name in (study if names is None else names) if study[name].segmentation is None]
+    found = _found(study, lacking, spec, context)
     return study.with_series(
         {name: attrs.evolve(_with_found(study[name], own), segmentation=own) for name, own in found.items()}
     )
 
 
 def segmented_after(
-    study: Study, registered: Mapping[str, Array], spec: Spec, context: Context, by_position: bool
+    study: Study, registrations: Mapping[str, Registration], spec: Spec, context: Context, series_unstated: bool
 ) -> Study:
-    """Likewise for a segmenter that looks at the (F, X, Y, Z) registered frames.
+    """Likewise for a segmenter that looks at the registered frames.
 
-    Labels that came `by_position` to several series in one place were drawn on one. Any that they clearly miss gets
+    Labels that went by position to several series in one place were drawn on one. Any that they clearly miss gets
     automatic ones.
     """
-    if not isinstance(spec.segmenter, SeesRegistered):
+    if not declares(spec.segmenter, SeesRegistered):
         return study
-    still = {n: attrs.evolve(one, frames=registered[n], grids=(one.grid,) * len(one)) for n, one in study.items()}
-    groups = sharing_labels(study) if by_position else []
+    registered = study.with_each(lambda name, series: series.with_registered(registrations[name].registered))
+    groups = sharing_labels(study) if series_unstated else []
     wanting = [name for name in study if study[name].labels is None or any(name in group for group in groups)]
-    found = _found(study.with_series(still), wanting, spec, context)
+    found = _found(registered, wanting, spec, context)
     for group in groups:
         overlaps = {name: _dice(study[name], found.get(name)) for name in group}
         best = max(overlaps, key=overlaps.__getitem__)
@@ -65,14 +64,10 @@ def _dice(series: Series, found: Segmentation | None) -> float:
 
 
 def _found(study: Study, names: list[str], spec: Spec, context: Context) -> dict[str, Segmentation]:
-    if (segmenter := spec.segmenter) is None or not names:
+    if spec.segmenter is None or not names:
         return {}
     context.stage = "segmenter"
-    if isinstance(segmenter, SegmentsStudy):
-        found = segmenter.segment_study(study, context)
-    else:
-        found = {name: segmenter.segment(series, context) for name, series in context.each(study) if name in names}
-    return {name: own for name in names if (own := found.get(name)) is not None}
+    return segment_study(spec.segmenter, study, names, context)
 
 
 def _with_found(series: Series, found: Segmentation) -> Series:
@@ -80,16 +75,18 @@ def _with_found(series: Series, found: Segmentation) -> Series:
     return attrs.evolve(series, labels=labels, facts={**series.facts, **found.facts})
 
 
-def on_labelled_frame(series: Series, spec: Spec, context: Context) -> Series:
-    """The series with the frame that the user's labels fit as the reference, where nobody has named one."""
-    if (labels := series.labels) is None or labels.automatic or labels.other_frames or isinstance(spec.reference, int):
-        return series
-    if not series.shares_grid or not isinstance(spec.labels, FindsFrame):
-        return series
-    if (frame := spec.labels.frame_of(series)) == series.reference:
-        return series
-    context.note(
-        f"The labels fit frame {frame} clearly better than frame {series.reference}, so frame {frame} is the "
-        "reference. --reference N overrules this."
-    )
-    return with_reference(series, frame)
+def on_labelled_frames(study: Study, names: Collection[str], spec: Spec, context: Context) -> Study:
+    """The study with the frame that the user's labels fit as the reference of each named series."""
+    if not isinstance(spec.labels, FindsFrame):
+        return study
+    for name, series in context.each(study):
+        drawn_once = series.labels and not series.labels.automatic and not series.labels.other_frames
+        if not (name in names and drawn_once and series.shares_grid):
+            continue
+        if (frame := spec.labels.frame_of(series)) != series.reference:
+            study = study.with_series({name: with_reference(series, frame)})
+            context.note(
+                f"The labels fit frame {frame} clearly better than frame {series.reference}, so frame {frame} is the "
+                "reference. --reference N overrules this."
+            )
+    return study

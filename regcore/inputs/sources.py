@@ -1,7 +1,5 @@
 """Finding the reader for what the user gave."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -37,7 +35,7 @@ def existing(source: str | os.PathLike[str]) -> Path:
 
 
 def reader_of(path: Path, configured: Mapping[str, Reader]) -> Reader:
-    reader: Reader | None = next(willing("reader", path, configured), None)
+    reader: Reader | None = next(accepting("reader", path, configured), None)
     if reader is None:
         formats = ", ".join(entry.name for entry in registry().entries("reader"))
         fault = "holds no image in a format" if path.is_dir() else "is in no format"
@@ -45,7 +43,7 @@ def reader_of(path: Path, configured: Mapping[str, Reader]) -> Reader:
     return reader
 
 
-def willing(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[Any]:
+def accepting(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[Any]:
     """The readers that accept a path, each loaded only when its turn comes."""
     own = {type(reader): reader for reader in configured.values()}
     broken = None
@@ -59,6 +57,22 @@ def willing(kind: str, path: Path, configured: Mapping[str, Any]) -> Iterator[An
             yield reader
     if broken and kind == "reader":
         raise broken
+
+
+def listed(sources: Source) -> tuple[Source, ...]:
+    """One source, several, or lists of them, as one tuple."""
+    if isinstance(sources, list | tuple):
+        return tuple(source for item in sources for source in listed(item))
+    return (sources,)
+
+
+def paths_in(sources: Source) -> Iterator[Path]:
+    """The paths among sources, also where they are given by a series' name."""
+    for source in listed(sources):
+        if isinstance(source, str | os.PathLike):
+            yield Path(source).expanduser()
+        elif isinstance(source, Mapping):
+            yield from paths_in(list(source.values()))
 
 
 def name_of(source: Source, otherwise: str) -> str:

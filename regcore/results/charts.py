@@ -1,7 +1,5 @@
 """Line charts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,7 +16,7 @@ def line_chart(
     curves: Mapping[str, tuple[ArrayLike, ArrayLike]], x_label: str, y_label: str, caption: str = "", name: str = ""
 ) -> Picture:
     """Named (x, y) curves on shared axes, with a legend if there are several. NaN leaves a gap."""
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure  # late, as in `figure_style`
 
     rows = -(-len(curves) // _LEGEND_COLUMNS) if len(curves) > 1 else 0
     height = _HEIGHT_INCHES + rows * _LEGEND_ROW_INCHES

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,15 +14,17 @@ from regcore.context import Context
 from regcore.data.series import Labels, Series
 from regcore.data.study import Study
 from regcore.errors import InputError, SpecError
-from regcore.inputs.labelling import sources_by_series, with_labels
+from regcore.inputs.labelling import named, sources_by_series, with_labels
 from regcore.inputs.ordering import with_reference
-from regcore.inputs.reading import Source, with_times
-from regcore.inputs.segmenting import on_labelled_frame, segmented
-from regcore.results.folder import changed_files, series_folder
+from regcore.inputs.reading import Inputs, with_times
+from regcore.inputs.segmenting import segmented
+from regcore.inputs.sources import Source
+from regcore.results.folder import Replacement, changed_files, series_folder
+from regcore.results.migration import has_unrecorded_edits, unusual_settings
 from regcore.results.publishing import published
 from regcore.results.result import Result
 from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
-from regcore.specs.toml import anchored, merge, nest
+from regcore.specs.toml import anchored, differences, merge, nest
 
 _PARTS = ("labels", "segments")
 
@@ -57,10 +59,9 @@ class Edits:
             edits = cls(**result.summary.get("edits", {}))
         except TypeError as error:
             raise InputError(f"{result.folder / 'summary.json'} is damaged: its edits cannot be read") from error
-        if "edits" not in result.summary and "analysis_versions" in result.summary:
-            # Release 0.1 tells only that it was analysed again, so all that may be the user's counts as theirs.
+        if has_unrecorded_edits(result.summary):
             parts = [part for part, name in stored.items() if name in result.summary["files"]]
-            edits = cls(parts=parts, settings=_unusual_settings(result.analysis_spec()))
+            edits = cls(parts=parts, settings=unusual_settings(result.analysis_spec()))
         saved_over = changed_files(result.folder, result.summary, stored.values())
         return edits.with_parts([part for part, name in stored.items() if name in saved_over])
 
@@ -69,7 +70,7 @@ class Edits:
 
     def with_settings(self, before: Spec, after: Spec) -> Edits:
         settings, replaced = dict(self.settings), dict(self.replaced)
-        for key, old, new in _differences(_table(before), _table(after)):
+        for key, old, new in differences(_table(before), _table(after)):
             if key not in settings:
                 replaced[key] = old
             settings = {other: value for other, value in settings.items() if not f"{other}.".startswith(f"{key}.")}
@@ -89,37 +90,9 @@ def _key(name: str, main: str, part: str) -> str:
     return part if name == main else f"{name}/{part}"
 
 
-@attrs.frozen(kw_only=True)
-class Resumed:
-    """A spec and a study with the edits of the result that they replace."""
-
-    spec: Spec
-    study: Study
-    edits: Edits
-    segments: Mapping[str, Labels] = attrs.field(factory=dict)
-    """The user's segments by series, to go on the labels once a segmenter has had its turn."""
-    superseded: tuple[str, ...] = ()
-    """The old result's files of edits that this run's own arguments overrule."""
-    notes: tuple[str, ...] = ()
-
-    def labelled(self, context: Context, find_frame: bool) -> Study:
-        """The study with its structures named or found, and each series on the frame that its labels belong to."""
-        spec, study = self.spec, with_times(self.study, self.spec)
-        for name, series in study.items():
-            with study.naming(name):
-                study = study.with_series({name: with_labels(series, spec)})
-        study = segmented(study, spec, context)
-        renamed = any(key.startswith("labels") for key in self.edits.settings)
-        for name, series in context.each(study):
-            if find_frame and not self.edits.parts_of(name, study):
-                series = on_labelled_frame(series, spec, context)
-            if renamed or name in self.segments:
-                series = with_labels(series, spec, segments=self.segments.get(name))
-            study = study.with_series({name: series})
-        return study
-
-
-def revise(result: Result, labels: Source, segments: Source, overrides: Mapping[str, Any] | None) -> Resumed:
+def revise(
+    result: Result, labels: Source, segments: Source, overrides: Mapping[str, Any] | None
+) -> tuple[Spec, Study, Edits]:
     """A result's spec and study with what `analyze` is given, which joins its edits."""
     spec, edits = result.analysis_spec(overrides), Edits.of(result)
     with suppress(SpecError):  # the overrides mend a stored spec that no longer loads
@@ -131,28 +104,28 @@ def revise(result: Result, labels: Source, segments: Source, overrides: Mapping[
     drawn, regions = (sources_by_series(study, spec, source) for source in (labels, segments))
     edits = edits.with_parts([_key(name, study.main, "labels") for name in drawn])
     edits = edits.with_parts([_key(name, study.main, "segments") for name in regions])
-    renamed = any(key.startswith("labels") for key in overridden_keys(overrides))
-    for name, series in study.items():
+
+    def revised(name: str, series: Series) -> Series:
         if series.labels and "labels" in edits.parts_of(name, study):
             series = attrs.evolve(series, labels=attrs.evolve(series.labels, automatic=False))
         if name in drawn:  # the notes on its former labels go
             series = attrs.evolve(series, notes=tuple(filter(study.tells, series.notes)))
-        if name in drawn or name in regions or renamed:
-            with study.naming(name):
-                series = with_labels(series, spec, drawn.get(name), regions.get(name))
-        study = study.with_series({name: series})
-    return Resumed(spec=spec, study=with_times(study, spec), edits=edits)
+        if name in drawn or name in regions or _renames(overridden_keys(overrides)):
+            series = named(with_labels(series, spec, drawn.get(name), regions.get(name)), spec)
+        return series
+
+    return spec, with_times(study.with_each(revised), spec), edits
 
 
-def resume(
-    earlier: Result | None, spec: Spec, study: Study, overridden: Collection[str], reference: int | None
-) -> Resumed:
-    """Take over the edits of `earlier`. They give way only to arguments that differ from those of its own run."""
-    fresh = Edits.none(study)
-    if earlier is None or not str(edits := Edits.of(earlier)):
-        return Resumed(spec=spec, study=study, edits=fresh)
-    stored, stated = earlier.study, reference is not None or isinstance(spec.reference, int)
-    kept_parts, superseded, segments = list[str](), list[str](), {}
+def resume(folder: Replacement, spec: Spec, given: Inputs, context: Context) -> tuple[Spec, Inputs, Edits]:
+    """A run's spec and inputs as if it had been given the edits of the result that it replaces.
+
+    They give way only to arguments that differ from those of that result's own run.
+    """
+    earlier, kept = Result(folder.old), Edits.none(given.study)
+    if not str(edits := Edits.of(earlier)):
+        return spec, given, kept
+    study, stored, segments = given.study, earlier.study, dict[str, Labels]()
     for was, old in stored.items():
         if not (edited := edits.parts_of(was, stored)) and not (edits.settings and was == stored.main):
             continue
@@ -163,10 +136,10 @@ def resume(
         series, now = study[name], _checksums(study[name].labels)
         parts = [p for p in edited if now[p] in ("", edits.given.get(_key(was, stored.main, p), now[p]))]
         overruled = [p for p in edited if p not in parts and now[p] != _checksums(old.labels)[p]]
-        superseded += [f"{series_folder(was, stored.main)}input/{part}" for part in overruled]
-        kept_parts += [_key(name, study.main, part) for part in parts]
+        folder.superseded += tuple(f"{series_folder(was, stored.main)}input/{part}" for part in overruled)
+        kept = kept.with_parts([_key(name, study.main, part) for part in parts])
         if parts and old.labels:
-            if stated and series.reference != old.reference:
+            if given.reference_stated and series.reference != old.reference:
                 raise _misfit(earlier, edits, f"they belong to frame {old.reference}, not to {series.reference}")
             labels = series.labels
             if "labels" in parts:
@@ -174,13 +147,31 @@ def resume(
             if "segments" in parts and old.labels.segments is not None:
                 segments[name] = Labels(old.labels.segments)
             study = study.with_series({name: attrs.evolve(with_reference(series, old.reference), labels=labels)})
-    relabelled = any(file.endswith("labels") for file in superseded)
-    with_settings, notes = _with_settings(earlier, edits, spec, overridden, relabelled)
-    kept = fresh.with_parts(kept_parts).with_settings(spec, with_settings)
-    notes = (f"Kept from `analyze`: {kept}. --discard-edits drops them.", *notes) if str(kept) else notes
-    return Resumed(
-        spec=with_settings, study=study, edits=kept, segments=segments, superseded=tuple(superseded), notes=notes
+    relabelled = any(file.endswith("labels") for file in folder.superseded)
+    edited_spec, notes = _with_settings(earlier, edits, spec, given.overridden, relabelled)
+    kept = kept.with_settings(spec, edited_spec)
+    if str(kept):
+        folder.notes.append(f"Kept from `analyze`: {kept}. --discard-edits drops them.")
+    folder.notes += notes
+    return edited_spec, _edited_inputs(given, study, segments, edited_spec, kept, context), kept
+
+
+def _edited_inputs(
+    given: Inputs, study: Study, segments: Mapping[str, Labels], spec: Spec, edits: Edits, context: Context
+) -> Inputs:
+    # Segments and names that were given to automatic labels need those labels again.
+    wanting = [name for name in study if not study[name].labels and (name in segments or _renames(edits.settings))]
+    study = segmented(with_times(study, spec), spec, context, wanting)
+    return attrs.evolve(
+        given,
+        study=study.with_each(lambda name, series: with_labels(series, spec, segments=segments.get(name))),
+        frame_unstated=[name for name in given.frame_unstated if not edits.parts_of(name, study)],
+        series_unstated=given.series_unstated and not edits.parts,
     )
+
+
+def _renames(keys: Iterable[str]) -> bool:
+    return any(key.startswith("labels") for key in keys)
 
 
 def _with_settings(
@@ -232,24 +223,3 @@ def _checksums(labels: Labels | None) -> dict[str, str]:
 
 def _table(spec: Spec) -> dict[str, Any]:
     return dict(published(Spec(**{key: getattr(spec, key) for key in ANALYSIS_KEYS})))
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
-    for key in {**old, **new}:
-        before, after = old.get(key, False), new.get(key, False)
-        if isinstance(before, Mapping) and isinstance(after, Mapping) and before.get("use") == after.get("use"):
-            yield from _differences(before, after, f"{prefix}{key}.")
-        elif before != after:
-            yield prefix + key, before, after
-
-
-def _unusual_settings(spec: Spec) -> dict[str, Any]:
-    """The labeller's and the analyses' options that are not at their defaults."""
-    parts = {f"analyses.{name}.": analysis for name, analysis in spec.analyses.items()}
-    settings: dict[str, Any] = {}
-    for prefix, part in [*parts.items(), *([("labels.", spec.labels)] if spec.labels else [])]:
-        usual = {}
-        with suppress(TypeError):  # it has options with no default
-            usual = published(type(part)())
-        settings |= {key: value for key, _, value in _differences(usual, published(part), prefix)}
-    return settings

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from regcore.data.staging import staged_file
 from regcore.errors import InputError, suggest
 from regcore.results.findings import Film, Picture, Section
+from regcore.runtime import figure_style
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,18 +25,6 @@ _PRINT_DPI, _SCREEN_DPI = 300, 100
 _LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
 _SVG = "image/svg+xml"
 _EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 is TrueType, which journals ask for
-
-
-@contextmanager
-def figure_style(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
-    """Draw with matplotlib's own defaults and these `rcParams`, whatever the user's `matplotlibrc` says.
-
-    Analyses run within it. Elsewhere, put it round both the making and the saving of a figure.
-    """
-    import matplotlib.style  # late, here and below: it takes 0.3 s, and moving points draws nothing
-
-    with matplotlib.style.context(["default", dict(changes or {})]):
-        yield
 
 
 def save_figures(sections: Sequence[Section], folder: str | Path, formats: Sequence[str] = FORMATS) -> list[Path]:
@@ -89,7 +77,7 @@ def _named(sections: Sequence[Section]) -> dict[str, Picture | Film]:
 
 @figure_style()
 def _figure_of(picture: Picture) -> Figure:
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure  # late, as in `figure_style`
 
     if picture.figure is not None:
         return picture.figure

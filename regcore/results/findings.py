@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
+from PIL import Image
 
-from regcore.data.tables import Columns as Columns
+from regcore.data.grid import Array
+from regcore.data.tables import Columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from regcore.data.grid import Array
 
 CYCLE_PERCENT = tuple(range(0, 100, 2))
 """Where in a cycle every subject's curves are given, whatever their frames."""
@@ -41,8 +41,6 @@ class Picture:
     @classmethod
     def from_array(cls, pixels: Array, caption: str = "", *, lossy: bool = False) -> Picture:
         """From uint8 (rows, columns) or (rows, columns, 3). `lossy` makes a smaller JPEG."""
-        from PIL import Image
-
         buffer = io.BytesIO()
         Image.fromarray(pixels).save(buffer, "JPEG" if lossy else "PNG", quality=82, compress_level=1)
         return cls(buffer.getvalue(), "image/jpeg" if lossy else "image/png", caption)

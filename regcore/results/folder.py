@@ -1,6 +1,4 @@
-"""Telling a result folder from any other, and what in it is regcore's own. Imports nothing heavy."""
-
-from __future__ import annotations
+"""Telling a result folder from any other, and what in it is regcore's own."""
 
 import json
 import os
@@ -15,14 +13,14 @@ import attrs
 from regcore.data.digest import checksum
 from regcore.data.staging import files_in, finish, staged_folder
 from regcore.errors import InputError
+from regcore.results.migration import changed_by_date, upgraded_summary
 
 FORMAT = "regcore-result"
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 _INCIDENTAL = ("lost+found", ".DS_Store", "Thumbs.db", "desktop.ini")
-_CLOCK_SLACK_SECONDS = 5
 _SUMMARY_KEYS = (
-    *("format_version", "frames", "measures", "files", "components", "versions", "description"),
+    *("format_version", "frames", "reference", "measures", "files", "components", "versions", "description"),
     *("registration_notes", "registration_seconds", "seed", "threads", "device", "tag"),
 )
 
@@ -44,7 +42,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
         )
     if lacking := [key for key in _SUMMARY_KEYS if key not in summary]:
         raise InputError(f"{folder / SUMMARY} is damaged: it lacks {', '.join(lacking)}")
-    return summary
+    return upgraded_summary(summary)
 
 
 def series_folder(name: str, main: str) -> str:
@@ -66,7 +64,7 @@ def is_vacant(out: Path) -> bool:
     return all(path.name in _INCIDENTAL or path.name.startswith(".partial-") for path in out.iterdir())
 
 
-def check_destination(out: Path, overwrite: bool, inputs: Iterable[Any] = ()) -> None:
+def _check_destination(out: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
     """Refuse, before any work, a destination that cannot or must not be written."""
     parent = next(parent for parent in (out.resolve(), *out.resolve().parents) if parent.exists())
     if (parent != out.resolve() and not parent.is_dir()) or not os.access(parent, os.W_OK):
@@ -80,17 +78,16 @@ def check_destination(out: Path, overwrite: bool, inputs: Iterable[Any] = ()) ->
     if not overwrite:
         raise InputError(f"{out} already holds a result; pass --overwrite to replace it")
     for source in inputs:
-        if isinstance(source, str | Path) and Path(source).expanduser().resolve() in own:
+        if source.resolve() in own:
             raise InputError(f"{source} is part of the result that would be replaced; choose another --out")
 
 
 def changed_files(folder: Path, summary: Mapping[str, Any], among: Iterable[str]) -> list[str]:
     """Those of a result's own files that have been saved over since it wrote them."""
     names = [name for name in among if name in summary["files"] and name != SUMMARY and (folder / name).is_file()]
-    if "checksums" in summary:
-        return [name for name in names if checksum(folder / name) != summary["checksums"].get(name)]
-    written = (folder / SUMMARY).stat().st_mtime + _CLOCK_SLACK_SECONDS  # release 0.1 kept no checksums
-    return [name for name in names if (folder / name).stat().st_mtime > written]
+    if "checksums" not in summary:
+        return changed_by_date(folder / SUMMARY, names)
+    return [name for name in names if checksum(folder / name) != summary["checksums"].get(name)]
 
 
 @attrs.define
@@ -102,24 +99,26 @@ class Replacement:
     outdated: list[str]
     retained: tuple[str, ...] = ()
     """How the names begin of the old result's files that stay as they are."""
-    precious: tuple[str, ...] = ()
+    superseded: tuple[str, ...] = ()
     """Likewise of those to set aside as the user's work, although they are unchanged."""
+    notes: list[str] = attrs.field(factory=list)
+    """What became of the user's work."""
     _staying: dict[str, str] = attrs.field(factory=dict)
     _set_aside: set[str] = attrs.field(factory=set)
 
-    def make_room(self, *still_to_come: str) -> list[str]:
-        """Copy the user's work out of the way of the new files, and return a note for each such file."""
+    def make_room(self, *still_to_come: str) -> None:
+        """Copy the user's work out of the way of the new files."""
         if is_vacant(self.old):
-            return []
+            return
         summary, present = read_summary(self.old), files_in(self.old)
         coming = {*files_in(self.new), *still_to_come}
         taken = coming | {parent.as_posix() for name in coming for parent in Path(name).parents}
-        changed, notes = changed_files(self.old, summary, present), []
+        changed = changed_files(self.old, summary, present)
         for name in present:
             own = name in summary["files"]
             if own and name.startswith(self.retained) and name not in coming:
                 self._staying[name] = "changed" if name in changed else checksum(self.old / name)
-            elif (name in changed or name.startswith(self.precious)) if own else (name in taken):
+            elif (name in changed or name.startswith(self.superseded)) if own else (name in taken):
                 kept = Path(name)
                 while (self.old / kept).exists() or (self.new / kept).exists() or kept == Path(name):
                     kept = kept.with_name(f"kept-{kept.name}")
@@ -127,11 +126,10 @@ class Replacement:
                 shutil.copy2(self.old / name, self.new / kept, follow_symlinks=False)
                 self._set_aside.add(kept.as_posix())
                 hint = " It is measured only if given as --labels." if "/maps/labels" in f"/{name}" else ""
-                notes.append(f"Your version of {name} is now {kept.as_posix()}.{hint}")
+                self.notes.append(f"Your version of {name} is now {kept.as_posix()}.{hint}")
                 self.outdated.append(name)
             elif own:
                 self.outdated.append(name)
-        return notes
 
     def checksums(self) -> dict[str, str]:
         """Of each file of the new result, by name."""
@@ -140,8 +138,10 @@ class Replacement:
 
 
 @contextmanager
-def replacing(out: Path, *, retained: tuple[str, ...] = (), precious: tuple[str, ...] = ()) -> Iterator[Replacement]:
+def replacing(out: str | Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> Iterator[Replacement]:
     """Write a result at `out`, whole or not at all. Files that the user added to it, or saved over, are never lost."""
-    outdated: list[str] = []
+    out, outdated = as_folder(out), list[str]()
+    _check_destination(out, overwrite, inputs)
     with staged_folder(out, outdated) as new:
-        yield Replacement(out, new, outdated, retained, precious)
+        _check_destination(out, overwrite, ())  # another process may have finished just before this one's claim
+        yield Replacement(out, new, outdated)

@@ -1,7 +1,5 @@
 """What a summary records of how its result was made."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
@@ -11,26 +9,30 @@ import numpy as np
 import torch
 
 from regcore.context import Context
+from regcore.data.paths import without_paths
+from regcore.data.series import Series
 from regcore.data.study import Study
+from regcore.data.trace import Trace
 from regcore.specs.registry import DISTRIBUTION, registry
 from regcore.specs.spec import Spec, components_of
 
 _OF_THE_REGISTRATION = ("description", "registration_notes", "registration_seconds", "seed", "threads", "device", "tag")
 
 
-def of_run(spec: Spec, context: Context, seconds: float) -> dict[str, Any]:
+def of_run(spec: Spec, as_read: Study, study: Study, trace: Trace, context: Context) -> dict[str, Any]:
+    """Its `registration_notes` stay with a result whatever labels it is given later."""
+
+    def still_true(name: str, series: Series) -> Series:
+        return attrs.evolve(series, notes=tuple(note for note in series.notes if note in study.get(name, series).notes))
+
+    notes = [*as_read.with_each(still_true).all_notes, *trace.notes]
     return _of_spec(spec) | {
-        "registration_seconds": round(seconds, 3),
+        "registration_notes": list(dict.fromkeys(without_paths(note, {}) for note in notes)),
+        "registration_seconds": round(trace.seconds, 3),
         "seed": context.seed,
         "threads": torch.get_num_threads(),
         "device": context.device.type,
     }
-
-
-def reading_notes(as_read: Study, now: Study) -> list[str]:
-    """The notes from reading that still hold. They stay with a result whatever labels it is given later."""
-    holding = {name: tuple(note for note in one.notes if note in now[name].notes) for name, one in as_read.items()}
-    return as_read.with_series({name: attrs.evolve(as_read[name], notes=holding[name]) for name in as_read}).all_notes
 
 
 def of_reanalysis(summary: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
@@ -38,7 +40,7 @@ def of_reanalysis(summary: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
     now = _of_spec(spec)
     solvers = {k: v for k, v in summary["components"].items() if not k.startswith(("labeller:", "analysis:"))}
     return {key: summary[key] for key in _OF_THE_REGISTRATION} | {
-        "registration_methods": summary.get("registration_methods", ""),
+        "registration_methods": summary["registration_methods"],
         "versions": now["versions"] | summary["versions"],
         "analysis_versions": now["versions"],
         "components": solvers | now["components"],

@@ -1,7 +1,5 @@
 """Self-contained HTML pages. Every piece of text is escaped."""
 
-from __future__ import annotations
-
 import base64
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +10,10 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
+from regcore.data.trace import Trace
+from regcore.results.charts import line_chart
 from regcore.results.findings import Check, Picture, Section, Table
+from regcore.runtime import figure_style
 
 THUMBNAILS = {"image/png": "thumbnail.png", "image/jpeg": "thumbnail.jpg", "image/svg+xml": "thumbnail.svg"}
 _UNITS = {
@@ -93,6 +94,23 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
         summary["description"],
         [Check(**check) for check in summary["checks"]],
     )
+
+
+@figure_style()
+def trace_sections(trace: Trace) -> list[Section]:
+    strips = [
+        Picture.from_array(strip.repeat(2, axis=0).repeat(2, axis=1), caption)
+        for caption, strip in trace.previews.items()
+    ]
+    curves = [
+        line_chart({"loss": (np.arange(len(loss)), loss)}, "step", "loss", f"Stage {name}")
+        for name, loss in trace.losses.items()
+    ]
+    about = "The reference frame, then a few others, as the solver saw them. Results use the original frames."
+    return [
+        *([Section("Preprocessing", [about, *strips])] if strips else []),
+        *([Section("Loss", curves)] if curves else []),
+    ]
 
 
 def headline_of(summary: Mapping[str, Any]) -> dict[str, str]:

@@ -14,21 +14,22 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regcore import steps
-from regcore.data.grid import Array
+from regcore.data.grid import Array, Grid
 from regcore.data.series import Series
 from regcore.data.study import Study, require_series
+from regcore.data.tables import typed_cell
+from regcore.data.trace import Trace
 from regcore.errors import InputError
 from regcore.protocols import Registration
 from regcore.results.figures import FORMATS, checked_formats, figures_of, save_figures
 from regcore.results.findings import Section
 from regcore.results.folder import as_folder, read_summary, series_folder
-from regcore.results.report import render_overview
-from regcore.results.storage import load_frames, load_series, load_transform, require_plugin
-from regcore.results.trace import Trace
+from regcore.results.report import render_overview, trace_sections
+from regcore.results.storage import load_frames, load_grids, load_series, load_transform, require_plugin
 from regcore.runtime import running
 from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
 from regcore.specs.toml import read_toml
+from regcore.steps import analyse
 from regcore.transforms.points import move_points
 from regcore.transforms.transform import Transform
 
@@ -39,14 +40,14 @@ if TYPE_CHECKING:
 class Result:
     """A result folder. Each part is read when it is first used.
 
-    Of a study, `series`, `transform`, `registered` and `move_points` are the main series', and `of` gives another's.
+    Of a study, the images, grids and transform are the main series', and `of` gives another's.
     """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = as_folder(folder)
         self.summary = read_summary(self.folder)
-        self.main: str = self.summary.get("main_series", "main")
-        self.names: list[str] = list(self.summary.get("series", [self.main]))
+        self.main: str = self.summary["main_series"]
+        self.names: list[str] = list(self.summary["series"])
         """Those of the study's series."""
         self.name = self.main
         """The one that `series` is."""
@@ -83,7 +84,23 @@ class Result:
 
     @property
     def frame_count(self) -> int:
-        return int(self.summary.get("series", {}).get(self.name, self.summary)["frames"])
+        return int(self.summary["series"][self.name]["frames"])
+
+    @property
+    def reference(self) -> int:
+        """The frame that the others were brought onto."""
+        return int(self.summary["series"][self.name]["reference"])
+
+    @cached_property
+    def grids(self) -> tuple[Grid, ...]:
+        """Each frame's grid, without reading the frames as `series` does."""
+        grids = load_grids(self.series_folder / "input")
+        return grids * (self.frame_count // len(grids))
+
+    @property
+    def grid(self) -> Grid:
+        """The reference frame's."""
+        return self.grids[self.reference]
 
     @cached_property
     def transform(self) -> Transform:
@@ -97,7 +114,7 @@ class Result:
     @cached_property
     def registered(self) -> Array:
         """(F, X, Y, Z): every frame on the reference frame's grid."""
-        return np.stack(load_frames(self.series_folder / "registered.nii.gz", self.series.grid))
+        return np.stack(load_frames(self.series_folder / "registered.nii.gz", self.grid))
 
     @property
     def registration(self) -> Registration:
@@ -146,8 +163,8 @@ class Result:
     def _sections(self) -> list[Section]:
         registrations = {name: self.of(name).registration for name in self.names}
         with running(seed=self.summary["seed"], device="cpu") as context:
-            findings = steps.analyse(self.analysis_spec(), self.study, registrations, context)
-        return [*(section for found in findings.values() for section in found.sections), *self.trace.sections()]
+            findings = analyse(self.analysis_spec(), self.study, registrations, context)
+        return [*(section for found in findings.values() for section in found.sections), *trace_sections(self.trace)]
 
 
 def _read_columns(path: Path) -> dict[str, list[Any]]:
@@ -165,4 +182,4 @@ def _typed(cells: list[str]) -> list[Any]:
         return [int(cell) for cell in cells]
     with suppress(ValueError):
         return [float(cell) if cell else math.nan for cell in cells]
-    return [cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell for cell in cells]
+    return list(map(typed_cell, cells))

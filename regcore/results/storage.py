@@ -1,7 +1,5 @@
 """Transforms and series on disk: safetensors, NIfTI and JSON, never pickle."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -20,12 +18,13 @@ from regcore.data.grid import Array, Grid
 from regcore.data.nifti import read_nifti, write_nifti
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.data.study import Study
+from regcore.data.trace import Trace
 from regcore.errors import InputError
 from regcore.inputs.labels import match_labels
 from regcore.protocols import Model, Registration
 from regcore.results.folder import series_folder
+from regcore.results.migration import upgraded_series
 from regcore.results.publishing import FILES, published
-from regcore.results.trace import Trace
 from regcore.specs.parsing import parse
 from regcore.specs.registry import registry
 from regcore.specs.toml import anchored
@@ -100,7 +99,7 @@ def _build(node: dict[str, Any], path: Path) -> Transform:
 
 
 def require_plugin(kind: str, name: str, package: str, result: Path) -> None:
-    if all(entry.name != name for entry in registry().entries(kind)):
+    if not registry().offers(kind, name):
         remedy = f"install the package {package}" if package else "add it with registry().add"
         raise InputError(f"{result} was made with the {kind} {name!r}, which is not installed; {remedy}")
 
@@ -169,15 +168,26 @@ def _numbers(names: Mapping[str, int]) -> dict[str, int]:
     return {name: int(value) for name, value in names.items()}
 
 
-def load_series(folder: Path) -> Series:
+@contextmanager
+def _series_file(folder: Path) -> Iterator[dict[str, Any]]:
     try:
-        known = json.loads((folder / "series.json").read_text(encoding="utf-8"))
-        grids = tuple(Grid(**grid) for grid in known["grids"])
+        yield upgraded_series(json.loads((folder / "series.json").read_text(encoding="utf-8")))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / 'series.json'} is missing or damaged") from error
+
+
+def load_grids(folder: Path) -> tuple[Grid, ...]:
+    """One for each frame, or one for all."""
+    with _series_file(folder) as known:
+        return tuple(Grid(**grid) for grid in known["grids"])
+
+
+def load_series(folder: Path) -> Series:
+    grids = load_grids(folder)
+    with _series_file(folder) as known:
         reference, label_names, notes = known["reference"], known["label_names"], tuple(known["notes"])
         times_s = None if known["times_s"] is None else np.array(known["times_s"])
         facts = {name: np.array(fact) for name, fact in known["facts"].items()}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / 'series.json'} is missing or damaged") from error
     names = ["frames"] if len(grids) == 1 else [f"frame-{index:04}" for index in range(len(grids))]
     frames = [
         frame for name, grid in zip(names, grids, strict=True) for frame in load_frames(folder / f"{name}.nii.gz", grid)
@@ -185,16 +195,14 @@ def load_series(folder: Path) -> Series:
     grids *= len(frames) // len(grids)
     series = Series(frames=frames, grids=grids, reference=reference, times_s=times_s, facts=facts, notes=notes)
     values, segments = (_load_labels(folder / f"{name}.nii.gz", series) for name in ("labels", "segments"))
-    if found_names := known.get("segmentation_names"):
+    if found_names := known["segmentation_names"]:
         found = np.array(load_frames(folder / "segmentation.nii.gz", series.grid), np.uint8)
         series = attrs.evolve(series, segmentation=Segmentation(values=found, names=found_names))
     if values is None:
         return series
     further = {frame: _load_labels(folder / f"labels-{frame:04}.nii.gz", series) for frame in range(len(series))}
     others = {frame: drawn.astype(np.int16) for frame, drawn in further.items() if drawn is not None}
-    return attrs.evolve(
-        series, labels=Labels(values, label_names, segments, others, bool(known.get("automatic_labels")))
-    )
+    return attrs.evolve(series, labels=Labels(values, label_names, segments, others, known["automatic_labels"]))
 
 
 def load_frames(path: Path, grid: Grid) -> tuple[Array, ...]:

@@ -1,11 +1,9 @@
 """Writing what the analyses found into a result folder."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,16 @@ import numpy as np
 import tomli_w
 
 from regcore.data.nifti import write_nifti
+from regcore.data.paths import without_paths
 from regcore.data.study import Study
 from regcore.data.tables import Columns, write_table
+from regcore.data.trace import Trace
 from regcore.errors import RegcoreError
 from regcore.results.findings import CYCLE_PERCENT, Findings
 from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement, series_folder
 from regcore.results.publishing import published
-from regcore.results.report import THUMBNAILS, methods_paragraph, render_result
+from regcore.results.report import THUMBNAILS, methods_paragraph, render_result, trace_sections
 from regcore.results.storage import save_series
-from regcore.results.trace import Trace
 from regcore.specs.spec import ANALYSIS_KEYS, Spec
 from regcore.specs.toml import read_toml
 
@@ -37,7 +36,12 @@ def write_spec(spec: Spec, folder: Path, registered_by: Path | None = None) -> N
 
 
 def write_findings(
-    replacement: Replacement, study: Study, findings: Mapping[str, Findings], trace: Trace, about: Mapping[str, Any]
+    replacement: Replacement,
+    study: Study,
+    findings: Mapping[str, Findings],
+    trace: Trace,
+    about: Mapping[str, Any],
+    notes: Sequence[str],
 ) -> None:
     """Write all that depends on the labels and the analyses, and last the summary."""
     folder = replacement.new
@@ -68,9 +72,11 @@ def write_findings(
     }
     if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):
         (folder / THUMBNAILS[thumbnail.media_type]).write_bytes(thumbnail.data)
-    summary["notes"] = [*about["notes"], *replacement.make_room("report.html", SUMMARY)]
+    replacement.make_room("report.html", SUMMARY)
+    notes = [*study.all_notes, *notes, *replacement.notes]
+    summary["notes"] = list(dict.fromkeys(without_paths(note, {}) for note in notes))
     sections = [section for found in findings.values() for section in found.sections]
-    (folder / "report.html").write_text(render_result(summary, [*sections, *trace.sections()]), encoding="utf-8")
+    (folder / "report.html").write_text(render_result(summary, sections + trace_sections(trace)), encoding="utf-8")
     checksums = replacement.checksums()
     summary |= {"files": sorted([*checksums, SUMMARY]), "checksums": checksums}
     (folder / SUMMARY).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")

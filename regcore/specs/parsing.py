@@ -1,7 +1,5 @@
 """From TOML values to components and back, with no coercion, collecting every fault."""
 
-from __future__ import annotations
-
 import math
 import operator
 import os
@@ -140,6 +138,8 @@ class _Parser:
             return self.fault(place, f'say which {kind} with use = "NAME": one of {names}')
         try:
             cls = registry().load(kind, str(use))
+            if registry().offers("upgrade", f"{kind}:{use}"):
+                options = registry().load("upgrade", f"{kind}:{use}")(options)
         except InputError as error:
             return self.fault(place, str(error))
         if not (attrs.has(cls) and issubclass(cls, protocol)):

@@ -1,8 +1,7 @@
 """Finding plugins. Listing them imports none of their heavy modules."""
 
-from __future__ import annotations
-
 import pkgutil
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -84,8 +83,8 @@ class Registry:
         for entry in entries:
             self._claims.setdefault((entry.kind, entry.name), []).append(entry)
 
-    def add(self, kind: str, name: str, cls: type) -> None:
-        """Offer a class in this process alone, as from a notebook."""
+    def add(self, kind: str, name: str, cls: Callable[..., Any]) -> None:
+        """Offer a class or a function in this process alone, as from a notebook."""
         entry = Entry(kind, name, f"{cls.__module__}:{cls.__qualname__}", cls.__doc__ or "")
         self._claims[kind, name] = [entry]
         self._loaded[entry] = cls
@@ -96,6 +95,9 @@ class Registry:
 
     def entries(self, kind: str | None = None) -> list[Entry]:
         return [entry for key, claims in sorted(self._claims.items()) if kind in (None, key[0]) for entry in claims]
+
+    def offers(self, kind: str, name: str) -> bool:
+        return (kind, name) in self._claims
 
     def find(self, kind: str, name: str) -> Entry:
         claims = self._claims.get((kind, name))

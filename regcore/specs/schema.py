@@ -1,7 +1,5 @@
 """The JSON Schema of specs and the component reference, both made from the components' fields."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Iterator
@@ -37,12 +35,9 @@ def _default(field: Any, hint: Any) -> Any:
 def json_schema() -> dict[str, Any]:
     """Nothing is required in it, because `extends` may supply any key."""
     definitions: dict[str, Any] = {}
-    for protocol, kind in list(SLOT_KINDS.items()):
+    for kind in list(SLOT_KINDS.values()):
         tables = {entry.name: _table(cls, entry) for entry, cls in _components(kind)}
-        if not tables:
-            definitions[SLOT_KINDS[protocol]] = False
-            continue
-        definitions[kind] = {"anyOf": [{"enum": list(tables)}, *tables.values()]}
+        definitions[kind] = {"anyOf": [{"enum": list(tables)}, *tables.values()]} if tables else False
     schema = _table(Spec)
     presets = [entry.name for entry in registry().entries("preset")]
     schema["properties"]["extends"] = {
@@ -74,10 +69,7 @@ def _value(hint: Any, bounds: dict[str, float]) -> dict[str, Any]:
         return {"type": "array", "items": _value(get_args(hint)[0], bounds)}
     if get_origin(hint) is dict:
         item = get_args(hint)[1]
-        return {
-            "type": "object",
-            "additionalProperties": _value(item | None if item in SLOT_KINDS else item, {}),
-        }
+        return {"type": "object", "additionalProperties": _value(item | None if item in SLOT_KINDS else item, {})}
     if hint in SLOT_KINDS:
         return {"allOf": [{"$ref": f"#/definitions/{SLOT_KINDS[hint]}"}]}
     if attrs.has(hint):
@@ -85,23 +77,17 @@ def _value(hint: Any, bounds: dict[str, float]) -> dict[str, Any]:
     return {"type": _TYPES[hint], **bounds} if hint in _TYPES else {}
 
 
-def reference_markdown(package: str | None = None) -> str:
-    """A page that lists the presets and components, of one distribution or of all."""
+def reference_markdown() -> str:
+    """A page that lists the presets and components."""
     lines = ["# Components", "", "Made by `regcore schema --markdown` from the components' own fields.", ""]
     lines += ["## Presets", "", "| Name | What it is |", "|---|---|"]
-    lines += [f"| `{e.name}` | {e.summary} |" for e in registry().entries("preset") if package in (None, e.package)]
+    lines += [f"| `{e.name}` | {e.summary} |" for e in registry().entries("preset")]
     lines += ["", "## Top level of a spec", *_options(Spec)]
     for kind in sorted(SLOT_KINDS.values()):
-        chosen = [(entry, cls) for entry, cls in _components(kind) if package in (None, entry.package)]
+        chosen = list(_components(kind))
         lines += ["", f"## Kind: {kind}"] if chosen else []
         for entry, cls in chosen:
-            lines += [
-                "",
-                f"### `{entry.name}`",
-                "",
-                inspect.cleandoc(cls.__doc__ or entry.summary),
-                *_options(cls),
-            ]
+            lines += ["", f"### `{entry.name}`", "", inspect.cleandoc(cls.__doc__ or entry.summary), *_options(cls)]
     return "\n".join(lines) + "\n"
 
 

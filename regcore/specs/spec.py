@@ -1,7 +1,5 @@
 """A pipeline's specification, from a preset's name, a TOML file or a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
@@ -135,7 +133,7 @@ def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
 
 
 def _locate(name: str | Path) -> Path:
-    is_preset = any(entry.name == name for entry in registry().entries("preset"))
+    is_preset = isinstance(name, str) and registry().offers("preset", name)
     path = as_path(name)
     if not is_preset and (path.is_file() or path.suffix.lower() == ".toml" or len(Path(name).parts) > 1):
         return path

@@ -1,10 +1,8 @@
 """Reading TOML files, and layering them with `extends` and `--set`."""
 
-from __future__ import annotations
-
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -57,6 +55,16 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
         else:
             merged[key] = new
     return merged
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each dotted key at which two tables differ, with both values. One that is absent is false."""
+    for key in {**old, **new}:
+        before, after = old.get(key, False), new.get(key, False)
+        if isinstance(before, Mapping) and isinstance(after, Mapping) and before.get("use") == after.get("use"):
+            yield from differences(before, after, f"{prefix}{key}.")
+        elif before != after:
+            yield prefix + key, before, after
 
 
 def nest(key: str, value: Any) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """What holds for every component, and for every transform."""
 
-from __future__ import annotations
-
 import copy
 import tempfile
 import tomllib
@@ -9,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 import tomli_w
 import torch
 from torch import Tensor
@@ -59,7 +58,7 @@ def check_transform(transform: Transform, series: Series) -> None:
         # A quantile, as a piecewise-linear field has kinks that a few of the differences straddle.
         require(errors.quantile(0.9) < 5e-3, f"the Jacobian is off its finite differences by {errors.max():.3g}")
 
-    centres = torch.tensor(grid.points(), dtype=torch.float32)
+    centres = torch.from_numpy(grid.points(np.float32))
     on_grid = transform(centres.reshape(-1, 3), frames).reshape(-1, *centres.shape)
     require_close(transform.map_grid(grid, frames), on_grid, 0.02, "map_grid and forward differ")
     motion = (on_grid - centres).norm(dim=-1).amax(dim=0)

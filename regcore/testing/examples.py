@@ -1,7 +1,5 @@
 """Small, awkward inputs for the checks."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation

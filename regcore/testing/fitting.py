@@ -1,19 +1,28 @@
 """Checks for the parts of an optimiser."""
 
-from __future__ import annotations
-
 import attrs
 import torch
 from torch import Tensor
 
 from regcore.context import Context
-from regcore.protocols import HasStepSize, HasVelocity, Loss, Model, Regularizer, Sampler, Step, TakesWeights, Windowed
+from regcore.protocols import (
+    HasStepSize,
+    HasVelocity,
+    Loss,
+    Model,
+    Regularizer,
+    Sampler,
+    Step,
+    TakesWeights,
+    Windowed,
+    declares,
+)
 from regcore.testing.common import check_options, check_transform, require, require_close
 from regcore.testing.examples import devices, example_series, inner_points
 from regcore.transforms.transform import Domain, Field
 
 
-def _disturb(field: Field, points: Tensor, frames: Tensor) -> None:
+def _perturb(field: Field, points: Tensor, frames: Tensor) -> None:
     """Add noise to the parameters, whatever their scale, until points move by about half a millimetre."""
     generator = torch.Generator().manual_seed(0)
     with torch.no_grad():
@@ -44,12 +53,12 @@ def check_model(model: Model) -> None:
         points, frames = inner_points(series.grid), torch.arange(len(series))
         require(field.model == model, "the field must be built with the model itself")
         require_close(field(points, frames), points.expand(len(frames), -1, -1), 0.1, "it starts off the identity")
-        _disturb(field, points, frames)
+        _perturb(field, points, frames)
         moved, jacobian = field.with_jacobian(points, frames)
         learnt: list[Tensor] = [parameter for parameter in field.parameters() if parameter.requires_grad]
         _require_gradients(moved.square().mean() + jacobian.square().mean(), learnt, "a function of the motion")
         check_transform(field, series)
-        if isinstance(model, HasVelocity) and model.has_velocity:
+        if declares(model, HasVelocity):
             velocity = field.velocity(field.to_local(points), frames)
             require(velocity.shape == (*moved.shape[:2], series.grid.ndim), "the velocity's shape is not (F, N, D)")
 
@@ -69,7 +78,7 @@ def check_loss(loss: Loss) -> None:
             moved = second.clone().requires_grad_()
             _require_gradients(loss(first, moved), [moved], f"the loss of {name} images")
         require(loss(fixed, fixed) < loss(fixed, other), "equal images do not score lower than unlike ones")
-        if isinstance(loss, TakesWeights) and loss.takes_weights:
+        if declares(loss, TakesWeights):
             weights = 2.0 * (torch.arange(400, device=device) < 250).expand(3, -1)
             kept = loss(fixed[:, :250], other[:, :250])
             require_close(
@@ -88,7 +97,7 @@ def check_regularizer(regularizer: Regularizer, model: Model) -> None:
             penalty = regularizer.prepare(series, Context(device=device))
             at_rest = penalty(step)
             _require_gradients(at_rest, list(field.parameters()), "the penalty at the identity")
-            _disturb(field, points, frames)
+            _perturb(field, points, frames)
             deformed, again = (penalty(attrs.evolve(step)) for _ in range(2))  # a step keeps its Jacobians
             require_close(again, deformed, 1e-6, "the same points give another value, which a line search cannot bear")
             _require_gradients(deformed, list(field.parameters()), "the penalty")

@@ -1,7 +1,5 @@
 """Checks for the steps of a pipeline. Each takes a series of your own where the example does not suit."""
 
-from __future__ import annotations
-
 import tempfile
 from functools import partial
 from itertools import islice, product
@@ -13,6 +11,7 @@ import torch
 
 from regcore.data.series import Series
 from regcore.data.study import Study
+from regcore.data.trace import Trace
 from regcore.inputs.reading import read_series
 from regcore.protocols import (
     Analysis,
@@ -28,17 +27,17 @@ from regcore.protocols import (
     Solver,
 )
 from regcore.results.folder import replacing
-from regcore.results.trace import Trace
+from regcore.results.provenance import of_run
 from regcore.results.writing import write_findings
 from regcore.runtime import running
-from regcore.specs.spec import load_pipeline
+from regcore.specs.spec import Spec, load_pipeline
 from regcore.testing.common import check_options, check_transform, require, require_close
 from regcore.testing.examples import devices, example_series, inner_points
 from regcore.transforms.resampling import warp
 from regcore.transforms.transform import Transform
 
 
-class _Still(Transform):
+class _Identity(Transform):
     def forward(self, points: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
         return points.expand(len(frames), -1, -1) * 1
 
@@ -101,7 +100,7 @@ def check_minimiser(minimiser: Minimiser, steps: int = 200) -> None:
     check_options(minimiser, Minimiser)
     for device in devices():
         parameters = [torch.zeros(shape, device=device, requires_grad=True) for shape in ((3, 4), (5,))]
-        objective = partial(_bowl, parameters)
+        objective = partial(_quadratic, parameters)
         first = objective().item()
         with running(device=device):
             values = list(islice(minimiser.steps(objective, parameters, steps, 0.1), steps + 1))
@@ -110,7 +109,7 @@ def check_minimiser(minimiser: Minimiser, steps: int = 200) -> None:
         require(objective() < 0.1 * first, "it does not bring the parameters towards the minimum")
 
 
-def _bowl(parameters: list[torch.Tensor]) -> torch.Tensor:
+def _quadratic(parameters: list[torch.Tensor]) -> torch.Tensor:
     return (parameters[0] - 1).square().mean() + 3 * (parameters[1] + 0.5).square().mean()
 
 
@@ -133,7 +132,7 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
     """Findings that can be written, with maps on the reference grid and headlines among the measures."""
     check_options(analysis, Analysis)
     for case in _cases(series):
-        registration = Registration(series=case, transform=_Still(), registered=warp(case, _Still()))
+        registration = Registration(series=case, transform=_Identity(), registered=warp(case, _Identity()))
         with running(device="cpu") as context:
             findings = analysis.analyse(registration, context)
         require(set(findings.headline) <= set(findings.measures), "a headline names no measure")
@@ -141,22 +140,22 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
             require(voxels.shape[:3] == case.grid.shape, f"the map {name} is not on the reference grid")
         for name, columns in findings.tables.items():
             require(len({len(column) for column in columns.values()}) <= 1, f"the columns of {name} differ in length")
-        about = {"description": "", "notes": [], "seed": 0, "threads": 1, "device": "cpu"}
-        about |= {"versions": {"regcore-imaging": ""}, "registration_methods": ""}
+        study, trace = Study.of(case), Trace({}, {})
+        about = of_run(Spec(), study, study, trace, context)
         with tempfile.TemporaryDirectory() as folder, replacing(Path(folder)) as replacement:
-            write_findings(replacement, Study.of(case), {"checked": findings}, Trace({}, {}), about)
+            write_findings(replacement, study, {"checked": findings}, trace, about, context.notes)
 
 
 def _check_accepts(reader: Reader | LabelReader, path: Path) -> None:
     require(reader.accepts(path), f"it does not accept {path}")
     with tempfile.TemporaryDirectory() as folder:
-        stranger = Path(folder, "notes.unknown")
-        stranger.write_text("not an image")
-        require(not reader.accepts(stranger), "it accepts a file of another format")
+        other = Path(folder, "notes.unknown")
+        other.write_text("not an image")
+        require(not reader.accepts(other), "it accepts a file of another format")
 
 
 def check_reader(reader: Reader, path: Path) -> None:
-    """It accepts the sample and no stranger, and reads finite frames from it."""
+    """It accepts the sample and no other format, and reads finite frames from it."""
     check_options(reader, Reader)
     _check_accepts(reader, path)
     series = reader.read(path)
@@ -164,7 +163,7 @@ def check_reader(reader: Reader, path: Path) -> None:
 
 
 def check_label_reader(reader: LabelReader, path: Path, series: Series) -> None:
-    """It accepts the sample and no stranger, and reads integer labels onto the series' grid."""
+    """It accepts the sample and no other format, and reads integer labels onto the series' grid."""
     check_options(reader, LabelReader)
     _check_accepts(reader, path)
     values = reader.read(path, series).values

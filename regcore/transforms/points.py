@@ -1,7 +1,5 @@
 """Moving arrays of points through any transform, forwards and backwards, in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,21 +1,19 @@
 """Reading images at world points, and moving whole images through a transform."""
 
-from __future__ import annotations
-
 import math
 from itertools import product
-from typing import Literal, cast
+from typing import Literal
 
-import attrs
 import numpy as np
 import torch
+from scipy.ndimage import map_coordinates
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from regcore.data.grid import Array, Grid
+from regcore.data.grid import Array, Box, Grid
 from regcore.data.series import Series
 from regcore.errors import RegcoreError
-from regcore.transforms.transform import Slicewise, Transform
+from regcore.transforms.transform import Transform
 
 Interpolation = Literal["nearest", "linear", "cubic"]
 
@@ -64,8 +62,6 @@ def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolat
         parts = len(points) if points.ndim > 3 else 1  # torch gives its threads whole images
         values = _linear(voxels.expand(parts, -1, -1, -1), grid, indices).view(inside.shape).cpu().numpy()
     else:
-        from scipy.ndimage import map_coordinates
-
         where = indices.cpu().numpy()[list(grid.axes)]
         values = map_coordinates(image.squeeze(), where, output=np.float32, order=3, mode="nearest")
     return values if inside.all() else np.where(inside, values, np.float32(min(0, image.min())))
@@ -73,16 +69,20 @@ def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolat
 
 @torch.no_grad()
 def warp(series: Series, transform: Transform, interpolation: Interpolation = "linear") -> Array:
-    """(F, X, Y, Z): every frame on the reference grid, in one interpolation."""
+    """(F, X, Y, Z) float32: every frame on the reference grid, as `frame(φ(x))`, in one interpolation."""
     grid = series.grid
-    device = next(transform.buffers(), torch.empty(0)).device
     registered = np.empty((len(series), *grid.shape[::-1]), np.float32).transpose(0, 3, 2, 1)  # NIfTI's order
-    if isinstance(transform, Slicewise) and grid.ndim == 3 and series.shares_grid and transform.grid.matches(grid):
-        for index, part in enumerate(transform.slices):  # no tissue leaves its slice, and 2D is several times as fast
-            own = grid.slice_box(index)
-            registered[:, *own] = warp(series.crop(own), cast(Transform, part), interpolation)
-        return registered
-    box = transform.support(grid) if series.shares_grid else Transform.support(transform, grid)
+    if series.shares_grid:
+        for box, part in transform.separate_boxes(grid):
+            _warp_into(registered[:, *box], series.crop(box), part, part.support(grid.crop(box)), interpolation)
+    else:
+        _warp_into(registered, series, transform, grid.whole_box, interpolation)
+    return registered
+
+
+def _warp_into(registered: Array, series: Series, transform: Transform, box: Box, interpolation: Interpolation) -> None:
+    """Outside the box, the frames are copied."""
+    grid, device = series.grid, next(transform.buffers(), torch.empty(0)).device
     region = grid.crop(box)
     frames_per_batch = max(1, VOXELS_PER_BATCH // math.prod(region.shape))
     for frame in range(len(series)) if region.shape != grid.shape else [series.reference]:
@@ -96,11 +96,8 @@ def warp(series: Series, transform: Transform, interpolation: Interpolation = "l
         for frame, points in zip(batch.tolist(), transform.map_grid(region.crop(slab), batch), strict=True):
             values = resample(series.frames[frame], series.grids[frame], points.transpose(0, 2), interpolation)
             registered[frame][box][slab] = values.T  # read and written in the order of memory
-    return registered
 
 
 def warped(series: Series, transform: Transform | None) -> Series:
     """The series as earlier stages left it, on one grid: for solvers that cannot start from a transform."""
-    if transform is None:
-        return series
-    return attrs.evolve(series, frames=warp(series, transform), grids=(series.grid,) * len(series))
+    return series if transform is None else series.with_registered(warp(series, transform))

@@ -48,7 +48,7 @@ class Transform(nn.Module):
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
         """(F, X, Y, Z, 3): where the voxel centres of a grid go. It need not be contiguous."""
-        return self._map_voxels(torch.as_tensor(grid.points(), dtype=torch.float32, device=frames.device), frames)
+        return self._map_voxels(torch.from_numpy(grid.points(np.float32)).to(frames.device), frames)
 
     def _map_voxels(self, points: Tensor, frames: Tensor) -> Tensor:
         """Of (..., X, Y, Z, 3) points, in chunks. In memory the result is (F, 3, Z, Y, X), the order of an image."""
@@ -59,7 +59,11 @@ class Transform(nn.Module):
 
     def support(self, grid: Grid) -> Box:
         """The box of a grid's voxels outside which this is the identity in every frame."""
-        return tuple(slice(0, size) for size in grid.shape)
+        return grid.whole_box
+
+    def separate_boxes(self, grid: Grid) -> list[tuple[Box, Transform]]:
+        """Boxes that tile a grid and exchange no tissue, each with its own transform. They are resampled apart."""
+        return [(grid.whole_box, self)]
 
 
 @attrs.frozen(eq=False)
@@ -189,3 +193,8 @@ class Slicewise(Transform):
             for index, own in enumerate(nearest.tolist())
         ]
         return torch.cat(parts, dim=1 + axis)
+
+    def separate_boxes(self, grid: Grid) -> list[tuple[Box, Transform]]:
+        if not grid.matches(self.grid):
+            return super().separate_boxes(grid)
+        return [(grid.slice_box(index), cast(Transform, part)) for index, part in enumerate(self.slices)]

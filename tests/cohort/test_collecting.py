@@ -156,9 +156,7 @@ def test_the_users_own_table_is_not_replaced(study):
 
 
 def test_a_batch_of_the_first_release_collects(tmp_path):
-    stored = [
-        path.parent for path in sorted(Path(__file__).parents[1].glob("core/stored/format-1/*/summary.json"))
-    ]
+    stored = [path.parent for path in sorted(Path(__file__).parents[1].glob("core/stored/format-1/*/summary.json"))]
     for result in stored:
         shutil.copytree(result, tmp_path / result.name)
     (tmp_path / "batch.json").write_text(json.dumps({"format": "regcore-batch", "format_version": 1}))

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import regcore
-from regcore import Context, Study, steps
+from regcore import Context, Study
+from regcore.steps import resample, solve
 from regcore.testing import example_series
 from regcore_dtcmr.simulator.case import simulate
 from tests.accelerator import simulated_accelerator
@@ -52,7 +53,7 @@ def test_another_device_gives_what_the_cpu_gives(case):
     def registered_on(device):
         torch.manual_seed(0)
         study = Study.of(series)
-        return steps.resample(spec, study, steps.solve(spec, study, Context(device=device))[0])["main"].registered
+        return resample(spec, study, solve(spec, study, Context(device=device))[0])["main"].registered
 
     with simulated_accelerator() as device:
         remote = registered_on(device)

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 
 import nibabel
@@ -9,7 +8,7 @@ import pytest
 import regcore
 from regcore import InputError, Result
 from regcore.testing import example_series
-from tests.core.toys import SPEC, write_case
+from tests.core.toys import SPEC, Preset, write_case
 from tests.grids import restored
 
 
@@ -151,13 +150,35 @@ def test_a_failure_keeps_the_old_result_and_leaves_nothing(case, tmp_path, chang
     assert contents(tmp_path) == before
 
 
-def test_a_result_that_a_killed_process_had_set_aside_comes_back(case, tmp_path):
-    regcore.run(SPEC, case[0], out=tmp_path / "a")
-    scratch = tmp_path / f".partial-{os.getpid()}-a"
-    (scratch / "new").mkdir(parents=True)
-    (tmp_path / "a").rename(scratch / "previous")
-    assert regcore.analyze(tmp_path / "a").frame_count == 3
-    assert not scratch.exists()
+@pytest.mark.parametrize("before", ["absent", "empty", "result"])
+def test_of_two_writers_at_once_one_is_refused_and_the_other_is_whole(case, tmp_path, monkeypatch, before):
+    out, refused = tmp_path / "a", []
+    if before == "empty":
+        out.mkdir()
+    if before == "result":
+        regcore.run(SPEC, case[0], out=out)
+    rivals = [
+        lambda: regcore.run(SPEC, case[0], out=out, overwrite=before == "result"),
+        *[lambda: regcore.analyze(out, labels=case[1])] * (before == "result"),
+    ]
+
+    def solve(self, *arguments, real=Preset.solve):
+        while rivals:
+            with pytest.raises(regcore.RegcoreError, match="another process is writing") as caught:
+                rivals.pop()()
+            refused.append(caught)
+        return real(self, *arguments)
+
+    monkeypatch.setattr(Preset, "solve", solve)
+    assert regcore.run(SPEC, case[0], out=out, seed=7, overwrite=before == "result").summary["seed"] == 7
+    assert len(refused) == 1 + (before == "result")
+    assert not list(tmp_path.rglob(".partial-*"))
+
+
+def test_a_refused_run_leaves_no_folders_above_its_own(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        regcore.run(SPEC, "absent.nii", out=tmp_path / "a/b/c")
+    assert not any(tmp_path.iterdir())
 
 
 def test_text_stays_text(case, tmp_path):

@@ -52,6 +52,19 @@ def test_faulty_plugins_are_named_and_the_rest_work(tmp_path):
     assert ran.returncode == 0, ran.stderr
 
 
+def test_a_plugin_adds_a_name_to_regcore_and_may_import_anothers(tmp_path):
+    source = "from regcore import CohortFigure\nANSWER = 42" + OFFER.format("python", "answer", "giver:ANSWER")
+    install(tmp_path, "giver", source)
+    code = """if True:
+        import giver, regcore
+        from regcore import *
+        assert not regcore.registry().problems, regcore.registry().problems
+        assert answer == 42 and "answer" in dir(regcore) and not hasattr(regcore, "question")
+    """
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_result_names_the_package_that_it_lacks(tmp_path):
     model = """
 import torch
@@ -103,8 +116,8 @@ def test_a_mistake_gets_one_message_and_a_failing_status(tmp_path, monkeypatch, 
 
 
 def test_our_plugins_use_only_public_names():
+    public = {"regcore": set(regcore.__all__), "regcore.cli": {"options"}}
     for path in [*ROOT.glob("plugins/**/*.py"), *ROOT.glob("benchmarks/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module and node.module.split(".")[0] == "regcore":
-                assert node.module == "regcore", path
-                assert {alias.name for alias in node.names} <= set(regcore.__all__), path
+                assert {alias.name for alias in node.names} <= public.get(node.module, set()), path

@@ -45,13 +45,6 @@ class Afterwards(Threshold):
         return attrs.evolve(super().segment(series, context), facts={"seen": series.stack().sum(axis=(1, 2, 3))})
 
 
-@component
-class Wall:
-    def name_labels(self, series):
-        return attrs.evolve(series, labels=attrs.evolve(series.labels, names={"wall": 1}))
-
-
-regcore.registry().add("labeller", "toy-wall", Wall)
 for kind, cls in {"arranger": Everything, "solver": Together, "analysis": Total, "segmenter": Afterwards}.items():
     regcore.registry().add(kind, f"toy-{cls.__name__.lower()}", cls)
 ARRANGED = SPEC | {"arranger": "toy-everything"}
@@ -168,6 +161,21 @@ def test_a_segmenter_may_wait_for_the_registered_frames(tmp_path):
     np.testing.assert_allclose(result.series.facts["seen"], result.registered.sum(axis=(1, 2, 3)), rtol=1e-5)
     assert [one.labels.automatic for one in result.study.values()] == [True, False, True]
     assert result.measures["labelled_voxels"] == (STUDY["low"].frames[0] > 70).sum()
+
+
+def test_a_flag_that_is_false_is_not_declared(monkeypatch):
+    monkeypatch.setattr(Afterwards, "sees_registered", False)
+    assert regcore.register(SPEC | {"segmenter": "toy-afterwards"}, STUDY["low"]).series.segmentation is not None
+
+
+@pytest.mark.parametrize(
+    "name", ["SeesRegistered", "HasVelocity", "NeedsVelocity", "TakesWeights", "NeedsFixedSamples"]
+)
+def test_every_flag_counts_by_its_value(name):
+    protocol = getattr(regcore, name)
+    (flag,) = protocol.__annotations__
+    parts = [type("Part", (), {"__call__": print} | flags)() for flags in ({flag: True}, {flag: False}, {})]
+    assert [regcore.declares(part, protocol) for part in parts] == [True, False, False]
 
 
 def test_labels_that_cover_two_series_in_one_place_stay_with_the_one_that_they_fit(tmp_path):

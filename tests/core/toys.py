@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import attrs
 import nibabel
 import numpy as np
 import torch
@@ -116,6 +117,17 @@ class Threshold:
         return Segmentation(values=bright.astype(np.uint8), names={"wall": 1}, probabilities=1.0 * bright[:, None])
 
 
+@component
+class Wall:
+    """A labeller that names the label 1."""
+
+    name: str = "wall"
+
+    def name_labels(self, series):
+        return attrs.evolve(series, labels=attrs.evolve(series.labels, names={self.name: 1}))
+
+
+regcore.registry().add("labeller", "toy-wall", Wall)
 regcore.registry().add("analysis", "toy-drawn", Drawn)
 regcore.registry().add("segmenter", "toy-threshold", Threshold)
 regcore.registry().add("model", "toy-stretch", Stretch)

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -7,26 +5,6 @@ import pytest
 from regcore.cli import execute
 from tests.core.test_plugins import OFFER, install, program
 from tests.core.toys import write_case
-
-
-@pytest.mark.parametrize("command", ["run", "analyze", "figures"])
-def test_a_missing_input_is_told_without_torch(tmp_path, command):
-    arguments = {"run": ["cine", "absent", "--out", tmp_path / "a"]}.get(command, ["absent"])
-    done = program(tmp_path, command, *arguments, python=("-X", "importtime"))
-    assert "absent does not exist" in done.stderr
-    assert not {"torch", "numpy"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-
-
-def test_every_preset_is_shown_and_validated_without_a_heavy_import():
-    code = """if True:
-        import sys, regcore
-        for preset in regcore.registry().entries("preset"):
-            assert regcore.execute(["show", preset.name]) == regcore.execute(["validate", preset.name]) == 0
-        sys.exit(" ".join({"torch", "scipy", "matplotlib", "nibabel", "pydicom"} & set(sys.modules)) or None)
-    """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert done.returncode == 0, done.stderr
-    assert b"cine is valid" in done.stdout
 
 
 def test_a_plugins_shortcut_sets_its_key_as_text(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from regcore import RegcoreError
 from regcore.data import staging
-from regcore.data.staging import files_in, finish, recover, staged_file, staged_folder
+from regcore.data.staging import files_in, finish, staged_file, staged_folder
 
 
 @pytest.fixture
@@ -79,9 +79,50 @@ with staged_folder(a), staged_folder(a.with_name("b")), staged_file(a.with_name(
     assert len(list(folder.parent.rglob(".partial-*"))) == 3
     live = [folder.parent / f".partial-{os.getppid()}@{staging._HOST}-d", folder.parent / ".partial-7@0000abcd-e"]
     abandoned = folder.parent / ".partial-7@0000abcd-f"
-    for path in (*live, abandoned):
+    reused_number = folder.parent / f".partial-{os.getppid()}@{staging._HOST}-g"
+    for path in (*live, abandoned, reused_number):
         path.touch()
-    os.utime(abandoned, (0, 0))
-    recover(folder)
+    for path in (abandoned, reused_number):
+        os.utime(path, (0, 0))
+    with staged_folder(folder):
+        pass
     assert set(folder.parent.rglob(".partial-*")) == set(live)
     assert set(texts(folder).values()) == {"old"}
+
+
+@pytest.mark.parametrize("name", ["a", "new"])
+def test_a_folder_that_another_process_is_writing_is_refused_until_that_ends(folder, name):
+    script = """
+import pathlib, sys
+from regcore.data.staging import staged_folder
+with staged_folder(pathlib.Path(sys.argv[1])) as new:
+    (new / "first").touch()
+    input("claimed\\n")
+"""
+    target = folder.with_name(name)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script, target], **pipes) as first:
+        assert first.stdout.readline() == "claimed\n"
+        with pytest.raises(RegcoreError, match="another process"):
+            renew(target)
+        first.communicate("\n")
+    renew(target)
+    assert (target / "first").exists()
+
+
+@pytest.mark.parametrize("name", ["a", "new"])
+def test_a_writer_on_another_machine_is_taken_for_dead_and_then_fails(folder, name, monkeypatch):
+    target = folder.with_name(name)
+    with pytest.raises(RegcoreError, match="another process"), staged_folder(target) as new:
+        monkeypatch.setattr(staging, "_HOST", "0000abcd")
+        renew(target)
+        with staged_file(new / "one") as late:
+            late.write_text("late")
+    assert texts(target)["one"] == "new"
+
+
+def test_a_new_folder_that_was_filled_meanwhile_is_left_alone(folder):
+    with pytest.raises(RegcoreError, match="another process"), staged_folder(folder.with_name("new")) as new:
+        (new / "one").write_text("late")
+        folder.rename(folder.with_name("new"))
+    assert texts(folder.with_name("new"))["one"] == "old"

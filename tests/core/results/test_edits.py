@@ -190,6 +190,14 @@ def test_a_segmenters_labels_stand_until_the_user_gives_some(again, out):
     np.testing.assert_array_equal(series.mask(frame=2), bright[2])
 
 
+def test_names_that_were_given_to_automatic_labels_outlive_a_run(again, out):
+    spec = SPEC | {"segmenter": "toy-threshold", "labels": "toy-wall"}
+    again(spec)
+    regcore.analyze(out, overrides={"labels.name": "ring"})
+    labels = again(spec).series.labels
+    assert (labels.names, labels.automatic) == ({"ring": 1}, True)
+
+
 def test_register_segments_and_a_segmenter_may_decline(again, case):
     spec = SPEC | {"segmenter": "toy-threshold"}
     assert regcore.register(spec, regcore.read_series(spec, case[0])).series.labels.automatic

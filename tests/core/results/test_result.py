@@ -4,6 +4,7 @@ import gzip
 import math
 import shutil
 
+import matplotlib
 import nibabel
 import numpy as np
 import pytest
@@ -93,6 +94,26 @@ def test_numbers_have_no_more_digits_than_are_known(value, name, text):
 @given(st.floats(-1e9, 1e9))
 def test_a_readable_number_is_good_to_three_digits(value):
     assert float(readable(value)) == pytest.approx(value, rel=5.1e-3)
+
+
+def test_a_users_matplotlib_settings_change_no_figure(case, tmp_path):
+    def drawn(out):
+        result = regcore.run(SPEC, case[0], out=out, overrides={"analyses.toy-drawn.text": "a"})
+        files = [out / "report.html", *result.save_figures(formats=["png"])]
+        return [file.read_bytes() for file in files], result.figures()["ramp"]._repr_png_()
+
+    own = {"image.origin": "lower", "font.size": 20, "savefig.bbox": "tight", "savefig.facecolor": "red"}
+    with matplotlib.rc_context(own | {"image.cmap": "hot", "lines.linewidth": 9, "figure.facecolor": "blue"}):
+        styled = drawn(tmp_path / "styled")
+        assert matplotlib.rcParams["font.size"] == 20
+    assert styled == drawn(tmp_path / "plain")
+
+
+def test_grids_are_known_without_the_frames(case, tmp_path):
+    result = regcore.run(SPEC, case[0], out=tmp_path / "a", reference=2)
+    (result.folder / "input/frames.nii.gz").unlink()
+    assert (len(result.grids), result.reference) == (3, 2)
+    assert result.grid.matches(example_series().grid)
 
 
 def test_the_longest_unit_is_the_one_meant():

@@ -77,6 +77,19 @@ def test_a_resolved_spec_reads_back(rate, levels, text):
     assert load_spec(tomllib.loads(spec.to_toml())) == spec
 
 
+def test_a_plugin_upgrades_the_options_that_its_component_once_had(monkeypatch):
+    def upgrade(options):
+        percent = options.pop("rate_percent", None)
+        return options if percent is None else {"rate": percent / 100, **options}
+
+    monkeypatch.setattr(registry(), "_claims", dict(registry()._claims))
+    registry().add("upgrade", "solver:toy", upgrade)
+    stored = {"stages": {"a": {"use": "per-slice", "stages": {"toy": {"rate_percent": 5}}}}}
+    assert load_spec(stored).stages["a"].stages["toy"].rate == 0.05
+    with pytest.raises(InputError, match="rate: must be at most 1"):
+        load_spec(stored, {"stages.a.stages.toy.rate_percent": 500})
+
+
 def test_overrides_may_be_dotted_or_nested():
     expected = load_spec(SPEC, {"stages.toy.steps": 9})
     assert expected.stages["toy"].steps == 9

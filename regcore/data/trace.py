@@ -13,8 +13,6 @@ from safetensors.numpy import save
 from regcore.data.grid import Array
 from regcore.data.series import Series
 from regcore.errors import InputError
-from regcore.results.charts import line_chart
-from regcore.results.findings import Picture, Section
 
 _FRAMES_SHOWN = 6
 
@@ -36,9 +34,13 @@ def preview(series: Series) -> Array:
 class Trace:
     previews: dict[str, Array]
     losses: dict[str, Array]
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    """The context's, when the last stage ended. These two go into the summary, and not into the trace's file."""
 
     def save(self, path: Path) -> None:
-        arrays = {f"{part}/{name}": a for part, named in attrs.asdict(self).items() for name, a in named.items()}
+        arrays = {f"previews/{name}": strip for name, strip in self.previews.items()}
+        arrays |= {f"losses/{name}": curve for name, curve in self.losses.items()}
         path.write_bytes(save(arrays, metadata={"order": json.dumps(list(arrays))}))
 
     @classmethod
@@ -52,18 +54,3 @@ class Trace:
         except (OSError, SafetensorError) as error:
             raise InputError(f"{path} is missing or damaged: {error}") from error
         return trace
-
-    def sections(self) -> list[Section]:
-        strips = [
-            Picture.from_array(strip.repeat(2, axis=0).repeat(2, axis=1), caption)
-            for caption, strip in self.previews.items()
-        ]
-        curves = [
-            line_chart({"loss": (np.arange(len(loss)), loss)}, "step", "loss", f"Stage {name}")
-            for name, loss in self.losses.items()
-        ]
-        about = "The reference frame, then a few others, as the solver saw them. Results use the original frames."
-        return [
-            *([Section("Preprocessing", [about, *strips])] if strips else []),
-            *([Section("Loss", curves)] if curves else []),
-        ]
