@@ -1,16 +1,13 @@
 from .cli import execute as execute
 from .context import Context as Context
-from .data.digest import digest_files as digest_files
 from .data.grid import Array as Array, Box as Box, Grid as Grid
 from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
-from .data.numbers import NUMBER as NUMBER, parse_numbers as parse_numbers
 from .data.paths import without_paths as without_paths
 from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
 from .data.staging import recover_within as recover_within, staged_file as staged_file, staged_folder as staged_folder
 from .data.study import Study as Study
 from .data.tables import (
-    TextTable as TextTable,
-    read_table as read_table,
+    NUMBER as NUMBER,
     typed_cell as typed_cell,
     write_table as write_table,
     written_cell as written_cell,
@@ -68,7 +65,6 @@ from .protocols import (
     declares as declares,
 )
 from .results.charts import line_chart as line_chart
-from .results.figures import checked_formats as checked_formats, save_figures as save_figures
 from .results.findings import (
     CYCLE_PERCENT as CYCLE_PERCENT,
     Check as Check,

@@ -12,8 +12,9 @@ from typing import Any
 
 import attrs
 
-from regcore import InputError, TextTable, parse_settings, read_table, registry
+from regcore import InputError, parse_settings, registry
 from regcore_cohort.manifest import RESERVED, Member
+from regcore_standard.formats.spreadsheets import TextTable, read_table
 
 MAX_SUBJECTS = 100_000
 FILE_OPTIONS = ("labels", "segments")

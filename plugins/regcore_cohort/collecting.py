@@ -9,21 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regcore import (
-    Array,
-    InputError,
-    Section,
-    Table,
-    checked_formats,
-    figure_style,
-    parse_numbers,
-    read_table,
-    render_page,
-    save_figures,
-    staged_file,
-    suggest,
-    write_table,
-)
+from regcore import Array, InputError, Section, Table, figure_style, render_page, staged_file, suggest, write_table
 from regcore_cohort import figures, manifest as names, pages
 from regcore_cohort.cohort import split_rows
 from regcore_cohort.comparing import Agreement, group_rows, groups_of, mean_curve_rows, mean_curves
@@ -43,6 +29,9 @@ from regcore_cohort.pooling import (
     summary_or_none,
     values_of,
 )
+from regcore_standard.formats.numbers import parse_numbers
+from regcore_standard.formats.spreadsheets import read_table
+from regcore_standard.plotting.saving import checked_formats, save_figures
 
 _CONTENTS = {
     names.REVIEW: "each subject's thumbnail, worst first",

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from regcore import read_table, typed_cell, write_table
+from regcore import typed_cell, write_table
 from regcore_cohort.manifest import EXCLUDED
+from regcore_standard.formats.spreadsheets import read_table
 
 
 def read_exclusions(out: Path) -> dict[str, str]:

@@ -12,9 +12,10 @@ from typing import Any
 
 import attrs
 
-from regcore import InputError, read_table, read_text, registry, typed_cell, write_table
+from regcore import InputError, read_text, registry, typed_cell, write_table
 from regcore_cohort.cohort import FILE_OPTIONS, MAX_SUBJECTS, Subject, check_ids, split_rows
 from regcore_cohort.manifest import MARKER, Manifest
+from regcore_standard.formats.spreadsheets import read_table
 
 _FACTS = "case.json"
 _LABELS_NAME = re.compile(r"label|mask|(?<![a-z])(seg(ment\w*)?|gt|roi|aha)(?![a-z])", re.IGNORECASE)

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from regcore import read_table, typed_cell
+from regcore import typed_cell
 from regcore_cohort.manifest import RESULTS, Member
+from regcore_standard.formats.spreadsheets import read_table
 
 
 def members_in_results(out: Path, fixed: Collection[str], measures: Collection[str]) -> list[Member]:

@@ -9,12 +9,13 @@ from typing import Any
 
 import attrs
 
-from regcore import InputError, Spec, components_of, digest_files, load_pipeline, registry, unparse
+from regcore import InputError, Spec, components_of, load_pipeline, registry, unparse
 from regcore_cohort.cohort import Subject
 from regcore_cohort.job import Job
 from regcore_cohort.manifest import Member
 from regcore_cohort.pooling import summary_or_none
 from regcore_cohort.reasons import reason_for
+from regcore_standard.formats.digest import digest_files
 
 _TAG = "batch:"
 

@@ -18,7 +18,6 @@ _COMMANDS = [
     Entry("command", "demo", "regcore.cli.run:demo", "Run a pipeline on simulated images, with no download."),
     Entry("command", "run", "regcore.cli.run:run", "Register and analyse a series or a study."),
     Entry("command", "analyze", "regcore.cli.run:analyze", "Measure a result again without registering again."),
-    Entry("command", "figures", "regcore.cli.run:figures", "Save a report's figures for a paper."),
     Entry("command", "list", "regcore.cli:list_entries", "List the installed presets and components."),
     Entry("command", "show", "regcore.cli.specs:show", "Print a spec with every default spelt out."),
     Entry("command", "validate", "regcore.cli.specs:validate", "Check a spec, and name all its faults."),

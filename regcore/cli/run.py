@@ -96,16 +96,6 @@ def analyze(
     _print_summary(result)
 
 
-def figures(
-    folder: options.ResultFolder,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default `figures` in the result.")] = None,
-    formats: Annotated[str, typer.Option("--format", metavar="LIST", help="Any of these.")] = "svg,pdf,png",
-) -> None:
-    """Save a report's figures for a paper, and its films as GIF."""
-    for path in Result(folder).save_figures(out, [formats]):
-        typer.echo(path)
-
-
 def _label_sources(files: list[Path] | None) -> list[Path | dict[str, Path]] | None:
     """Each FILE or NAME=FILE as `regcore.run` takes it."""
     sources: list[Path | dict[str, Path]] = []

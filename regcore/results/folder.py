@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any
 
 import attrs
 
-from regcore.data.digest import checksum
 from regcore.data.staging import files_in, finish, staged_folder
 from regcore.errors import InputError
 from regcore.results.migration import changed_by_date, upgraded_summary
@@ -80,6 +80,15 @@ def _check_destination(out: Path, overwrite: bool, inputs: Iterable[Path]) -> No
     for source in inputs:
         if source.resolve() in own:
             raise InputError(f"{source} is part of the result that would be replaced; choose another --out")
+
+
+def checksum(file: Path) -> str:
+    """A quick check of a file's contents, against accidents only."""
+    total = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**22):
+            total = zlib.crc32(block, total)
+    return f"{total:08x}"
 
 
 def changed_files(folder: Path, summary: Mapping[str, Any], among: Iterable[str]) -> list[str]:

@@ -21,12 +21,12 @@ from regcore.data.tables import typed_cell
 from regcore.data.trace import Trace
 from regcore.errors import InputError
 from regcore.protocols import Registration
-from regcore.results.figures import FORMATS, checked_formats, figures_of, save_figures
 from regcore.results.findings import Section
 from regcore.results.folder import as_folder, read_summary, series_folder
 from regcore.results.report import render_overview, trace_sections
 from regcore.results.storage import load_frames, load_grids, load_series, load_transform, require_plugin
 from regcore.runtime import running
+from regcore.specs.registry import registry
 from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
 from regcore.specs.toml import read_toml
 from regcore.steps import analyse
@@ -139,12 +139,14 @@ class Result:
 
     def figures(self) -> dict[str, Figure]:
         """The report's pictures by name, as matplotlib figures. The analyses run again in memory to draw them."""
-        return figures_of(self._sections())
+        return dict(registry().load("python", "figures_of")(self._sections()))
 
-    def save_figures(self, folder: str | Path | None = None, formats: Sequence[str] = FORMATS) -> list[Path]:
+    def save_figures(
+        self, folder: str | Path | None = None, formats: Sequence[str] = ("svg", "pdf", "png")
+    ) -> list[Path]:
         """Write the report's pictures in each format, and its films as GIF, by default into its `figures` folder."""
-        formats = checked_formats(formats)
-        return save_figures(self._sections(), self.folder / "figures" if folder is None else folder, formats)
+        save = registry().load("python", "save_figures")
+        return list(save(self._sections(), self.folder / "figures" if folder is None else folder, formats))
 
     def analysis_spec(self, overrides: Mapping[str, Any] | None = None) -> Spec:
         """The stored labeller and analyses, which load without the plugins that registered."""

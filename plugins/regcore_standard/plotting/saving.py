@@ -1,30 +1,35 @@
 """A report's pictures as files for a paper, and as figures for a notebook."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
+import typer
+from matplotlib.figure import Figure
 from PIL import Image
 
-from regcore.data.staging import staged_file
-from regcore.errors import InputError, suggest
-from regcore.results.findings import Film, Picture, Section
-from regcore.runtime import figure_style
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from regcore import Film, InputError, Picture, Result, Section, figure_style, staged_file, suggest
+from regcore.cli import options
 
 FORMATS = ("svg", "pdf", "png")
 _PRINT_DPI, _SCREEN_DPI = 300, 100
 _LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
 _SVG = "image/svg+xml"
 _EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 is TrueType, which journals ask for
+
+
+def figures(
+    folder: options.ResultFolder,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default `figures` in the result.")] = None,
+    formats: Annotated[str, typer.Option("--format", metavar="LIST", help="Any of these.")] = "svg,pdf,png",
+) -> None:
+    """Save a report's figures for a paper, and its films as GIF."""
+    for path in Result(folder).save_figures(out, checked_formats(formats)):
+        typer.echo(path)
 
 
 def save_figures(sections: Sequence[Section], folder: str | Path, formats: Sequence[str] = FORMATS) -> list[Path]:
@@ -77,8 +82,6 @@ def _named(sections: Sequence[Section]) -> dict[str, Picture | Film]:
 
 @figure_style()
 def _figure_of(picture: Picture) -> Figure:
-    from matplotlib.figure import Figure  # late, as in `figure_style`
-
     if picture.figure is not None:
         return picture.figure
     image = Image.open(io.BytesIO(picture.data)).convert("RGBA")

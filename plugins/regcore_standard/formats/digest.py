@@ -3,17 +3,7 @@
 import glob
 import hashlib
 import os
-import zlib
 from pathlib import Path
-
-
-def checksum(file: Path) -> str:
-    """A quick check of one file's contents, against accidents only."""
-    total = 0
-    with file.open("rb") as stream:
-        while block := stream.read(2**22):
-            total = zlib.crc32(block, total)
-    return f"{total:08x}"
 
 
 def digest_files(path: Path) -> str:
