@@ -14,7 +14,8 @@ from typing import Any
 
 import attrs
 
-from regcore import digest_files, registry
+from regcore import registry
+from regcore_standard.formats.digest import digest_files
 
 
 def digest(value: Any) -> str:

@@ -16,6 +16,8 @@ from regcore_standard import (
     solvers,
 )
 
+_FORMATS, _SAVING = "regcore_standard.formats", "regcore_standard.plotting.saving"
+
 
 @hookimpl
 def regcore_entries() -> list[Entry]:
@@ -30,5 +32,12 @@ def regcore_entries() -> list[Entry]:
         *regularizers.ENTRIES,
         *samplers.ENTRIES,
         *solvers.ENTRIES,
+        Entry("command", "figures", f"{_SAVING}:figures", "Save a report's figures for a paper."),
+        Entry("python", "save_figures", f"{_SAVING}:save_figures", "Write a report's pictures as files."),
+        Entry("python", "figures_of", f"{_SAVING}:figures_of", "A report's pictures as matplotlib figures."),
+        Entry("python", "read_table", f"{_FORMATS}.spreadsheets:read_table", "Read CSV as spreadsheets save it."),
+        Entry("python", "TextTable", f"{_FORMATS}.spreadsheets:TextTable", "What read_table gives."),
+        Entry("python", "parse_numbers", f"{_FORMATS}.numbers:parse_numbers", "Read numbers as people write them."),
+        Entry("python", "digest_files", f"{_FORMATS}.digest:digest_files", "A hash of a file or a folder."),
         *presets_in(Path(__file__).parent / "presets"),
     ]

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from regcore import Array, Picture, Section
+from regcore import Array, Picture, Section, figure_style
 from regcore_bench.results import NOT_RUN, Results, Trial
 from regcore_bench.suite import NO_REGISTRATION
 
@@ -29,7 +28,7 @@ def figure_sections(results: Results) -> Iterator[Section]:
         rows = results.of([dataset])
         scored = [trial.case for trial in rows.get(NO_REGISTRATION, ()) if trial.failure != NOT_RUN]
         cases = {case: _details(results, rows, case) for case in scored}
-        with rc_context(_STYLE):
+        with figure_style(_STYLE):
             pictures = list(_landmark_boxes(list(cases.values())))
             for case, details in list(cases.items())[:_CASES_DRAWN]:
                 for draw in (_scenes, _strain_curves, _radial_violins, _profiles, _jacobian_maps, _helix_maps):

@@ -10,7 +10,6 @@ import numpy as np
 
 from regcore import Array, Grid, Result, staged_file, write_nifti
 from regcore_standard.formats.mapping import (
-    centres,
     inexact_notes,
     moving_box,
     positions_in_frame,
@@ -30,7 +29,7 @@ class Exported:
 
 
 def field_files(result: Result, folder: Path, *, inverse: bool, nrrd: bool) -> list[Path]:
-    grids = result.series.grids if inverse else [result.series.grid]
+    grids = result.grids if inverse else [result.grid]
     ending = ".nrrd" if nrrd or not all(map(_suits_nifti, grids)) else ".nii.gz"
     return frame_files(folder.expanduser(), "inverse" if inverse else "field", ending, result)
 
@@ -54,9 +53,9 @@ def export_fields(
     inexact = 0
     with ExitStack() as all_or_none, steps(len(files), "fields", progress) as frames:
         for frame, file in zip(frames, files, strict=True):
-            grid = result.series.grids[frame] if inverse else result.series.grid
+            grid = result.grids[frame] if inverse else result.grid
             vectors = np.zeros((*grid.shape, 3), np.float32, order="F")  # NIfTI's order
-            if frame != result.series.reference:
+            if frame != result.reference:
                 box = moving_box(result.transform, grid)
                 region = grid.crop(box)
                 if inverse:
@@ -64,7 +63,7 @@ def export_fields(
                     inexact += missed
                 else:
                     points = positions_in_frame(result.transform, region, frame)
-                vectors[box] = points - centres(region)
+                vectors[box] = points - region.points(np.float32)
                 vectors[box] *= LPS.astype(np.float32)
             _write_field(all_or_none.enter_context(staged_file(file)), vectors, grid)
     return Exported(files, inexact_notes(inexact))

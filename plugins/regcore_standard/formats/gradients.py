@@ -9,8 +9,10 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regcore import Array, Grid, InputError, Series, parse_numbers, read_table, read_text, staged_file
+from regcore import Array, Grid, InputError, Series, read_text, staged_file
+from regcore_standard.formats.numbers import parse_numbers
 from regcore_standard.formats.paths import beside
+from regcore_standard.formats.spreadsheets import read_table
 
 _UNIT_LENGTH_TOLERANCE = 0.02
 _HIGHEST_BVALUE = 100_000

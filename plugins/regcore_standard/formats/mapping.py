@@ -35,19 +35,12 @@ def positions_in_reference(transform: Transform, grid: Grid, frame: int) -> tupl
     found, misses = _inverted(transform, grid, frame)
     (lost,) = np.nonzero(~(misses <= INVERTED_WITHIN_MM))
     if len(lost):  # beside a fold, the neighbours' inverses mislead
-        again, still = invert_points(transform, centres(grid).reshape(-1, 3)[lost], frame, within_mm=INVERTED_WITHIN_MM)
+        again, still = invert_points(
+            transform, grid.points(np.float32).reshape(-1, 3)[lost], frame, within_mm=INVERTED_WITHIN_MM
+        )
         closer = ~(misses[lost] <= still)
         found[lost[closer]], misses[lost[closer]] = again[closer], still[closer]
     return found.reshape(*grid.shape, 3), int(np.count_nonzero(~(misses <= INVERTED_WITHIN_MM)))
-
-
-def centres(grid: Grid) -> Array:
-    """`grid.points()` in float32, as transforms work, and several times as fast."""
-    plane, points = grid.crop(np.s_[:1, :, :]).points()[0], np.empty((*grid.shape, 3), np.float32)
-    step = np.tile(grid.affine[:3, 0], (*grid.shape[1:], 1))
-    for index, each in enumerate(points):
-        each[:] = plane + index * step
-    return points
 
 
 def _inverted(transform: Transform, grid: Grid, frame: int) -> tuple[Array, Array]:
@@ -55,12 +48,12 @@ def _inverted(transform: Transform, grid: Grid, frame: int) -> tuple[Array, Arra
 
     Most of those guesses need only be checked.
     """
-    start = targets = centres(grid)
+    start = targets = grid.points(np.float32)
     finest_mm = grid.spacing[list(grid.axes)].min(initial=np.inf)
     thinned = (np.array(grid.shape) >= _LEAST_THINNED_SIDE) & (grid.spacing < 2 * finest_mm)
     if thinned.any() and targets.size // 3 >= _LEAST_THINNED_VOXELS:
         coarse = Grid(np.where(thinned, np.array(grid.shape) // 2 + 1, grid.shape), grid.affine * [*1 + thinned, 1])
-        back = _inverted(transform, coarse, frame)[0].reshape(*coarse.shape, 3) - centres(coarse)
+        back = _inverted(transform, coarse, frame)[0].reshape(*coarse.shape, 3) - coarse.points(np.float32)
         matrices = [_refining(size, bool(halved)) for size, halved in zip(grid.shape, thinned, strict=True)]
         start = targets + filtered(torch.from_numpy(back).movedim(-1, 0), matrices).movedim(0, -1).numpy()
     return invert_points(transform, targets, frame, start=start, within_mm=INVERTED_WITHIN_MM)

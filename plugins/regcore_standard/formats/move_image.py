@@ -12,7 +12,6 @@ import torch
 
 from regcore import Array, Grid, InputError, Result, Series, check_size, read_image, resample, suggest, write_nifti
 from regcore_standard.formats.mapping import (
-    centres,
     inexact_notes,
     moving_box,
     positions_in_frame,
@@ -72,7 +71,7 @@ def apply_image(
             notes = ("The image holds labels, so each voxel takes its nearest one; --linear would blend them.",)
     moved, inexact, overlaps = [], 0, False
     box = moving_box(result.transform, grid)
-    region, unmoved = grid.crop(box), centres(grid)
+    region, unmoved = grid.crop(box), grid.points(np.float32)
 
     def read(index: int, points: Array) -> Array:
         return resample(source.frames[index], source.grids[index], torch.from_numpy(points), interpolation)

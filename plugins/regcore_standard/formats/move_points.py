@@ -56,15 +56,15 @@ def _view_of(result: Result, positions: Array) -> str | None:
         across = grid.to_index(positions)[:, grid.slice_axis]
         return bool(np.abs(across - np.rint(across)).max() * grid.spacing[grid.slice_axis] < _IN_PLANE_MM)
 
-    if len(result.names) == 1 or result.name != result.main or len(positions) < 3 or drawn_on(result.series.grid):
+    if len(result.names) == 1 or result.name != result.main or len(positions) < 3 or drawn_on(result.grid):
         return None
-    slices = {name: grid for name in result.names if (grid := result.of(name).series.grid).ndim == 2}
+    slices = {name: grid for name in result.names if (grid := result.of(name).grid).ndim == 2}
     views = [name for name, grid in slices.items() if grid.contains(positions).all() and drawn_on(grid)]
     return views[0] if len(views) == 1 else None
 
 
 def _to_frames(result: Result, points: Points, frame: int | None, name: str) -> Points:
-    reference = result.series.reference
+    reference = result.reference
     if points.frames is not None and (others := points.frames[points.frames != reference]).size:
         raise InputError(
             f"{name} has points of frame {others[0]}, and the reference is frame {reference}. "
@@ -74,7 +74,7 @@ def _to_frames(result: Result, points: Points, frame: int | None, name: str) -> 
     count = len(points.labels)
     if count * len(frames) > MAX_ROWS:
         raise InputError(f"{name} would give {count * len(frames):,} rows, and the limit is {MAX_ROWS:,}; split it")
-    notes = _check_inside(points.positions, result, result.series.grid, name)
+    notes = _check_inside(points.positions, result, result.grid, name)
     moved = result.move_points(points.positions, frames).reshape(-1, 3)
     return Points(points.labels * len(frames), moved, np.repeat(frames, count), notes=points.notes + notes)
 
@@ -88,13 +88,13 @@ def _to_reference(result: Result, points: Points, frame: int | None, name: str) 
     if (beyond := frames[(frames < 0) | (frames >= result.frame_count)]).size:
         raise InputError(f"frame {beyond[0]} is out of range: the frames are 0 to {result.frame_count - 1}")
     found = np.empty((len(frames), 3))
-    notes = points.notes + _check_inside(points.positions, result, result.series.grids[frames[0]], name)
+    notes = points.notes + _check_inside(points.positions, result, result.grids[frames[0]], name)
     for each in np.unique(frames).tolist():
         positions, misses = invert_points(result.transform, points.positions[frames == each], each)
         found[frames == each] = np.where(misses[:, None] <= INVERTED_WITHIN_MM, positions, np.nan)
     if lost := np.isnan(found[:, 0]).sum():
         notes += (f"{lost} of the points have no inverse, as where the transform folds; their cells are empty.",)
-    reference = np.full(len(frames), result.series.reference)
+    reference = np.full(len(frames), result.reference)
     return attrs.evolve(points, positions=found, frames=reference, from_frames=frames, notes=notes)
 
 
@@ -103,7 +103,7 @@ def _check_inside(positions: Array, result: Result, grid: Grid, name: str) -> tu
     inside, flipped = (grid.contains(points).sum() for points in (positions, positions * LPS))
     outside = f"{len(positions) - inside} of the {len(positions)} points lie outside the image"
     if 2 * inside < len(positions):
-        held = {other: result.of(other).series.grid.contains(positions).sum() for other in result.names}
+        held = {other: result.of(other).grid.contains(positions).sum() for other in result.names}
         if holders := [other for other, count in held.items() if other != result.name and 2 * count > len(positions)]:
             raise InputError(f"{name}: {outside}, and most lie in another series; add --series {' or '.join(holders)}")
     if flipped > 2 * inside:

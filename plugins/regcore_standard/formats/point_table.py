@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from regcore import NUMBER, Array, InputError, TextTable, read_table
+from regcore import NUMBER, Array, InputError
 from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
+from regcore_standard.formats.spreadsheets import TextTable, read_table
 
 LARGEST = 1e6
 PLAUSIBLE_MM = 3000

@@ -10,7 +10,8 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, parse_numbers, read_text, write_table
+from regcore import Array, InputError, read_text, write_table
+from regcore_standard.formats.numbers import parse_numbers
 from regcore_standard.formats.paths import ends_with
 from regcore_standard.formats.point_table import LARGEST, PLAUSIBLE_MM, ListedPoint, listed_in_table
 from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
