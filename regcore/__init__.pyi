@@ -1,7 +1,7 @@
 from .cli import execute as execute
 from .context import Context as Context
 from .data.grid import Array as Array, Box as Box, Grid as Grid
-from .data.nifti import read_nifti as read_nifti, write_nifti as write_nifti
+from .data.nifti import write_nifti as write_nifti
 from .data.paths import without_paths as without_paths
 from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
 from .data.staging import recover_within as recover_within, staged_file as staged_file, staged_folder as staged_folder
@@ -19,6 +19,7 @@ from .inputs.ordering import joined as joined
 from .inputs.reading import read_series as read_series, read_study as read_study
 from .inputs.sources import read_image as read_image
 from .options import (
+    SLOT_KINDS as SLOT_KINDS,
     HasProblems as HasProblems,
     Publishes as Publishes,
     component as component,
@@ -77,7 +78,12 @@ from .results.findings import (
 from .results.report import readable as readable, render_page as render_page, title_of as title_of
 from .results.result import Result as Result
 from .runtime import figure_style as figure_style, running as running
-from .specs.parsing import parse as parse, unparse as unparse
+from .specs.parsing import (
+    describe_type as describe_type,
+    parse as parse,
+    union_members as union_members,
+    unparse as unparse,
+)
 from .specs.registry import Entry as Entry, hookimpl as hookimpl, presets_in as presets_in, registry as registry
 from .specs.spec import (
     Spec as Spec,

@@ -17,6 +17,8 @@ def _as_device(device: str | torch.device) -> torch.device:
 
 @attrs.define(eq=False, kw_only=True)
 class Context:
+    """What a component runs with. Its tensors go on `device`, and its random draws come from `generator`."""
+
     device: torch.device = attrs.field(default=torch.device("cpu"), converter=_as_device)
     seed: int = 0
     progress: Progress | None = None

@@ -1,4 +1,4 @@
-"""What a plugin can be. F counts frames and N points; points are world millimetres."""
+"""What a plugin can be. F counts frames and N points; points are RAS millimetres."""
 
 from __future__ import annotations
 
@@ -28,11 +28,9 @@ def declares(part: object, protocol: Callable[..., P]) -> TypeGuard[P]:
     """Whether a component has an optional protocol, with its flag true. `isinstance` sees only that a flag is there.
 
     Examples:
-        >>> class Unweighted:
-        ...     takes_weights = False
-        ...
-        ...     def __call__(self, fixed, moved): ...
-        >>> declares(Unweighted(), TakesWeights)
+        >>> class Bending:
+        ...     needs_velocity = False
+        >>> declares(Bending(), NeedsVelocity)
         False
     """
     return isinstance(part, cast(type, protocol)) and all(getattr(part, flag) for flag in get_annotations(protocol))
@@ -153,7 +151,15 @@ class Initialises(Protocol):
 
 @slot("loss")
 class Loss(Protocol):
-    """Dissimilarity, as a mean over the samples."""
+    """Dissimilarity, as a mean over the samples.
+
+    Examples:
+        >>> @regcore.component
+        ... class Quartic:
+        ...     def __call__(self, fixed, moved):
+        ...         return (moved - fixed).pow(4).mean()
+        >>> regcore.testing.check_loss(Quartic())
+    """
 
     def __call__(self, fixed: Tensor, moved: Tensor) -> Tensor:
         """A scalar from two (F, N, K) sets of intensities in about [0, 1]: N patches of K samples, or K = 1."""
@@ -219,7 +225,15 @@ Penalty = Callable[[Step], Tensor]
 
 @slot("regularizer")
 class Regularizer(Protocol):
-    """A prior on the transform."""
+    """A prior on the transform.
+
+    Examples:
+        >>> @regcore.component
+        ... class KeepVolume:
+        ...     def prepare(self, series, context):
+        ...         return lambda step: step.mean((step.jacobians.det() - 1).square())
+        >>> regcore.testing.check_regularizer(KeepVolume(), regcore.parse(Model, {"use": "affine"}))
+    """
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         """A function that gives each step's weighted, scalar penalty."""
@@ -285,7 +299,8 @@ class Registration:
 
 @slot("analysis")
 class Analysis(Protocol):
-    def analyse(self, registration: Registration, context: Context) -> Findings: ...
+    def analyse(self, registration: Registration, context: Context) -> Findings:
+        """What is measured in one series. It writes no file itself."""
 
 
 @runtime_checkable

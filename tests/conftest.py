@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,14 @@ def data():
     if "REGCORE_DATA" not in os.environ:
         pytest.skip("set REGCORE_DATA to run the tests on real cases")
     return Path(os.environ["REGCORE_DATA"]).resolve()
+
+
+@pytest.fixture
+def released(data, tmp_path):
+    """A copy of the real results and the cohort that release 0.2 stored, which lie beside those cases."""
+    if not (stored := data.parent / "stored/323012b").is_dir():
+        pytest.skip("there are no stored results beside REGCORE_DATA")
+    copy = shutil.copytree(stored, tmp_path / "released", copy_function=shutil.copyfile)
+    for folder, _, _ in os.walk(copy):  # the originals may be read-only
+        Path(folder).chmod(0o700)
+    return copy

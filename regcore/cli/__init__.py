@@ -15,13 +15,12 @@ from regcore.errors import InputError, RegcoreError, suggest
 from regcore.specs.registry import DISTRIBUTION, Entry, registry
 
 _COMMANDS = [
-    Entry("command", "demo", "regcore.cli.run:demo", "Run a pipeline on simulated images, with no download."),
-    Entry("command", "run", "regcore.cli.run:run", "Register and analyse a series or a study."),
-    Entry("command", "analyze", "regcore.cli.run:analyze", "Measure a result again without registering again."),
+    Entry("command", "demo", "regcore.cli.commands:demo", "Run a pipeline on simulated images, with no download."),
+    Entry("command", "run", "regcore.cli.commands:run", "Register and analyse a series or a study."),
+    Entry("command", "analyze", "regcore.cli.commands:analyze", "Measure a result again without registering again."),
     Entry("command", "list", "regcore.cli:list_entries", "List the installed presets and components."),
-    Entry("command", "show", "regcore.cli.specs:show", "Print a spec with every default spelt out."),
-    Entry("command", "validate", "regcore.cli.specs:validate", "Check a spec, and name all its faults."),
-    Entry("command", "schema", "regcore.cli.specs:schema", "Print the JSON Schema of specs, for an editor."),
+    Entry("command", "show", "regcore.cli.commands:show", "Print a spec with every default spelt out."),
+    Entry("command", "validate", "regcore.cli.commands:validate", "Check a spec, and name all its faults."),
 ]
 
 

@@ -14,7 +14,7 @@ from regcore.errors import InputError
 Array = NDArray[Any]
 Box = tuple[slice, ...]
 
-SAME_PLACE_MM = 1e-3
+SAME_PLACE_MM = 1e-3  # above the rounding of a header's float32
 
 
 def _as_shape(shape: Any) -> tuple[int, ...]:
@@ -28,7 +28,13 @@ def _as_affine(affine: ArrayLike) -> Array:
 
 @attrs.frozen(eq=False)
 class Grid:
-    """Three voxel axes and the 4×4 affine from voxel indices to the world. A slice has one axis of length 1."""
+    """Three voxel axes and the 4×4 affine from voxel indices to the world. A slice has one axis of length 1.
+
+    Examples:
+        >>> grid = Grid((64, 48), np.diag([1.5, 1.5, 8, 1]))
+        >>> grid.shape, grid.ndim, grid.to_world([2, 4, 0])
+        ((64, 48, 1), 2, array([3., 6., 0.]))
+    """
 
     shape: tuple[int, ...] = attrs.field(converter=_as_shape)
     affine: Array = attrs.field(converter=_as_affine)
@@ -82,6 +88,7 @@ class Grid:
 
     @cached_property
     def centre(self) -> Array:
+        """(3,) world position."""
         return self.to_world((np.array(self.shape) - 1) / 2)
 
     @cached_property

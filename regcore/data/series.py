@@ -28,7 +28,7 @@ def check_size(name: str, shape: Sequence[int], frames: int) -> None:
 
 @attrs.frozen(eq=False)
 class Labels:
-    """Integer labels on the reference frame's grid, 0 for background."""
+    """(X, Y, Z) integer labels on the reference frame's grid, 0 for background."""
 
     values: Array
     names: Mapping[str, int] = attrs.field(factory=dict)
@@ -61,7 +61,14 @@ def _as_frames(frames: Any) -> tuple[Array, ...]:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Series:
-    """Frames to bring onto one of them, the reference. A pair is a series of two."""
+    """Frames to bring onto one of them, the reference. A pair is a series of two.
+
+    Examples:
+        >>> labels = Labels(np.eye(4, dtype=int)[..., None], names={"wall": 1})
+        >>> series = Series.on_grid(np.zeros((3, 4, 4, 1)), Grid((4, 4), np.eye(4)), labels=labels)
+        >>> len(series), series.frames[0].shape, int(series.mask("wall").sum())
+        (3, (4, 4, 1), 4)
+    """
 
     frames: tuple[Array, ...] = attrs.field(converter=_as_frames)
     """float32 (X, Y, Z) arrays."""
@@ -69,6 +76,7 @@ class Series:
     """One for each frame."""
     reference: int = 0
     times_s: Array | None = None
+    """(F,), where they are known."""
     labels: Labels | None = None
     segmentation: Segmentation | None = None
     facts: Mapping[str, Array] = attrs.field(factory=dict)
@@ -101,7 +109,7 @@ class Series:
         return all(grid is self.grid or grid.matches(self.grid) for grid in self.grids)
 
     def mask(self, name: str | None = None, frame: int | None = None) -> Array | None:
-        """The voxels of a named structure, or with no name of every label; None where unknown.
+        """(X, Y, Z) booleans: the voxels of a named structure, or with no name of every label; None where unknown.
 
         They are the reference frame's, unless another is asked for: that has the user's labels, else the segmenter's.
         """

@@ -26,6 +26,7 @@ def in_frame_order(inputs: Sequence[Source]) -> Sequence[Source]:
 
 
 def joined(parts: list[Series]) -> Series:
+    """One series of all the parts' frames, in order, with the facts that they all have."""
     frames = [frame for part in parts for frame in part.frames]
     check_size("the joined input", [sum(frame.size for frame in frames) // len(frames)], len(frames))
     shared = [name for name in parts[0].facts if all(name in part.facts for part in parts)]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from regcore.data.nifti import read_nifti
 from regcore.data.series import Series
 from regcore.errors import InputError
 from regcore.protocols import Reader
@@ -25,6 +24,12 @@ def read_image(source: Source, readers: Mapping[str, Reader] | None = None) -> S
         return read_nifti(source)
     path = existing(source)
     return reader_of(path, readers or {}).read(path)
+
+
+def read_nifti(source: Source) -> Series:
+    """A nibabel image, or a file of a result, for which no reader need be sought."""
+    series: Series = registry().load("python", "read_nifti")(source)
+    return series
 
 
 def existing(source: str | os.PathLike[str]) -> Path:

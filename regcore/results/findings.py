@@ -85,6 +85,15 @@ class Section:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Findings:
+    """What an analysis found. Every part is optional.
+
+    Examples:
+        >>> check = Check("thin_wall", passed=True, detail="It is 9 mm thick, and the least is 3 mm.")
+        >>> findings = Findings(measures={"mass_g": 143.27}, headline=["mass_g"], checks=[check])
+        >>> [(regcore.title_of(name), regcore.readable(findings.measures[name])) for name in findings.headline]
+        [('mass (g)', '143')]
+    """
+
     measures: Mapping[str, Any] = attrs.field(factory=dict)
     """For `summary.json`: numbers, text, lists or tables of them, with units in the names."""
     headline: Sequence[str] = ()

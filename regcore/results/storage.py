@@ -15,12 +15,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from regcore.data.grid import Array, Grid
-from regcore.data.nifti import read_nifti, write_nifti
+from regcore.data.nifti import write_nifti
 from regcore.data.series import Labels, Segmentation, Series
 from regcore.data.study import Study
 from regcore.data.trace import Trace
 from regcore.errors import InputError
 from regcore.inputs.labels import match_labels
+from regcore.inputs.sources import read_nifti
 from regcore.protocols import Model, Registration
 from regcore.results.folder import series_folder
 from regcore.results.migration import upgraded_series

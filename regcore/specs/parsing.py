@@ -43,22 +43,22 @@ def parse(
     return cast(T, built)
 
 
-def alternatives(hint: Any) -> list[Any]:
+def union_members(hint: Any) -> list[Any]:
     """The types that a field takes, apart from None."""
     members = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     return [member for member in members if member is not NoneType]
 
 
-def describe(hint: Any) -> str:
+def describe_type(hint: Any) -> str:
     """A field's type in words."""
-    if len(members := alternatives(hint)) > 1 or members[0] is not hint:
-        return " or ".join(map(describe, members))
+    if len(members := union_members(hint)) > 1 or members[0] is not hint:
+        return " or ".join(map(describe_type, members))
     if get_origin(hint) is Literal:
         return " or ".join(f'"{choice}"' if isinstance(choice, str) else str(choice) for choice in get_args(hint))
     if get_origin(hint) is tuple:
-        return f"a list, each {describe(get_args(hint)[0])}"
+        return f"a list, each {describe_type(get_args(hint)[0])}"
     if get_origin(hint) is dict:
-        return f"a table by name, each {describe(get_args(hint)[1])}"
+        return f"a table by name, each {describe_type(get_args(hint)[1])}"
     if hint in SLOT_KINDS:
         return f"{'an' if SLOT_KINDS[hint][0] in 'aeiou' else 'a'} {SLOT_KINDS[hint]}"
     return _SCALARS.get(hint, "a table")
@@ -76,7 +76,7 @@ class _Parser:
     def value(self, hint: Any, raw: Any, place: str, name: str | None = None) -> Any:
         if hint is Any:
             return raw
-        members = alternatives(hint)
+        members = union_members(hint)
         if (raw is None or (raw is False and bool not in members)) and NoneType in get_args(hint):
             return None
         for member in members:
@@ -86,7 +86,7 @@ class _Parser:
         advice = f"; {suggest(raw, choices)}" if choices and isinstance(raw, str) else ""
         if any(get_origin(member) is tuple for member in members):
             advice = "; a list goes in square brackets, with commas between its values"
-        self.fault(place, f"expected {describe(hint)}, not {raw!r}{advice}")
+        self.fault(place, f"expected {describe_type(hint)}, not {raw!r}{advice}")
         return None
 
     def fitting(self, hint: Any, raw: Any, place: str, name: str | None) -> Any:
@@ -162,7 +162,7 @@ class _Parser:
             self.bounds(values[key], fields[key].metadata.get("bounds", {}), prefix + key)
         for key, field in fields.items():
             if key not in raw and field.default is attrs.NOTHING:
-                self.fault(prefix + key, f"missing; give {describe(hints[key])}")
+                self.fault(prefix + key, f"missing; give {describe_type(hints[key])}")
         if len(self.problems) > faults_before:
             return None
         try:
@@ -183,7 +183,7 @@ class _Parser:
 
 def _default_component(field: Any, hint: Any) -> str | None:
     """The name of the component that a slot has by default, which a table without `use` gives options to."""
-    if not any(member in SLOT_KINDS for member in alternatives(hint)):
+    if not any(member in SLOT_KINDS for member in union_members(hint)):
         return None
     default = field.default.factory() if hasattr(field.default, "factory") else field.default
     return registry().entry_of(type(default)).name if attrs.has(type(default)) else None
@@ -212,7 +212,7 @@ def unparse(value: Any, hint: Any = None, each: Callable[[Any], Any] = lambda it
     Every value, however deep, goes through `each` first.
     """
     value = each(value)
-    members = [] if hint is None else alternatives(hint)
+    members = [] if hint is None else union_members(hint)
     if attrs.has(type(value)):
         hints = get_type_hints(type(value))
         in_slot = any(member in SLOT_KINDS for member in members)

@@ -22,13 +22,26 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 
 @attrs.frozen
 class Entry:
-    """Something that a plugin offers."""
+    """Something that a plugin offers, named in strings so that listing it imports nothing.
+
+    | `kind` | `target` |
+    |---|---|
+    | a protocol's, such as `loss` | the component, as `module:Class` |
+    | `command` | `module:function`, of which Typer makes `regcore NAME` |
+    | `python` | `module:object`, which becomes `regcore.NAME` in Python |
+    | `upgrade`, named `KIND:COMPONENT` | `module:function` from that component's options, old or new, to today's |
+    | `shortcut` | the dotted key of a spec that `--NAME` sets in `run` and `batch` |
+    | `preset` | the path of a TOML file |
+
+    Examples:
+        >>> @hookimpl
+        ... def regcore_entries():
+        ...     return [Entry("loss", "quartic", "my_package.losses:Quartic", "The fourth power of the difference.")]
+    """
 
     kind: str
     name: str
     target: str
-    """`module:Class` for a component, `module:function` for a command, a file's path for a preset, and a spec's
-    dotted key for a shortcut, which is an option of `run` and `batch` that sets that key."""
     summary: str
     package: str = attrs.field(default="", kw_only=True)
     """The distribution that owns it, which the registry fills in."""

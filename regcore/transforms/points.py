@@ -27,7 +27,7 @@ def _chunks(points: ArrayLike, frame_count: int) -> Sequence[Tensor]:
 
 @torch.no_grad()
 def move_points(transform: Transform, points: ArrayLike, frames: Sequence[int]) -> Array:
-    """(F, N, 3): where (N, 3) reference points lie in each frame."""
+    """(F, N, 3): where (N, 3) reference points lie in each frame, in RAS millimetres."""
     which = torch.tensor(list(frames))
     return torch.cat([transform(chunk, which) for chunk in _chunks(points, len(which))], dim=1).numpy()
 
@@ -65,7 +65,7 @@ def invert_points(
 def _newton(
     transform: Transform, frame: Tensor, targets: Tensor, found: Tensor, misses: Tensor, some: Tensor, within_mm: float
 ) -> None:
-    """Improve `found` and `misses` in place at the indices `some`, by steps that shorten where they do not help."""
+    """Improve `found` and `misses` in place at the indices `some`, by damped Newton steps."""
     damping = torch.ones(len(some))
     for _ in range(NEWTON_STEPS):
         if len(some) == 0:

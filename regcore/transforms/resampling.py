@@ -20,15 +20,15 @@ Interpolation = Literal["nearest", "linear", "cubic"]
 VOXELS_PER_BATCH = 2**20  # the allocator reuses arrays of this size, and asks the system anew for larger ones
 
 
-def _applied(matrix: Array, points: Tensor) -> Tensor:
+def _affine_map(matrix: Array, points: Tensor) -> Tensor:
     """(D, N): a (D, 4) affine map of (..., 3) points. Arithmetic is several times as fast with the points last."""
     rows = points.new_tensor(matrix)
     return torch.addmm(rows[:, 3:], rows[:, :3], points.reshape(-1, 3).T)
 
 
 def sample(images: Tensor, grid: Grid, points: Tensor) -> Tensor:
-    """Differentiable linear interpolation of (F, X, Y, Z) images at (F, ..., 3) points, clamped at the border."""
-    indices = _applied(grid.inverse[:3], points)
+    """Differentiable linear interpolation of (F, X, Y, Z) images at (F, ..., 3) RAS points, clamped at the border."""
+    indices = _affine_map(grid.inverse[:3], points)
     return _linear(images, grid, indices).reshape(points.shape[:-1])
 
 
@@ -45,10 +45,10 @@ def _linear(images: Tensor, grid: Grid, indices: Tensor) -> Tensor:
 
 
 def resample(image: Array, grid: Grid, points: Tensor, interpolation: Interpolation = "linear") -> Array:
-    """An (X, Y, Z) image at (..., 3) points. Outside it reads 0, or its minimum if that is lower, as in CT."""
+    """An (X, Y, Z) image at (..., 3) RAS points. Outside it reads 0, or its minimum if that is lower, as in CT."""
     if not torch.isfinite(points.sum()):
         raise RegcoreError("the registration diverged: it moves points to infinity")
-    indices = _applied(grid.inverse[:3], points)
+    indices = _affine_map(grid.inverse[:3], points)
     half = points.new_tensor(grid.shape)[:, None] / 2
     inside = (indices + (0.5 - half)).abs_().div_(half).amax(dim=0).le(1).view(points.shape[:-1]).cpu().numpy()
     indices = indices.view(3, *points.shape[:-1])

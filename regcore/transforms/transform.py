@@ -23,7 +23,7 @@ _SAME_SLICE = 1e-3  # in slices: how far a grid's planes may stray from those of
 class Transform(nn.Module):
     """φ, with `registered(x) = frame(φ(x))`. Only `forward` is required; the rest may be made faster.
 
-    `points` is float32, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
+    `points` is float32 RAS millimetres, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
     """
 
     def forward(self, points: Tensor, frames: Tensor) -> Tensor:
@@ -84,6 +84,15 @@ class Field(Transform):
 
     A subclass writes `displacement` in local coordinates: millimetres from the domain's centre along
     `domain.grid.basis`, so D = 2 of them on a slice and 3 in a volume. The reference frame never moves.
+
+    Examples:
+        >>> class Stretching(Field):
+        ...     def displacement(self, local, frames):
+        ...         return 0.1 * frames[:, None, None] * local
+        >>> field = Stretching(None, Domain(Grid((21, 21), np.eye(4)), frame_count=2, reference=0))
+        >>> field(torch.tensor([[20.0, 10, 0]]), torch.tensor([0, 1]))  # 10 mm from the centre
+        tensor([[[20., 10.,  0.]],
+                [[21., 10.,  0.]]])
     """
 
     centre: Tensor
@@ -110,6 +119,7 @@ class Field(Transform):
         raise NotImplementedError
 
     def to_local(self, points: Tensor) -> Tensor:
+        """(..., 3) world points as (..., D) local ones."""
         return (points - self.centre) @ self.basis.T
 
     def forward(self, points: Tensor, frames: Tensor) -> Tensor:
@@ -160,6 +170,7 @@ class Composed(Transform):
 
 
 def compose(inner: Transform, outer: Transform | None) -> Transform:
+    """`outer(inner(x))`, where `outer` is what the earlier stages found, if there were any."""
     return inner if outer is None else Composed(inner, outer)
 
 

@@ -1,4 +1,4 @@
-"""Results of simulated series, as released versions stored them. They must open for good: never make them again."""
+"""Results as released versions stored them. They must open for good: never make them again."""
 
 import shutil
 from pathlib import Path
@@ -30,3 +30,19 @@ def test_every_model_has_a_stored_result():
     ours = [entry.name for entry in regcore.registry().entries("model") if entry.package == "regcore-imaging"]
     assert ours
     assert [name for name in ours if rf"\"use\": \"{name}\"".encode() not in stored] == []
+
+
+@pytest.mark.parametrize("name", ["corrected", "study", "wall-found"])
+def test_a_real_released_result_is_measured_exported_and_validated(released, name):
+    result, paths = regcore.Result(released / name), np.load(released / f"{name}.npy")
+    np.testing.assert_allclose(result.move_points(paths[result.reference]), paths, atol=1e-3)
+    labels, folder = result.series.labels, str(result.folder)
+    assert regcore.execute(["validate", str(result.folder / "spec.toml")]) == 0
+    assert regcore.execute(["export", folder, "--fields", str(released / "fields")]) == 0
+    assert len(list((released / "fields").iterdir())) == result.frame_count
+    assert regcore.execute(["analyze", folder]) == 0
+    again = regcore.Result(folder)
+    assert again.measures.keys() >= result.measures.keys()
+    assert again.summary["edits"] == result.summary["edits"]
+    assert again.series.labels.automatic == labels.automatic == (name != "corrected")
+    np.testing.assert_array_equal(again.series.labels.values, labels.values)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from regcore import InputError, load_spec, parse_settings, registry
-from regcore.specs.schema import json_schema
+from regcore_standard.schema import json_schema
 from tests.core.toys import SPEC
 
 PRESETS = [entry for entry in registry().entries("preset") if entry.package == "regcore-imaging"]

@@ -1,4 +1,4 @@
-"""Commands that register and measure."""
+"""The commands that register, measure and look at specs."""
 
 import sys
 from pathlib import Path
@@ -11,6 +11,7 @@ from regcore.cli import options
 from regcore.results.report import headline_of
 from regcore.results.result import Result
 from regcore.specs.registry import DISTRIBUTION, registry
+from regcore.specs.spec import load_pipeline, load_spec
 from regcore.specs.toml import parse_settings
 
 
@@ -94,6 +95,17 @@ def analyze(
         progress=sys.stderr.isatty(),
     )
     _print_summary(result)
+
+
+def show(spec: options.SpecName, settings: options.Settings = None) -> None:
+    """Print a spec with every default spelt out."""
+    typer.echo(load_spec(spec, parse_settings(settings)).to_toml(), nl=False)
+
+
+def validate(spec: options.SpecName, settings: options.Settings = None) -> None:
+    """Check a spec, and name all its faults."""
+    load_pipeline(spec, parse_settings(settings))
+    typer.echo(f"{spec} is valid")
 
 
 def _label_sources(files: list[Path] | None) -> list[Path | dict[str, Path]] | None:

@@ -4,17 +4,21 @@ import inspect
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import attrs
+import typer
 
-from regcore.errors import InputError
-from regcore.options import SLOT_KINDS
-from regcore.specs.parsing import alternatives, describe, unparse
-from regcore.specs.registry import Entry, registry
-from regcore.specs.spec import Spec
+from regcore import SLOT_KINDS, Entry, InputError, Spec, describe_type, registry, union_members, unparse
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", Path: "string"}
+
+
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the component reference instead.")] = False,
+) -> None:
+    """Print the JSON Schema of specs, for an editor."""
+    typer.echo(reference_markdown() if markdown else json.dumps(json_schema(), indent=1) + "\n", nl=False)
 
 
 def _components(kind: str) -> Iterator[tuple[Entry, Any]]:
@@ -59,7 +63,7 @@ def _table(cls: Any, entry: Entry | None = None) -> dict[str, Any]:
 
 
 def _value(hint: Any, bounds: dict[str, float]) -> dict[str, Any]:
-    members = alternatives(hint)
+    members = union_members(hint)
     if members != [hint]:
         unset = [{"const": False}] if len(members) < len(get_args(hint)) else []
         return {"anyOf": [*(_value(member, bounds) for member in members), *unset]}
@@ -108,7 +112,7 @@ def _option_rows(cls: Any, prefix: str) -> Iterator[str]:
         else:
             shown = "" if default in (None, "", {}) else f"`{json.dumps(default, ensure_ascii=False)}`"
         meaning = field.metadata.get("help", "").replace("|", "\\|")
-        yield f"| `{prefix}{field.name}` | {describe(hint)} | {shown} | {meaning} |"
-        for member in alternatives(hint):
+        yield f"| `{prefix}{field.name}` | {describe_type(hint)} | {shown} | {meaning} |"
+        for member in union_members(hint):
             for nested in filter(attrs.has, (member, *get_args(member))):
                 yield from _option_rows(nested, f"{prefix}{field.name}.")
