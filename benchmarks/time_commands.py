@@ -17,8 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy import ndimage
 
-from regcore import Grid, read_nifti, write_nifti, write_table
+from regcore import Grid, write_nifti, write_table
 from regcore_bench import stopwatch
+from regcore_standard.formats.nifti_file import read_nifti
 
 _SUBJECTS, _MISSING_ROWS, _POINTS, _SIDE = 6, 20_000, 100_000, 256
 _TIMEOUT_S = 3600

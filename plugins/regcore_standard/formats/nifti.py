@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regcore import Series, component, read_nifti
+from regcore import Series, component
 from regcore_standard.formats.gradients import with_gradients
+from regcore_standard.formats.nifti_file import read_nifti
 from regcore_standard.formats.paths import NIFTI_ENDINGS, PAIR_ENDINGS, beside, ends_with
 from regcore_standard.formats.text import checked_times, for_each_frame, read_json
 

@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import meshio
 import numpy as np
 
-from regcore import Array, InputError, Result, jacobians, read_nifti, registry, staged_file
+from regcore import Array, InputError, Result, jacobians, registry, staged_file
 from regcore_standard.formats.fields import Exported
 from regcore_standard.formats.mask_surface import MaskSurface, mask_surface
+from regcore_standard.formats.nifti_file import read_nifti
 from regcore_standard.formats.outputs import ResultSource, check_outputs, frame_files, open_result, steps
 from regcore_standard.formats.space import LPS
 from regcore_standard.numerics.determinants import determinant
