@@ -51,6 +51,7 @@ class Spec:
 
 
 SpecSource = str | Path | Mapping[str, Any] | Spec
+"""A preset's name, a TOML file, a table or a spec."""
 
 
 def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -87,7 +88,7 @@ def _with_departures(spec: Spec, layers: list[dict[str, Any]]) -> Spec:
 
 
 def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
-    """A spec that is about to run, and so needs stages."""
+    """`load_spec` for a spec that is about to run, and so needs stages."""
     spec = load_spec(source, overrides)
     if not spec.stages:
         raise InputError("the spec has no stages; add a [stages.NAME] table, or extend a preset")

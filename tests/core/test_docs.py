@@ -73,7 +73,9 @@ def test_the_listed_api_is_the_public_one(module):
     pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/api*.md"))
     listed = re.findall(r"\w+", " ".join(re.findall(rf"^::: {module}\.\{{(.*?)\}}", pages, re.M | re.S)))
     public = importlib.import_module(module)
-    assert set(listed) == set(public.__all__)
+    added = {entry.name for entry in regcore.registry().entries("python") if module == "regcore"}
+    assert set(listed) == set(public.__all__) - added
+    assert all(re.search(rf"\b{name}[,}}]", pages) and getattr(public, name) for name in added)
     assert all(getattr(public, name) is not None for name in listed)
 
 
