@@ -1,8 +1,7 @@
 """Finding plugins. Listing them imports none of their heavy modules."""
 
-from __future__ import annotations
-
 import pkgutil
+from collections.abc import Callable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -23,13 +22,26 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 
 @attrs.frozen
 class Entry:
-    """Something that a plugin offers."""
+    """Something that a plugin offers, named in strings so that listing it imports nothing.
+
+    | `kind` | `target` |
+    |---|---|
+    | a protocol's, such as `loss` | the component, as `module:Class` |
+    | `command` | `module:function`, of which Typer makes `regcore NAME` |
+    | `python` | `module:object`, which becomes `regcore.NAME` in Python |
+    | `upgrade`, named `KIND:COMPONENT` | `module:function` from that component's options, old or new, to today's |
+    | `shortcut` | the dotted key of a spec that `--NAME` sets in `run` and `batch` |
+    | `preset` | the path of a TOML file |
+
+    Examples:
+        >>> @hookimpl
+        ... def regcore_entries():
+        ...     return [Entry("loss", "quartic", "my_package.losses:Quartic", "The fourth power of the difference.")]
+    """
 
     kind: str
     name: str
     target: str
-    """`module:Class` for a component, `module:function` for a command, a file's path for a preset, and a spec's
-    dotted key for a shortcut, which is an option of `run` and `batch` that sets that key."""
     summary: str
     package: str = attrs.field(default="", kw_only=True)
     """The distribution that owns it, which the registry fills in."""
@@ -84,8 +96,8 @@ class Registry:
         for entry in entries:
             self._claims.setdefault((entry.kind, entry.name), []).append(entry)
 
-    def add(self, kind: str, name: str, cls: type) -> None:
-        """Offer a class in this process alone, as from a notebook."""
+    def add(self, kind: str, name: str, cls: Callable[..., Any]) -> None:
+        """Offer a class or a function in this process alone, as from a notebook."""
         entry = Entry(kind, name, f"{cls.__module__}:{cls.__qualname__}", cls.__doc__ or "")
         self._claims[kind, name] = [entry]
         self._loaded[entry] = cls
@@ -96,6 +108,9 @@ class Registry:
 
     def entries(self, kind: str | None = None) -> list[Entry]:
         return [entry for key, claims in sorted(self._claims.items()) if kind in (None, key[0]) for entry in claims]
+
+    def offers(self, kind: str, name: str) -> bool:
+        return (kind, name) in self._claims
 
     def find(self, kind: str, name: str) -> Entry:
         claims = self._claims.get((kind, name))
@@ -137,10 +152,14 @@ def _clash(claims: list[Entry]) -> str:
     return f"{claims[0].kind} {claims[0].name!r} is claimed by both {owners}; uninstall one, or rename it"
 
 
-@cache
-def registry() -> Registry:
-    """Every installed plugin."""
+def discover() -> Registry:
     found = Registry()
     for point in metadata.entry_points(group=GROUP):
         found.add_plugin(point)
     return found
+
+
+@cache
+def registry() -> Registry:
+    """What every installed plugin offers. `entries(kind)` lists it, `load(kind, name)` imports it, `add` adds to it."""
+    return discover()

@@ -1,7 +1,5 @@
 """A pipeline's specification, from a preset's name, a TOML file or a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from pathlib import Path
@@ -53,6 +51,7 @@ class Spec:
 
 
 SpecSource = str | Path | Mapping[str, Any] | Spec
+"""A preset's name, a TOML file, a table or a spec."""
 
 
 def load_spec(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -89,7 +88,7 @@ def _with_departures(spec: Spec, layers: list[dict[str, Any]]) -> Spec:
 
 
 def load_pipeline(source: SpecSource, overrides: Mapping[str, Any] | None = None) -> Spec:
-    """A spec that is about to run, and so needs stages."""
+    """`load_spec` for a spec that is about to run, and so needs stages."""
     spec = load_spec(source, overrides)
     if not spec.stages:
         raise InputError("the spec has no stages; add a [stages.NAME] table, or extend a preset")
@@ -135,7 +134,7 @@ def _layers(source: Any, visiting: tuple[Path, ...]) -> list[dict[str, Any]]:
 
 
 def _locate(name: str | Path) -> Path:
-    is_preset = any(entry.name == name for entry in registry().entries("preset"))
+    is_preset = isinstance(name, str) and registry().offers("preset", name)
     path = as_path(name)
     if not is_preset and (path.is_file() or path.suffix.lower() == ".toml" or len(Path(name).parts) > 1):
         return path

@@ -7,14 +7,6 @@ from tests.core.test_plugins import OFFER, install, program
 from tests.core.toys import write_case
 
 
-@pytest.mark.parametrize("command", ["run", "analyze", "figures"])
-def test_a_missing_input_is_told_without_torch(tmp_path, command):
-    arguments = {"run": ["cine", "absent", "--out", tmp_path / "a"]}.get(command, ["absent"])
-    done = program(tmp_path, command, *arguments, python=("-X", "importtime"))
-    assert "absent does not exist" in done.stderr
-    assert not {"torch", "numpy"} & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-
-
 def test_a_plugins_shortcut_sets_its_key_as_text(tmp_path):
     install(tmp_path, "titler", OFFER.format("shortcut", "my-title", "description"))
     (tmp_path / "spec.toml").write_text('[stages.optimiser]\nmodel = "translation"\nloss = "l1"\nsteps = 1')

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from regcore import InputError, load_spec, parse_settings, registry
-from regcore.specs.schema import json_schema
+from regcore_standard.schema import json_schema
 from tests.core.toys import SPEC
 
 PRESETS = [entry for entry in registry().entries("preset") if entry.package == "regcore-imaging"]
@@ -75,6 +75,19 @@ def test_a_faulty_file_is_explained(tmp_path, text, message):
 def test_a_resolved_spec_reads_back(rate, levels, text):
     spec = load_spec(SPEC, {"stages.toy.rate": rate, "stages.toy.levels": levels, "description": text})
     assert load_spec(tomllib.loads(spec.to_toml())) == spec
+
+
+def test_a_plugin_upgrades_the_options_that_its_component_once_had(monkeypatch):
+    def upgrade(options):
+        percent = options.pop("rate_percent", None)
+        return options if percent is None else {"rate": percent / 100, **options}
+
+    monkeypatch.setattr(registry(), "_claims", dict(registry()._claims))
+    registry().add("upgrade", "solver:toy", upgrade)
+    stored = {"stages": {"a": {"use": "per-slice", "stages": {"toy": {"rate_percent": 5}}}}}
+    assert load_spec(stored).stages["a"].stages["toy"].rate == 0.05
+    with pytest.raises(InputError, match="rate: must be at most 1"):
+        load_spec(stored, {"stages.a.stages.toy.rate_percent": 500})
 
 
 def test_overrides_may_be_dotted_or_nested():
