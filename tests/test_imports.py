@@ -12,14 +12,7 @@ import pytest
 
 import regcore
 
-NOT_YET_CLEAN = {
-    "regcore_standard",
-    "regcore_heart",
-    "regcore_cine",
-    "regcore_dtcmr",
-    "regcore_elastix",
-    "regcore_bench",
-}
+NOT_YET_CLEAN = {"regcore_cine"}
 """The packages that these checks leave out. Take each off the list once it passes."""
 MOST_LATE_IMPORTS = 25
 

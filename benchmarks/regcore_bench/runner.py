@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 import torch
 
-from regcore import InputError, RegcoreError, load_spec, running, suggest, write_nifti
+from regcore import InputError, RegcoreError, load_spec, running, suggest, without_paths, write_nifti
 from regcore_bench.fingerprints import digest, software_digest
 from regcore_bench.loading import load_suite
 from regcore_bench.protocols import Case, Outcome
@@ -72,7 +72,7 @@ def bench(
         _require_known("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
         machine = torch.get_num_threads(), context.device.type
         worker = _Worker(loaded, out / "runs" / name, *machine, software, one_process, keep_old, tell)
-        trials = []
+        trials, roles = [], {out: "OUT"} | ({data: "DATA"} if data else {})
         while plan:  # a case's frames are let go with its last trial
             trial, case = plan.pop(0)
             wanted = _matches(cases, trial.case, trial.dataset)
@@ -80,7 +80,7 @@ def bench(
             untouched = not wanted and not (worker.folder / trial.dataset / trial.case).exists()
             done = attrs.evolve(trial, failure=NOT_RUN) if untouched else worker.complete(trial, case, chosen)
             if done.pipeline != TRUE_MOTION or done.scores or done.failure:
-                trials.append(attrs.evolve(done, failure=_without_paths(done.failure, {"DATA": data, "OUT": out})))
+                trials.append(attrs.evolve(done, failure=without_paths(done.failure, roles)))
     options = {"data": data and "DATA", "threads": worker.threads, "device": device != "cpu" and device}
     words = [word for key, value in (options | {"baseline": baseline}).items() if value for word in (f"--{key}", value)]
     words += ["--one-process"] * any(bool(trial.hardware) and "wall_s" not in trial.scores for trial in trials)
@@ -95,12 +95,6 @@ def bench(
     )
     write_files(results, out)
     return results
-
-
-def _without_paths(text: str, folders: dict[str, Path | None]) -> str:
-    for name, folder in folders.items():
-        text = text if folder is None else text.replace(str(folder), name)
-    return text
 
 
 def _matches(patterns: Sequence[str], *names: str) -> bool:

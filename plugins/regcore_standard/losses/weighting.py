@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from regcore import Loss, TakesWeights, Windowed
+from regcore import Loss, TakesWeights, Windowed, declares
 
 
 def window_of(loss: Loss) -> int:
@@ -36,7 +36,7 @@ def weighted_loss(loss: Loss, fixed: Tensor, moved: Tensor, weights: Tensor | No
     """
     if weights is None:
         return loss(fixed, moved)
-    if isinstance(loss, TakesWeights) and loss.takes_weights:
+    if declares(loss, TakesWeights):
         return loss(fixed, moved, weights)
     totals, count = weights.cumsum(dim=1), weights.shape[1]
     marks = (torch.arange(count, device=weights.device) + 0.5) / count * totals[:, -1:]

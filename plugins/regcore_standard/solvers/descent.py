@@ -10,17 +10,24 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, Minimiser, NeedsFixedSamples, Penalty, RegcoreError, Step, Transform, compose
+from regcore import (
+    Context,
+    Field,
+    Minimiser,
+    NeedsFixedSamples,
+    Penalty,
+    RegcoreError,
+    Step,
+    Transform,
+    compose,
+    declares,
+)
 from regcore_standard.minimisers.annealing import Annealing
 from regcore_standard.solvers.matching import Matcher
 
 _REMEDY = "lower its learning_rate or raise its regularizers' weights"
 _STEPS_PER_OVERLAP = 50
 _LEAST_OVERLAP = 0.02
-
-
-def keeps_samples(minimiser: Minimiser) -> bool:
-    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -68,7 +75,7 @@ class Descent:
     def _draws(self, field: Field, steps: range, every: int) -> Iterator[tuple[Tensor, Tensor, int]]:
         """Each step's points, frames and number, or one set for all. No frame has a turn before all had the last."""
         moving = torch.tensor([frame for frame in range(field.domain.frame_count) if frame != field.domain.reference])
-        if keeps_samples(self.minimiser):
+        if declares(self.minimiser, NeedsFixedSamples):
             yield self.draw_points()[::every], moving, steps[-1]
             return
         rounds, turns = math.ceil(len(moving) / self.frames_per_step), list[Tensor]()

@@ -18,12 +18,14 @@ from regcore import (
     Loss,
     Minimiser,
     Model,
+    NeedsFixedSamples,
     NeedsVelocity,
     Regularizer,
     Sampler,
     Series,
     Transform,
     component,
+    declares,
     option,
     warped,
 )
@@ -34,7 +36,7 @@ from regcore_standard.minimisers.soap import Soap
 from regcore_standard.models import STEP_VOXELS
 from regcore_standard.numerics.boxes import cropped_to_labels
 from regcore_standard.samplers.uniform import Uniform
-from regcore_standard.solvers.descent import Descent, keeps_samples
+from regcore_standard.solvers.descent import Descent
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import PyramidLevel, Scaling, check_planes, finest_mm, intensity_ranges
 
@@ -51,11 +53,10 @@ class Coarsens(Protocol):
 
 def lacking_velocity(model: Model, regularizers: Mapping[str, Regularizer]) -> list[str]:
     """A problem for each regularizer that reads a velocity, if the model has none."""
-    has_velocity = isinstance(model, HasVelocity) and model.has_velocity
     return [
         f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"'
         for name, regularizer in regularizers.items()
-        if isinstance(regularizer, NeedsVelocity) and regularizer.needs_velocity and not has_velocity
+        if declares(regularizer, NeedsVelocity) and not declares(model, HasVelocity)
     ]
 
 
@@ -123,7 +124,7 @@ class Optimiser:
             found += self._idle(fitting, "with steps = 0 the model only predicts; give steps to refine its prediction")
         if not isinstance(self._minimiser, Annealing):
             found += self._idle(["final_rate"], "this method chooses the length of its own steps")
-        if keeps_samples(self._minimiser):
+        if declares(self._minimiser, NeedsFixedSamples):
             found += self._idle(["frames_per_step"], "this method needs the same frames at every step")
         return found + lacking_velocity(self.model, self.regularizers)
 
