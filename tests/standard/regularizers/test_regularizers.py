@@ -170,7 +170,7 @@ def test_lambda_rises_geometrically_over_the_ramp():
 
 @on_grids
 def test_incompressibility_is_that_of_the_structure_alone(grid):
-    bowed, labels = Bowed(BSpline(), Domain(grid, 2, 0)), half_labelled(grid)
+    bowed, labels = Bowed(BSpline(), Domain(grid, 2, 0)), Labels(1 * (np.indices(grid.shape)[0] < 5), {"wall": 1})
     x, y = ((grid.points() - grid.centre) @ grid.basis[:2].T).reshape(-1, 2)[::7][labels.values.ravel()[::7] > 0].T
     change = 0.02 * x + 0.02 * y  # J − 1
     expected = np.mean(change**2) if grid.ndim == 3 else 0.1 * change.var()
