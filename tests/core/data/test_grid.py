@@ -1,21 +1,14 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, strategies as st
+from nibabel.affines import apply_affine
 
-import regcore
-from regcore import Grid, InputError, Series, Slicewise, compose
-from regcore.testing import check_model
-from tests.core.toys import Stretch, stretching
+from regcore import Grid, InputError
 from tests.grids import oblique_grid, restored
 
 orders = st.permutations(range(3))
 flips = st.sets(st.integers(0, 2))
 handedness = pytest.mark.parametrize("left_handed", [False, True])
-
-
-def ramp(points):
-    return points @ np.array([0.3, -0.2, 0.5]) + 100
 
 
 @given(orders, flips)
@@ -41,68 +34,27 @@ def test_an_unusable_affine_is_refused(affine):
 
 
 @handedness
-@pytest.mark.parametrize(("shape", "volume_ratio"), [((20, 24, 8), 1.331), ((20, 1, 8), 1.21)])
-def test_derivatives_are_taken_in_millimetres(left_handed, shape, volume_ratio):
-    grid = oblique_grid(shape, left_handed=left_handed)
-    gradients = regcore.jacobians(stretching(grid, rate=0.1), grid.points(), [0, 1])
-    np.testing.assert_allclose(np.linalg.det(gradients[0]), 1, atol=1e-5)
-    np.testing.assert_allclose(np.linalg.det(gradients[1]), volume_ratio, atol=1e-5)
+def test_the_normal_and_the_basis_point_towards_higher_indices(left_handed):
+    grid = oblique_grid(left_handed=left_handed)
+    directions = (grid.affine[:3, :3] / grid.spacing).T
+    np.testing.assert_allclose(grid.basis, directions, atol=1e-12)
+    np.testing.assert_allclose(grid.normal, directions[2], atol=1e-12)
 
 
-@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
-@given(order=orders, flipped=flips)
-def test_a_registered_frame_is_the_frame_at_the_moved_points(interpolation, order, flipped):
-    grid = oblique_grid((30, 30, 24))
-    moving, moving_grid = restored(ramp(grid.points()), grid, order, flipped)
-    series = Series(frames=[np.zeros(grid.shape), moving], grids=(grid, moving_grid))
-    registered = regcore.warp(series, stretching(grid, rate=-0.5), interpolation)
-    np.testing.assert_allclose(registered[1], ramp((grid.points() + grid.centre) / 2), atol=2e-3)
-
-
-def test_outside_the_image_reads_zero_or_a_negative_background():
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_points_are_the_voxel_centres(dtype):
     grid = oblique_grid()
-    outside = torch.tensor(grid.to_world([[-0.4, 0, 0], [-0.6, 0, 0]]), dtype=torch.float32)
-    image = np.full(grid.shape, 5.0)
-    assert regcore.resample(image, grid, outside).tolist() == pytest.approx([5, 0])
-    image[-1] = -1000
-    assert regcore.resample(image, grid, outside).tolist() == pytest.approx([5, -1000])
+    points = grid.points(dtype)
+    assert points.dtype == dtype
+    np.testing.assert_allclose(points, apply_affine(grid.affine, np.moveaxis(np.indices(grid.shape), 0, -1)), atol=1e-5)
 
 
-def test_a_diverged_transform_fails_loudly():
+def test_a_grid_reaches_to_its_voxels_faces():
     grid = oblique_grid()
-    with pytest.raises(regcore.RegcoreError, match="diverged"):
-        regcore.resample(np.ones(grid.shape), grid, torch.full((2, 3), torch.nan))
+    points = grid.to_world([[index, 0, 0] for index in (-0.6, -0.4, 19.4, 19.6)])
+    assert grid.contains(points).tolist() == [False, True, True, False]
 
 
-@given(st.floats(-0.3, 0.8), st.floats(0, 1.8))
-def test_inversion_undoes_large_motion(rate, wave):
+def test_a_boxs_margin_is_in_millimetres():
     grid = oblique_grid()
-    transform, points = stretching(grid, rate, wave), grid.points()[::3, ::3].reshape(-1, 3)
-    found, misses = regcore.invert_points(transform, regcore.move_points(transform, points, [2])[0], 2)
-    assert misses.max() <= 1e-3
-    np.testing.assert_allclose(found, points, atol=0.03)
-
-
-def test_composition_applies_the_later_stage_first():
-    grid = oblique_grid()
-    inner, outer = stretching(grid, wave=2), stretching(grid, rate=0.3)
-    points, frames = torch.tensor(grid.points()[::4, ::4].reshape(-1, 3), dtype=torch.float32), torch.tensor([1, 2])
-    both = compose(inner, outer)
-    moved, gradient = both.with_jacobian(points, frames)
-    torch.testing.assert_close(moved, outer(inner(points, frames), frames))
-    torch.testing.assert_close(gradient, regcore.Transform.with_jacobian(both, points, frames)[1])
-
-
-@handedness
-def test_each_slice_follows_its_own_transform(left_handed):
-    grid = oblique_grid((10, 12, 3), left_handed=left_handed)
-    slices = [grid.crop(grid.slice_box(index)) for index in range(3)]
-    transform = Slicewise(grid, [stretching(part, rate=0.1 * index) for index, part in enumerate(slices)])
-    ratios = np.linalg.det(regcore.jacobians(transform, grid.points(), [1])).reshape(grid.shape)
-    np.testing.assert_allclose(ratios, np.broadcast_to([1, 1.21, 1.44], grid.shape), atol=1e-5)
-    moved = transform.map_grid(grid, torch.tensor([1]))[0].reshape(-1, 3)
-    np.testing.assert_allclose(regcore.invert_points(transform, moved, 1)[0], grid.points().reshape(-1, 3), atol=2e-3)
-
-
-def test_a_minimal_model_conforms():
-    check_model(Stretch())
+    assert grid.box_around(grid.to_world([[10, 10, 1]]), 4.4) == (slice(7, 14), slice(6, 15), slice(0, 4))

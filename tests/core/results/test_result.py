@@ -152,3 +152,10 @@ def test_a_large_series_is_stored_as_exactly_as_its_input(tmp_path, monkeypatch,
     np.testing.assert_array_equal(result.series.stack(), series.stack())
     exact = regcore.warp(result.series, result.transform)
     np.testing.assert_allclose(result.registered, exact, atol=0.501 if kind == np.int16 else 1e-3)
+
+
+def test_whole_numbers_past_sixteen_bits_are_stored_exactly(tmp_path):
+    series = example_series()
+    series = series.with_frames(np.round(500 * series.stack()))
+    assert series.stack().max() > 2**15
+    np.testing.assert_array_equal(regcore.run(SPEC, series, out=tmp_path / "a").series.stack(), series.stack())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from regcore import InputError, read_nifti, write_nifti
+from regcore import Grid, InputError, read_nifti, write_nifti
 from tests.grids import oblique_grid
 
 VOXELS = np.random.default_rng(0).random((20, 24, 8, 3), dtype=np.float32)
@@ -152,3 +152,20 @@ def test_analyze_is_scaled_and_has_no_orientation(tmp_path):
     (tmp_path / "a.img").unlink()
     with pytest.raises(InputError, match=r"a\.img cannot be read"):
         read_nifti(tmp_path / "a.hdr")
+
+
+def test_microseconds_become_seconds(tmp_path):
+    series = read_nifti(with_fields(tmp_path / "a.nii", pixdim=[1, 1.5, 1.5, 8, 30_000, 0, 0, 0], xyzt_units=24))
+    np.testing.assert_allclose(series.times_s, [0, 0.03, 0.06])
+
+
+def test_the_slope_and_the_intercept_are_applied(tmp_path):
+    series = read_nifti(with_fields(tmp_path / "a.nii", scl_slope=2, scl_inter=-1024))
+    np.testing.assert_allclose(np.stack(series.frames, -1), 2 * VOXELS - 1024, atol=1e-3)
+
+
+def test_a_sheared_grid_is_written_in_the_sform_alone(tmp_path):
+    grid = Grid(VOXELS.shape[:3], oblique_grid().affine @ (np.eye(4) + 0.8 * np.eye(4, k=2)))
+    write_nifti(tmp_path / "a.nii", VOXELS, grid)
+    assert nibabel.load(tmp_path / "a.nii").header["qform_code"] == 0
+    assert read_nifti(tmp_path / "a.nii").grid.matches(grid)
