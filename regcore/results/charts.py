@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regcore.results.findings import Picture
+from regcore.runtime import figure_style
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 _WIDTH_INCHES, _HEIGHT_INCHES, _LEGEND_ROW_INCHES = 4.8, 3.0, 0.2
 _LEGEND_COLUMNS = 3
 
 
+@figure_style()
 def line_chart(
     curves: Mapping[str, tuple[ArrayLike, ArrayLike]], x_label: str, y_label: str, caption: str = "", name: str = ""
 ) -> Picture:

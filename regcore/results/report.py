@@ -13,7 +13,6 @@ import numpy as np
 from regcore.data.trace import Trace
 from regcore.results.charts import line_chart
 from regcore.results.findings import Check, Picture, Section, Table
-from regcore.runtime import figure_style
 
 THUMBNAILS = {"image/png": "thumbnail.png", "image/jpeg": "thumbnail.jpg", "image/svg+xml": "thumbnail.svg"}
 _UNITS = {
@@ -96,7 +95,6 @@ def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> st
     )
 
 
-@figure_style()
 def trace_sections(trace: Trace) -> list[Section]:
     strips = [
         Picture.from_array(strip.repeat(2, axis=0).repeat(2, axis=1), caption)
