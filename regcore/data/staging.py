@@ -19,7 +19,7 @@ _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 _SCRATCH = re.compile(r"\.partial-(?P<pid>\d{1,9})@(?P<host>[0-9a-f]{8})-(?P<name>.*)")
 _READY = ".partial-ready"
 """Within a folder, whole new files that are being moved into place."""
-_ABANDONED_SECONDS = 24 * 3600  # another machine's process cannot be asked whether it lives
+_ABANDONED_SECONDS = 30 * 24 * 3600  # longer than any run, as another machine's process cannot be asked if it lives
 _START_SLACK_SECONDS = 2  # a process's start, and some file systems' times, are known to a second or two
 
 
