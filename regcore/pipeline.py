@@ -78,7 +78,7 @@ def run(
 
         about = provenance.of_run(spec, given.as_read, study, trace, context) | {"tag": tag}
         write_spec(spec, folder.new)
-        write_findings(folder, study, findings, trace, about | {"edits": attrs.asdict(edits)}, context.notes)
+        write_findings(folder, study, findings, trace, about | {"edits": attrs.asdict(edits)}, given.paths)
     return Result(out)
 
 
@@ -130,8 +130,8 @@ def analyze(
         registrations = {name: attrs.evolve(result.of(name).registration, series=study[name]) for name in study}
         findings = analyse(spec, study, registrations, context)
 
-        about = provenance.of_reanalysis(result.summary, spec) | {"edits": attrs.asdict(edits)}
+        about = provenance.of_reanalysis(result.summary, spec, context) | {"edits": attrs.asdict(edits)}
         replacement.retained = registration_files(study)
         write_spec(spec, replacement.new, registered_by=result.folder)
-        write_findings(replacement, study, findings, result.trace, about, context.notes)
+        write_findings(replacement, study, findings, result.trace, about, paths={})
     return Result(folder)

@@ -36,6 +36,8 @@ class Inputs:
     reference_stated: bool
     overridden: Collection[str]
     """The spec's dotted keys that the user has just set."""
+    paths: Mapping[Path, str]
+    """The user's files, as `without_paths` takes them."""
 
 
 def read_inputs(
@@ -49,8 +51,8 @@ def read_inputs(
 ) -> Inputs:
     """Read, arrange and check a run's inputs. No note that comes out of here holds one of their paths."""
     overridden, stated = overridden_keys(overrides), reference is not None or isinstance(spec.reference, int)
-    as_read = _read_frames(spec, listed(inputs), reference, affine, overridden)
-    as_read = _without_paths(as_read, dict.fromkeys(paths_in([inputs, labels, segments]), "input"))
+    paths = dict.fromkeys(paths_in([inputs, labels, segments]), "input")
+    as_read = _without_paths(_read_frames(spec, listed(inputs), reference, affine, overridden), paths)
     return Inputs(
         study=with_study_labels(as_read, spec, labels, segments),
         as_read=as_read,
@@ -58,6 +60,7 @@ def read_inputs(
         series_unstated=all_by_position(labels),
         reference_stated=stated,
         overridden=overridden,
+        paths=paths,
     )
 
 

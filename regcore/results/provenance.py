@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from regcore.context import Context
-from regcore.data.paths import without_paths
 from regcore.data.series import Series
 from regcore.data.study import Study
 from regcore.data.trace import Trace
@@ -25,9 +24,9 @@ def of_run(spec: Spec, as_read: Study, study: Study, trace: Trace, context: Cont
     def still_true(name: str, series: Series) -> Series:
         return attrs.evolve(series, notes=tuple(note for note in series.notes if note in study.get(name, series).notes))
 
-    notes = [*as_read.with_each(still_true).all_notes, *trace.notes]
     return _of_spec(spec) | {
-        "registration_notes": list(dict.fromkeys(without_paths(note, {}) for note in notes)),
+        "registration_notes": [*as_read.with_each(still_true).all_notes, *trace.notes],
+        "notes": context.notes,
         "registration_seconds": round(trace.seconds, 3),
         "seed": context.seed,
         "threads": torch.get_num_threads(),
@@ -35,13 +34,14 @@ def of_run(spec: Spec, as_read: Study, study: Study, trace: Trace, context: Cont
     }
 
 
-def of_reanalysis(summary: Mapping[str, Any], spec: Spec) -> dict[str, Any]:
+def of_reanalysis(summary: Mapping[str, Any], spec: Spec, context: Context) -> dict[str, Any]:
     """The stored record, with the labeller and the analyses of `spec` in place of its own."""
     now = _of_spec(spec)
     solvers = {k: v for k, v in summary["components"].items() if not k.startswith(("labeller:", "analysis:"))}
     return {key: summary[key] for key in _OF_THE_REGISTRATION} | {
         "registration_methods": summary["registration_methods"],
         "versions": now["versions"] | summary["versions"],
+        "notes": context.notes,
         "analysis_versions": now["versions"],
         "components": solvers | now["components"],
     }

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +41,9 @@ def write_findings(
     findings: Mapping[str, Findings],
     trace: Trace,
     about: Mapping[str, Any],
-    notes: Sequence[str],
+    paths: Mapping[Path, str],
 ) -> None:
-    """Write all that depends on the labels and the analyses, and last the summary."""
+    """Write all that depends on the labels and the analyses, and last the summary, whose notes name no path."""
     folder = replacement.new
     for name, columns in _tables(findings).items():
         write_table(folder / "tables" / f"{_file_name(name)}.csv", columns)
@@ -73,8 +73,10 @@ def write_findings(
     if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):
         (folder / THUMBNAILS[thumbnail.media_type]).write_bytes(thumbnail.data)
     replacement.make_room("report.html", SUMMARY)
-    notes = [*study.all_notes, *notes, *replacement.notes]
-    summary["notes"] = list(dict.fromkeys(without_paths(note, {}) for note in notes))
+    summary["notes"] = [*study.all_notes, *about["notes"]]
+    for key in ("notes", "registration_notes"):
+        summary[key] = list(dict.fromkeys(without_paths(note, paths) for note in summary[key]))
+    summary["notes"] += replacement.notes
     sections = [section for found in findings.values() for section in found.sections]
     (folder / "report.html").write_text(render_result(summary, sections + trace_sections(trace)), encoding="utf-8")
     checksums = replacement.checksums()

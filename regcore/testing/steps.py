@@ -143,7 +143,7 @@ def check_analysis(analysis: Analysis, series: Series | None = None) -> None:
         study, trace = Study.of(case), Trace({}, {})
         about = of_run(Spec(), study, study, trace, context)
         with tempfile.TemporaryDirectory() as folder, replacing(Path(folder)) as replacement:
-            write_findings(replacement, study, {"checked": findings}, trace, about, context.notes)
+            write_findings(replacement, study, {"checked": findings}, trace, about, paths={})
 
 
 def _check_accepts(reader: Reader | LabelReader, path: Path) -> None:
