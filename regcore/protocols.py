@@ -1,25 +1,39 @@
-"""What a plugin can be. F counts frames and N points; points are world millimetres."""
+"""What a plugin can be. F counts frames and N points; points are RAS millimetres."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from inspect import get_annotations
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
 
 import attrs
+from torch import Tensor
 
+from regcore.context import Context
+from regcore.data.grid import Array
+from regcore.data.series import Labels, Segmentation, Series
+from regcore.data.study import Study
 from regcore.options import slot
+from regcore.transforms.transform import Domain, Field, Transform
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore.context import Context
-    from regcore.data.grid import Array
-    from regcore.data.series import Labels, Segmentation, Series
-    from regcore.data.study import Study
     from regcore.results.findings import Findings
-    from regcore.transforms.transform import Domain, Field, Transform
+
+P = TypeVar("P")
+
+
+def declares(part: object, protocol: Callable[..., P]) -> TypeGuard[P]:
+    """Whether a component has an optional protocol, with its flag true. `isinstance` sees only that a flag is there.
+
+    Examples:
+        >>> class Bending:
+        ...     needs_velocity = False
+        >>> declares(Bending(), NeedsVelocity)
+        False
+    """
+    return isinstance(part, cast(type, protocol)) and all(getattr(part, flag) for flag in get_annotations(protocol))
 
 
 @slot("reader")
@@ -137,7 +151,15 @@ class Initialises(Protocol):
 
 @slot("loss")
 class Loss(Protocol):
-    """Dissimilarity, as a mean over the samples."""
+    """Dissimilarity, as a mean over the samples.
+
+    Examples:
+        >>> @regcore.component
+        ... class Quartic:
+        ...     def __call__(self, fixed, moved):
+        ...         return (moved - fixed).pow(4).mean()
+        >>> regcore.testing.check_loss(Quartic())
+    """
 
     def __call__(self, fixed: Tensor, moved: Tensor) -> Tensor:
         """A scalar from two (F, N, K) sets of intensities in about [0, 1]: N patches of K samples, or K = 1."""
@@ -203,12 +225,20 @@ class Step:
         return weights / weights.sum().clamp(min=1e-12)
 
 
-Penalty = Callable[[Step], "Tensor"]
+Penalty = Callable[[Step], Tensor]
 
 
 @slot("regularizer")
 class Regularizer(Protocol):
-    """A prior on the transform."""
+    """A prior on the transform.
+
+    Examples:
+        >>> @regcore.component
+        ... class KeepVolume:
+        ...     def prepare(self, series, context):
+        ...         return lambda step: step.mean((step.jacobians.det() - 1).square())
+        >>> regcore.testing.check_regularizer(KeepVolume(), regcore.parse(Model, {"use": "affine"}))
+    """
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         """A function that gives each step's weighted, scalar penalty."""
@@ -274,7 +304,8 @@ class Registration:
 
 @slot("analysis")
 class Analysis(Protocol):
-    def analyse(self, registration: Registration, context: Context) -> Findings: ...
+    def analyse(self, registration: Registration, context: Context) -> Findings:
+        """What is measured in one series. It writes no file itself."""
 
 
 @runtime_checkable

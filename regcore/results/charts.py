@@ -1,24 +1,24 @@
 """Line charts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regcore.results.findings import Picture
+from regcore.runtime import figure_style
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 _WIDTH_INCHES, _HEIGHT_INCHES, _LEGEND_ROW_INCHES = 4.8, 3.0, 0.2
 _LEGEND_COLUMNS = 3
 
 
+@figure_style()
 def line_chart(
     curves: Mapping[str, tuple[ArrayLike, ArrayLike]], x_label: str, y_label: str, caption: str = "", name: str = ""
 ) -> Picture:
     """Named (x, y) curves on shared axes, with a legend if there are several. NaN leaves a gap."""
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure  # late, as in `figure_style`
 
     rows = -(-len(curves) // _LEGEND_COLUMNS) if len(curves) > 1 else 0
     height = _HEIGHT_INCHES + rows * _LEGEND_ROW_INCHES

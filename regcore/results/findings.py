@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
+from PIL import Image
 
-from regcore.data.tables import Columns as Columns
+from regcore.data.grid import Array
+from regcore.data.tables import Columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from regcore.data.grid import Array
 
 CYCLE_PERCENT = tuple(range(0, 100, 2))
 """Where in a cycle every subject's curves are given, whatever their frames."""
@@ -41,8 +41,6 @@ class Picture:
     @classmethod
     def from_array(cls, pixels: Array, caption: str = "", *, lossy: bool = False) -> Picture:
         """From uint8 (rows, columns) or (rows, columns, 3). `lossy` makes a smaller JPEG."""
-        from PIL import Image
-
         buffer = io.BytesIO()
         Image.fromarray(pixels).save(buffer, "JPEG" if lossy else "PNG", quality=82, compress_level=1)
         return cls(buffer.getvalue(), "image/jpeg" if lossy else "image/png", caption)
@@ -87,6 +85,15 @@ class Section:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Findings:
+    """What an analysis found. Every part is optional.
+
+    Examples:
+        >>> check = Check("thin_wall", passed=True, detail="It is 9 mm thick, and the least is 3 mm.")
+        >>> findings = Findings(measures={"mass_g": 143.27}, headline=["mass_g"], checks=[check])
+        >>> [(regcore.title_of(name), regcore.readable(findings.measures[name])) for name in findings.headline]
+        [('mass (g)', '143')]
+    """
+
     measures: Mapping[str, Any] = attrs.field(factory=dict)
     """For `summary.json`: numbers, text, lists or tables of them, with units in the names."""
     headline: Sequence[str] = ()

@@ -1,10 +1,8 @@
 """Reading TOML files, and layering them with `extends` and `--set`."""
 
-from __future__ import annotations
-
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -59,6 +57,16 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
     return merged
 
 
+def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each dotted key at which two tables differ, with both values. One that is absent is false."""
+    for key in {**old, **new}:
+        before, after = old.get(key, False), new.get(key, False)
+        if isinstance(before, Mapping) and isinstance(after, Mapping) and before.get("use") == after.get("use"):
+            yield from differences(before, after, f"{prefix}{key}.")
+        elif before != after:
+            yield prefix + key, before, after
+
+
 def nest(key: str, value: Any) -> dict[str, Any]:
     """`a.b` and 1 as `{a = {b = 1}}`."""
     for part in reversed(key.split(".")):
@@ -72,19 +80,17 @@ def nested(table: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    import numpy as np
-
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return value.tolist() if hasattr(type(value), "tolist") else value
 
 
-def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+def parse_settings(settings: Iterable[str] | None) -> dict[str, Any]:
     """`KEY=VALUE` strings as dotted keys and values. A value that is not TOML is taken as text."""
     values: dict[str, Any] = {}
-    for setting in settings:
+    for setting in settings or ():
         key, equals, text = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set takes KEY=VALUE, such as stages.fit.steps=200, not {setting!r}")

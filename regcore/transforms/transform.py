@@ -23,7 +23,7 @@ _SAME_SLICE = 1e-3  # in slices: how far a grid's planes may stray from those of
 class Transform(nn.Module):
     """φ, with `registered(x) = frame(φ(x))`. Only `forward` is required; the rest may be made faster.
 
-    `points` is float32, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
+    `points` is float32 RAS millimetres, (N, 3) when all frames share it and else (F, N, 3); `frames` is (F,) integers.
     """
 
     holds_earlier = False
@@ -51,7 +51,7 @@ class Transform(nn.Module):
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
         """(F, X, Y, Z, 3): where the voxel centres of a grid go. It need not be contiguous."""
-        return self._map_voxels(torch.as_tensor(grid.points(), dtype=torch.float32, device=frames.device), frames)
+        return self._map_voxels(torch.from_numpy(grid.points(np.float32)).to(frames.device), frames)
 
     def _map_voxels(self, points: Tensor, frames: Tensor) -> Tensor:
         """Of (..., X, Y, Z, 3) points, in chunks. In memory the result is (F, 3, Z, Y, X), the order of an image."""
@@ -62,7 +62,11 @@ class Transform(nn.Module):
 
     def support(self, grid: Grid) -> Box:
         """The box of a grid's voxels outside which this is the identity in every frame."""
-        return tuple(slice(0, size) for size in grid.shape)
+        return grid.whole_box
+
+    def separate_boxes(self, grid: Grid) -> list[tuple[Box, Transform]]:
+        """Boxes that tile a grid and exchange no tissue, each with its own transform. They are resampled apart."""
+        return [(grid.whole_box, self)]
 
 
 @attrs.frozen(eq=False)
@@ -83,6 +87,15 @@ class Field(Transform):
 
     A subclass writes `displacement` in local coordinates: millimetres from the domain's centre along
     `domain.grid.basis`, so D = 2 of them on a slice and 3 in a volume. The reference frame never moves.
+
+    Examples:
+        >>> class Stretching(Field):
+        ...     def displacement(self, local, frames):
+        ...         return 0.1 * frames[:, None, None] * local
+        >>> field = Stretching(None, Domain(Grid((21, 21), np.eye(4)), frame_count=2, reference=0))
+        >>> field(torch.tensor([[20.0, 10, 0]]), torch.tensor([0, 1]))  # 10 mm from the centre
+        tensor([[[20., 10.,  0.]],
+                [[21., 10.,  0.]]])
     """
 
     centre: Tensor
@@ -109,6 +122,7 @@ class Field(Transform):
         raise NotImplementedError
 
     def to_local(self, points: Tensor) -> Tensor:
+        """(..., 3) world points as (..., D) local ones."""
         return (points - self.centre) @ self.basis.T
 
     def forward(self, points: Tensor, frames: Tensor) -> Tensor:
@@ -159,6 +173,7 @@ class Composed(Transform):
 
 
 def compose(inner: Transform, outer: Transform | None) -> Transform:
+    """`outer(inner(x))`, where `outer` is what the earlier stages found, if there were any."""
     return inner if outer is None or inner.holds_earlier else Composed(inner, outer)
 
 
@@ -192,3 +207,8 @@ class Slicewise(Transform):
             for index, own in enumerate(nearest.tolist())
         ]
         return torch.cat(parts, dim=1 + axis)
+
+    def separate_boxes(self, grid: Grid) -> list[tuple[Box, Transform]]:
+        if not grid.matches(self.grid):
+            return super().separate_boxes(grid)
+        return [(grid.slice_box(index), cast(Transform, part)) for index, part in enumerate(self.slices)]

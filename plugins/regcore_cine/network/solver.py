@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 
 from regcore import Context, Domain, InputError, Series, Transform, component, option
-from regcore_cine.end_diastole import from_end_diastole
+from regcore_cine.end_diastole import from_end_diastole, moved_to
 from regcore_cine.network.examples import MotionExamples
 from regcore_cine.network.field import PlaneWindows
 from regcore_cine.network.network import MotionNetwork
@@ -18,30 +19,89 @@ from regcore_cine.network.prediction import predict
 from regcore_cine.planes import Planes
 from regcore_cine.simulator.heart import RestingHeart
 from regcore_cine.tracking.rebased import with_reference
-from regcore_heart.wall import wall_of
+from regcore_cine.tracking.wall_terms import enclosed
+from regcore_heart.wall import Wall, wall_of
 from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
-from regcore_standard.learning.weights import trained
+from regcore_standard.learning.weights import trained, write_tensors
+
+_MORE_BLOOD = 0.12  # of the ventricle; if another frame holds that much more, the reference is not end-diastole
+_FEWEST_RINGS = 3  # of a stack; fewer show neither its taper nor its length
 
 
 @component
 class MotionUNet:
-    """Predicts the 3D motion of the left ventricle's wall from end-diastole, in each short-axis slice and frame."""
+    """A network that predicts the 3D motion of the left ventricle's wall, in each short-axis slice and frame.
+
+    It needs labels at end-diastole and bright blood, and predicts nothing for other series. The shipped weights learnt
+    from simulated motion of ACDC's images, and carry its terms, CC BY-NC-SA 4.0.
+    """
 
     weights: Literal["acdc"] | Path = option(
         default="acdc", help="The shipped weights, or a file from `regcore train`."
     )
     training: Schedule = option(
-        factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
+        factory=lambda: Schedule(batch_size=32, learning_rate=5e-4, optimiser="muon"), help="For `regcore train` alone."
     )
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
+        if earlier is not None:
+            raise InputError("`motion-unet` predicts the whole motion, so it must be the first stage")
         resting = from_end_diastole(series)
-        try:
-            wall = wall_of(resting)
-        except InputError:
-            wall = None
-        if wall is None or wall.view == "long-axis":
+        if (wall := _short_axis_wall(resting)) is None:
             return PlaneWindows(empty=True).build(Domain.of(series))
-        network = trained(MotionNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)
+        if doubt := _doubt(resting):
+            context.note(f"The motion network takes no part, as {doubt}. Regional strain and twist are less sure.")
+            return PlaneWindows(empty=True).build(Domain.of(series))
+        network = trained(MotionNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return with_reference(predict(network, resting, Planes.of(wall, series.grid), context), series.reference)
+
+    def check_training(self) -> None:
+        self.training.start(MotionNetwork, self.weights)
+
+    def train(self, cases: Sequence[Series], out: Path, context: Context) -> None:
+        if not any(case.labels for case in cases):
+            raise InputError("the motion network learns from labelled stacks; give inputs and --labels NAME")
+        hearts = []
+        for index in context.steps(len(cases), "preparing hearts"):
+            with suppress(InputError):
+                hearts.append(RestingHeart.of(_at_fullest_drawn_frame(cases[index])))
+        torch.manual_seed(context.seed)
+        network = self.training.start(MotionNetwork, self.weights)
+        if len(hearts) < 2:
+            context.note(f"{network.kind} stays as it was: it needs two or more labelled short-axis stacks.")
+            write_tensors(out, network.kind, network.state_dict(), epoch=0, seed=context.seed)
+            return
+        training, validation = map(MotionExamples, hold_out(hearts, self.training.validation_share, context.seed))
+        learn(network, network.objective, (training, validation), self.training, out, context)
+
+
+def _short_axis_wall(series: Series) -> Wall | None:
+    try:
+        wall = wall_of(series)
+    except InputError:  # the analysis says what is wrong with the labels
+        return None
+    usable = wall.view == "short-axis" if series.grid.ndim == 2 else len(wall.centres) >= _FEWEST_RINGS
+    return wall if usable and series.shares_grid else None
+
+
+def _doubt(series: Series) -> str:
+    """Why the reference frame is not what the network knows: end-diastole, with blood brighter than muscle."""
+    wall = series.mask("wall")
+    assert wall is not None
+    ventricle = enclosed(wall, series.grid)
+    if not (ventricle & ~wall).any():
+        return "the wall has no cavity"
+    blood, muscle = (np.median(series.frames[series.reference][own]) for own in (ventricle & ~wall, wall))
+    if blood <= muscle:
+        return "the blood is not brighter than the wall"
+    if series.segmentation is None:
+        brightness = np.array([frame[ventricle].mean() for frame in series.frames])
+        if brightness.max() - brightness[series.reference] > _MORE_BLOOD * (blood - muscle):
+            return "the labels are not of end-diastole"
+    return ""
+
+
+def _at_fullest_drawn_frame(case: Series) -> Series:
+    drawn = [case.reference, *(case.labels.other_frames if case.labels else ())]
+    return moved_to(case, max(drawn, key=lambda frame: np.count_nonzero(case.mask("cavity", frame))))

@@ -25,7 +25,6 @@ from regcore import (
     Transform,
     component,
     option,
-    sample,
 )
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.raster import ModesOnRaster, Raster

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Context, Field, Initialises, InputError, Series, Study, Transform, component
+from regcore import Array, Context, Initialises, InputError, Series, Study, Transform, component
 from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
 from regcore_cine.tracking.breath_holds import BreathHoldField

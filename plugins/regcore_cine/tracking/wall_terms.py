@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from regcore import Array, Grid, Penalty, Series, Step, component, option
+from regcore import Array, Context, Grid, Penalty, Series, Step, component, option
 from regcore_heart.size import heart_scale
 from regcore_standard.numerics.boxes import bounding_box
+from regcore_standard.numerics.separable import blurred
 from regcore_standard.regularizers.at_points import AtPoints, no_penalty
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from regcore import Context
 
 _NORMAL_BLUR_MM = 4.0  # for an adult
 
@@ -75,10 +72,6 @@ def _dot(one: Sequence[Tensor], other: Sequence[Tensor]) -> Tensor:
 
 def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:
     """A term of (3, 3, F, N) deformation gradients, the (N,) share of wall, and (3, 1, N) normals."""
-    import torch
-
-    from regcore_standard.numerics.separable import blurred
-
     wall, cavity = series.mask("wall"), series.mask("cavity")
     if wall is None or not wall.any():
         return no_penalty

@@ -10,7 +10,8 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, parse_numbers, read_text, write_table
+from regcore import Array, InputError, read_text, write_table
+from regcore_standard.formats.numbers import parse_numbers
 from regcore_standard.formats.paths import ends_with
 from regcore_standard.formats.point_table import LARGEST, PLAUSIBLE_MM, ListedPoint, listed_in_table
 from regcore_standard.formats.space import MILLIMETRES, SIGNS_TO_RAS
@@ -24,6 +25,8 @@ _FCSV_STATUS, _FCSV_DEFINED = 14, "2"  # Slicer 5 adds this column without namin
 
 @attrs.frozen(eq=False)
 class Points:
+    """N labelled points in the world."""
+
     labels: tuple[str, ...]
     positions: Array
     """(N, 3) RAS mm."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from regcore import Loss, TakesWeights, Windowed
+from regcore import Loss, TakesWeights, Windowed, declares
 
 
 def window_of(loss: Loss) -> int:
@@ -14,7 +14,16 @@ def window_of(loss: Loss) -> int:
 
 
 def weighted_mean(values: Tensor, weights: Tensor | None) -> Tensor:
-    """Of (F, N, K) values, with each patch counted by its (F, N) weight."""
+    """The mean of a loss's values, as a scalar.
+
+    Args:
+        values: (F, N, K), for F frames of N patches with K samples.
+        weights: (F, N), 0 or more, by which each patch counts. None counts all alike.
+
+    Examples:
+        >>> weighted_mean(torch.tensor([[[1.0], [5.0]]]), torch.tensor([[3.0, 1.0]]))
+        tensor(2.)
+    """
     if weights is None:
         return values.mean()
     return (values.mean(dim=-1) * weights).sum() / weights.sum().clamp(min=1e-12)
@@ -27,7 +36,7 @@ def weighted_loss(loss: Loss, fixed: Tensor, moved: Tensor, weights: Tensor | No
     """
     if weights is None:
         return loss(fixed, moved)
-    if isinstance(loss, TakesWeights) and loss.takes_weights:
+    if declares(loss, TakesWeights):
         return loss(fixed, moved, weights)
     totals, count = weights.cumsum(dim=1), weights.shape[1]
     marks = (torch.arange(count, device=weights.device) + 0.5) / count * totals[:, -1:]

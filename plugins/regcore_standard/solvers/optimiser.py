@@ -27,6 +27,7 @@ from regcore import (
     Series,
     Transform,
     component,
+    declares,
     option,
     warped,
 )
@@ -55,11 +56,10 @@ class Coarsens(Protocol):
 
 def lacking_velocity(model: Model, regularizers: Mapping[str, Regularizer]) -> list[str]:
     """A problem for each regularizer that reads a velocity, if the model has none."""
-    has_velocity = isinstance(model, HasVelocity) and model.has_velocity
     return [
         f'the regularizer {name!r} needs a model with a velocity, such as "bspline-velocity"'
         for name, regularizer in regularizers.items()
-        if isinstance(regularizer, NeedsVelocity) and regularizer.needs_velocity and not has_velocity
+        if declares(regularizer, NeedsVelocity) and not declares(model, HasVelocity)
     ]
 
 
@@ -127,7 +127,7 @@ class Optimiser:
             found += self._idle(fitting, "with steps = 0 the model only predicts; give steps to refine its prediction")
         if not isinstance(self._minimiser, Annealing):
             found += self._idle(["final_rate"], "this method chooses the length of its own steps")
-        if keeps_samples(self._minimiser):
+        if declares(self._minimiser, NeedsFixedSamples):
             found += self._idle(["frames_per_step"], "this method needs the same frames at every step")
         return found + lacking_velocity(self.model, self.regularizers)
 
@@ -179,7 +179,7 @@ class Optimiser:
                 turns.extend(shuffled.tensor_split(math.ceil(len(moving) / self.frames_per_step)))
             return samples(turns.pop(0), number)
 
-        if not keeps_samples(self._minimiser):
+        if not declares(self._minimiser, NeedsFixedSamples):
             return in_turn
         kept = samples(moving, -1)
         return lambda _: kept
@@ -211,10 +211,6 @@ class Optimiser:
             defaults["method"] = self.method
         idle = [name for name in names if getattr(self, name) != defaults[name]]
         return [f"{', '.join(idle)} would have no effect: {reason}"] if idle else []
-
-
-def keeps_samples(minimiser: Minimiser) -> bool:
-    return isinstance(minimiser, NeedsFixedSamples) and minimiser.needs_fixed_samples
 
 
 def _check_overlap(matcher: Matcher, step: int, context: Context) -> None:

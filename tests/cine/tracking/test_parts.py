@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
+from regcore_cine.tracking.bending import FreeContractionBending
+from regcore_cine.tracking.eigenbasis import Eigenbasis
+from regcore_cine.tracking.models import MotionModes
+from regcore_cine.tracking.motion import ModeMotion, Modes
+from regcore_cine.tracking.sample_points import SamplePoints
 from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Grid, Step, Transform, jacobians
 from regcore.testing import check_model, check_regularizer
 from regcore.testing.examples import example_series
 from regcore_cine.tracking import schedule
-from regcore_cine.tracking.bending import FreeContractionBending
-from regcore_cine.tracking.eigenbasis import Eigenbasis
-from regcore_cine.tracking.models import MotionModes
-from regcore_cine.tracking.motion import ModeMotion, Modes
 from regcore_cine.tracking.region import find_region
-from regcore_cine.tracking.sample_points import SamplePoints
 from regcore_cine.tracking.temporal_basis import key_frames, principal_basis, whitened
 from regcore_cine.tracking.unfolding import unfold
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear

@@ -4,6 +4,7 @@ import gzip
 import math
 import shutil
 
+import matplotlib
 import nibabel
 import numpy as np
 import pytest
@@ -95,6 +96,26 @@ def test_a_readable_number_is_good_to_three_digits(value):
     assert float(readable(value)) == pytest.approx(value, rel=5.1e-3)
 
 
+def test_a_users_matplotlib_settings_change_no_figure(case, tmp_path):
+    def drawn(out):
+        result = regcore.run(SPEC, case[0], out=out, overrides={"analyses.toy-drawn.text": "a"})
+        files = [out / "report.html", *result.save_figures(formats=["png"])]
+        return [file.read_bytes() for file in files], result.figures()["ramp"]._repr_png_()
+
+    own = {"image.origin": "lower", "font.size": 20, "savefig.bbox": "tight", "savefig.facecolor": "red"}
+    with matplotlib.rc_context(own | {"image.cmap": "hot", "lines.linewidth": 9, "figure.facecolor": "blue"}):
+        styled = drawn(tmp_path / "styled")
+        assert matplotlib.rcParams["font.size"] == 20
+    assert styled == drawn(tmp_path / "plain")
+
+
+def test_grids_are_known_without_the_frames(case, tmp_path):
+    result = regcore.run(SPEC, case[0], out=tmp_path / "a", reference=2)
+    (result.folder / "input/frames.nii.gz").unlink()
+    assert (len(result.grids), result.reference) == (3, 2)
+    assert result.grid.matches(example_series().grid)
+
+
 def test_the_longest_unit_is_the_one_meant():
     names = ("torsion_deg_per_mm", "volume_ml_m2", "area_cm2", "slope_deg_per_percent")
     assert list(map(title_of, names)) == ["torsion (°/mm)", "volume (ml/m²)", "area (cm²)", "slope (°/%)"]
@@ -131,3 +152,10 @@ def test_a_large_series_is_stored_as_exactly_as_its_input(tmp_path, monkeypatch,
     np.testing.assert_array_equal(result.series.stack(), series.stack())
     exact = regcore.warp(result.series, result.transform)
     np.testing.assert_allclose(result.registered, exact, atol=0.501 if kind == np.int16 else 1e-3)
+
+
+def test_whole_numbers_past_sixteen_bits_are_stored_exactly(tmp_path):
+    series = example_series()
+    series = series.with_frames(np.round(500 * series.stack()))
+    assert series.stack().max() > 2**15
+    np.testing.assert_array_equal(regcore.run(SPEC, series, out=tmp_path / "a").series.stack(), series.stack())
