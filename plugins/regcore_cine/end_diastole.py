@@ -42,29 +42,35 @@ def fullest(series: Series, frames: Array, sizes: Array, slack: float) -> int:
 
 
 def from_end_diastole(series: Series) -> Series:
-    """The series with end-diastole as its reference, and that frame's labels."""
-    return moved_to(series, end_diastole(series))
+    """The series with end-diastole as its reference, if that frame has labels."""
+    frame = end_diastole(series)
+    return moved_to(series, frame) if frame != series.reference and has_own_wall(series, frame) else series
 
 
-def moved_to(series: Series, frame: int, motion: Transform | None = None) -> Series:
-    """The series with another reference. Its labels are the user's, else the segmenter's, else carried by the motion."""
+def has_own_wall(series: Series, frame: int) -> bool:
+    """Whether the user or the segmenter has labelled the reference's wall in another frame too.
+
+    A segment map belongs to the reference alone, so with one no other frame will do.
+    """
+    wall, other = series.mask("wall"), series.mask("wall", frame)
+    if series.labels is None or series.labels.segments is not None or wall is None or other is None:
+        return False
+    within = tuple(series.grid.slices_first[1:])
+    return bool((wall & other).any() and wall.any(axis=within).sum() >= other.any(axis=within).sum() / 2)
+
+
+def moved_to(series: Series, frame: int) -> Series:
+    """The series with another reference, whose labels are the user's or else the segmenter's."""
     labels, found = series.labels, series.segmentation
     if frame == series.reference or labels is None:
         return series
     others = {} if labels.automatic else {series.reference: labels.values, **labels.other_frames}
-    if frame in others:
-        values = others.pop(frame)
-    elif found is not None and (series.mask("wall", frame) is not None):
+    if (values := others.pop(frame, None)) is None:
+        assert found is not None
         values = np.zeros_like(labels.values)
         for name, value in labels.names.items():
             values[found.values[frame] == found.names.get(name)] = value
-    else:
-        assert motion is not None
-        values, others = _carried(labels.values, series, motion, frame), {}
-    segments = None if labels.segments is None or motion is None else _carried(labels.segments, series, motion, frame)
-    return attrs.evolve(
-        series, reference=frame, labels=Labels(values, labels.names, segments, others, labels.automatic)
-    )
+    return attrs.evolve(series, reference=frame, labels=Labels(values, labels.names, None, others, labels.automatic))
 
 
 def carried_to_end_diastole(series: Series, motion: Transform) -> Series | None:
@@ -79,7 +85,9 @@ def carried_to_end_diastole(series: Series, motion: Transform) -> Series | None:
     sizes = np.abs(area_vectors(outlines) @ wall.normal).sum(axis=1)
     if sizes[series.reference] > (1 - _CLEARLY_EMPTIER) * sizes.max():
         return None
-    return moved_to(series, int(sizes.argmax()), motion)
+    frame = int(sizes.argmax())
+    labels = Labels(_carried(series.labels.values, series, motion, frame), series.labels.names)
+    return attrs.evolve(series, reference=frame, labels=labels)
 
 
 def _carried(values: Array, series: Series, motion: Transform, frame: int) -> Array:
@@ -88,5 +96,7 @@ def _carried(values: Array, series: Series, motion: Transform, frame: int) -> Ar
     box = grid.box_around(move_points(motion, grid.to_world(np.argwhere(values)), [frame])[0], grid.spacing.min())
     back = invert_points(motion, grid.crop(box).points(), frame, within_mm=grid.spacing.min() / 20)[0]
     moved = np.zeros_like(values)
-    moved[box] = resample(values, grid, torch.from_numpy(back), "nearest").reshape(moved[box].shape)
+    present = np.unique(values)
+    shares = [resample(values == value, grid, torch.from_numpy(back)) for value in present]  # slices are thick
+    moved[box] = present[np.argmax(shares, axis=0)].reshape(moved[box].shape)
     return moved

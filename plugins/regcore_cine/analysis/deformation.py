@@ -12,9 +12,10 @@ from regcore_cine.analysis.beat import Heartbeat, beat_of
 from regcore_cine.analysis.counting import frame_labels
 from regcore_cine.analysis.cycles import Cycle
 from regcore_cine.analysis.regions import regions_of
-from regcore_cine.end_diastole import moved_to
+from regcore_cine.end_diastole import has_own_wall, moved_to
 from regcore_cine.tracking.rebased import seen_from
 from regcore_heart.wall import LEVELS, Wall, segments_of, wall_of
+from regcore_heart.wall.geometry import unit
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.strain import engineering_strain, green_lagrange_strain, stretch
 
@@ -31,19 +32,23 @@ class Deformation:
     """Of N wall voxels in F frames, from end-diastole."""
 
     series: Series
-    """With end-diastole as its reference."""
+    """Its reference is the frame that `wall` lies in: end-diastole, unless that has no labels."""
     transform: Transform
-    """From there."""
+    """From that frame."""
     wall: Wall
     beat: Heartbeat
     segments: Array | None
     """(N,) AHA segments."""
     regions: dict[str, Array]
     """(N,) masks."""
+    directions: dict[str, Array]
+    """(N, 3) unit vectors in the reference frame."""
     stretches: dict[str, Array]
     """(F, N) lengths along each direction, over those at end-diastole."""
     jacobian: Array
     """(F, N) ratios of volume, or in a slice of area."""
+    weights: Array
+    """(N,) each voxel's volume at end-diastole, so that a mean does not depend on the frame that was labelled."""
 
     @property
     def reported(self) -> list[str]:
@@ -73,22 +78,25 @@ class Deformation:
         return 100 * engineering_strain(self.stretches[direction][self.beat.end_systole])
 
     def _mean(self, strain: Callable[[Array], Array], direction: str, region: str) -> Array:
-        means = strain(self.stretches[direction][:, self.regions[region]]).mean(axis=1, dtype=float)
+        own = self.regions[region]
+        means = strain(self.stretches[direction][:, own]) @ self.weights[own] / self.weights[own].sum()
         return np.where(self.beat.shown, 100 * means, np.nan)
 
 
 def wall_strain(
     series: Series, transform: Transform, wall: Wall | None = None, valve: Array | None = None
 ) -> Deformation:
-    """Measure any transform in the wall at end-diastole. `wall` is the reference's, and `valve` is as in `beat_of`."""
+    """Measure any transform in a series' wall. `wall` is the reference's, and `valve` is as in `beat_of`."""
     wall = wall or wall_of(series)
     labels = frame_labels(series, wall)
     beat = beat_of(series, labels, wall, transform, valve)
-    if (frame := beat.end_diastole) != series.reference:
-        resting, transform = moved_to(series, frame, transform), seen_from(transform, series.reference, frame)
+    if (frame := beat.end_diastole) != series.reference and has_own_wall(series, frame):
+        resting, transform = moved_to(series, frame), seen_from(transform, series.reference, frame)
         wall = wall_of(resting, "long-axis" if wall.view == "long-axis" else "short-axis", LEVELS[wall.ring_levels[0]])
         beat, series = beat_of(series, labels, wall, transform, valve, beat.cycles), resting
-    lines, segments = directions_of(wall), segments_of(series, wall)
+    segments = segments_of(series, wall)
+    at_rest = jacobians(transform, wall.points, [beat.end_diastole])[0].astype(float)
+    lines = _material_lines(wall, at_rest)
     lengths = np.empty((len(lines), len(series), len(wall.points)), np.float32)
     volumes = np.empty(lengths.shape[1:], np.float32)
     step = max(1, _GRADIENTS_AT_ONCE // len(series))
@@ -104,12 +112,23 @@ def wall_strain(
         beat=beat,
         segments=segments,
         regions=regions_of(wall, segments),
-        stretches={name: length / length[frame] for name, length in zip(lines, lengths, strict=True)},
-        jacobian=volumes / volumes[frame],
+        directions=lines,
+        stretches={name: length / length[beat.end_diastole] for name, length in zip(lines, lengths, strict=True)},
+        jacobian=volumes / volumes[beat.end_diastole],
+        weights=volumes[beat.end_diastole].astype(float).clip(1e-9),
     )
 
 
-def directions_of(wall: Wall) -> dict[str, Array]:
-    """(N, 3) unit vectors by name."""
-    lines = wall.along, wall.radial, np.broadcast_to(wall.axis, wall.along.shape)
-    return dict(zip(_DIRECTIONS[wall.view], lines, strict=False))
+def _material_lines(wall: Wall, at_rest: Array) -> dict[str, Array]:
+    """The reference frame's directions along the tissue that is radial, circumferential and longitudinal at rest.
+
+    These are the wall's own directions when the reference is end-diastole, where `at_rest` is the identity.
+    """
+    back = np.linalg.inv(at_rest)
+    normal = wall.normal if wall.view == "long-axis" else unit((wall.axis @ back).mean(axis=0))
+    along = np.einsum("nij,nj->ni", at_rest, wall.along)
+    along = unit(along - np.outer(along @ normal, normal))
+    radial = np.cross(along, normal)
+    radial *= np.sign(np.einsum("ni,nij,nj->n", radial, at_rest, wall.radial))[:, None]
+    lines = zip(_DIRECTIONS[wall.view], (along, radial, np.broadcast_to(normal, along.shape)), strict=False)
+    return {name: unit(np.einsum("nij,nj->ni", back, line)) for name, line in lines}

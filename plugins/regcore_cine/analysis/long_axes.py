@@ -89,10 +89,10 @@ def longitudinal_curves(views: list[MeasuredView], stack: Series, of_stack: Defo
         if (line := one.free_wall()) is not None:
             lengths[FREE_WALL] = np.linalg.norm(np.diff(line, axis=1), axis=-1).sum(axis=1, keepdims=True)
         for name, length in lengths.items():
-            matched = matching @ length
+            matched, weights = matching @ length, own.weights[regions[name]] if name in regions else None
             stretch = matched / matched[of_stack.beat.end_diastole]
             strains = [engineering_strain(stretch), green_lagrange_strain(stretch)]
-            means.setdefault(name, []).append(100 * np.mean(strains, axis=-1))
+            means.setdefault(name, []).append(100 * np.average(strains, axis=-1, weights=weights))
     curves = []
     for name, parts in means.items():
         strain, green_lagrange = np.where(of_stack.beat.shown, np.mean(parts, axis=0), np.nan)

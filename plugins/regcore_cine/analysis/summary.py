@@ -18,7 +18,7 @@ from regcore_cine.analysis.curves import (
     peaks_of,
 )
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
-from regcore_cine.analysis.deformation import Deformation, directions_of
+from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.regions import pooled_name, segment_key
 from regcore_heart.structures import WALL
 from regcore_heart.wall import Wall
@@ -71,7 +71,7 @@ def _timing(regions: Mapping[str, Any], direction: str) -> dict[str, float]:
         [peaks[key] for peaks in segments if np.isfinite(peaks[key])]
         for key in ("time_to_peak_s", "post_systolic_shortening_percent")
     )
-    if len(times) < _FEWEST_TIMED_SEGMENTS:
+    if min(len(times), len(late)) < _FEWEST_TIMED_SEGMENTS:
         return {}
     return {
         f"{direction}_mechanical_dispersion_ms": 1000 * float(np.std(times, ddof=1)),
@@ -174,7 +174,9 @@ def along_wall(deformation: Deformation) -> dict[str, Array]:
     places, stretch = np.unique(np.rint(wall.bearings * -(wall.septum or -1) / step_mm), return_inverse=True)
 
     def means(values: Array) -> Array:
-        return np.asarray(np.bincount(stretch, values) / np.bincount(stretch))
+        return np.asarray(
+            np.bincount(stretch, values * deformation.weights) / np.bincount(stretch, deformation.weights)
+        )
 
     return {
         "from_apex_mm": places * step_mm + 0,
@@ -227,13 +229,15 @@ def maps_of(deformation: Deformation, wall: Wall, transform: Transform) -> dict[
         values[map_name(name)] = deformation.at_end_systole(name) * (1 if name in deformation.reported else np.nan)
     if deformation.segments is not None:
         values["segments"] = deformation.segments
+    lines = deformation.directions
     if transform is not deformation.transform:
         from scipy.spatial import KDTree  # slow to import, and most references are end-diastole
 
         at_rest = move_points(transform, wall.points, [deformation.beat.end_diastole])[0]
         nearest = KDTree(deformation.wall.points).query(at_rest)[1]
         values = {name: own[nearest] for name, own in values.items()}
-    values |= {f"{name}_direction": vectors for name, vectors in directions_of(wall).items()}
+        lines = dict(zip(lines, (wall.along, wall.radial, wall.axis + 0 * wall.along), strict=False))
+    values |= {f"{name}_direction": vectors for name, vectors in lines.items()}
     maps, shape = {"labels": deformation.beat.labels.image()}, deformation.series.grid.shape
     for name, own in values.items():
         maps[name] = np.zeros(shape + own.shape[1:], np.float32 if own.dtype.kind == "f" else np.uint8, order="F")

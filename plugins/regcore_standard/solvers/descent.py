@@ -11,7 +11,7 @@ from torch import Tensor
 from regcore import Context, Field, Minimiser, Penalty, RegcoreError, Step, Transform, compose
 from regcore_standard.minimisers.annealing import FINAL_RATE, Annealing
 
-REMEDY = "take smaller steps or raise its regularizers' weights"
+REMEDY = "lower its learning_rate, if it has one, or raise its regularizers' weights"
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -44,7 +44,7 @@ def analysed(series, transform, *, drawn=False, **options):
     """The findings, and the notes as one text. Pictures take most of the time, so they are left out unless `drawn`."""
     context, analysis = Context(), Strain(**options)
     analysis.check(series)
-    with nullcontext() if drawn else patch("regcore_cine.analysis.measuring.Report"):
+    with nullcontext() if drawn else patch("regcore_cine.analysis.strain.Report"):
         findings = analysis.analyse(Registration(series=series, transform=transform, registered=None), context)
     return findings, " ".join(context.notes)
 

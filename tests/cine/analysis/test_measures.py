@@ -69,14 +69,26 @@ def test_a_uniform_squeeze_gives_its_own_strain_jacobian_and_ejection_fraction()
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=2e-3)
 
 
-def test_peaks_are_those_of_the_mean_curve_and_apart_from_end_systole():
+def test_peaks_are_sought_in_systole_and_later_shortening_is_told_apart():
     heart = phantom()
     motion = squeezed(heart, [1, 0.95, 0.9, 0.87, 0.85, 1, 1, 1], [1, 0.9, 0.7, 0.9, 1, 1, 1, 1])
     found = measured(heart.series, motion)
     assert found["end_systolic_frame"] == 2
     assert found["end_systolic_circumferential_engineering_strain_percent"] == pytest.approx(-10, abs=0.01)
-    assert found["peak_circumferential_engineering_strain_percent"] == pytest.approx(-15, abs=0.01)
-    assert found["regions"]["global"]["circumferential"]["time_to_peak_s"] == pytest.approx(heart.series.times_s[4])
+    assert found["peak_circumferential_engineering_strain_percent"] == pytest.approx(-10, abs=0.01)
+    whole = found["regions"]["global"]["circumferential"]
+    assert whole["post_systolic_shortening_percent"] == pytest.approx(5, abs=0.01)
+    assert whole["time_to_peak_s"] == pytest.approx(heart.series.times_s[4])
+    assert found["circumferential_mechanical_dispersion_ms"] == pytest.approx(0, abs=1e-6)
+
+
+def test_drift_in_diastole_does_not_turn_a_weak_peak_over():
+    heart = phantom()
+    found = measured(
+        heart.series, squeezed(heart, [1, 0.98, 0.96, 0.98, 1, 1.03, 1.08, 1.04], [1, 1, 0.9, 1, 0.9, 0.8, 0.75, 0.8])
+    )
+    assert (found["end_diastolic_frame"], found["end_systolic_frame"]) == (0, 2)
+    assert found["peak_circumferential_engineering_strain_percent"] == pytest.approx(-4, abs=0.01)
 
 
 def test_engineering_strain_is_converted_point_by_point():

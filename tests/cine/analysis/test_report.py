@@ -71,7 +71,7 @@ def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
 
 
 def test_importing_the_analysis_does_not_load_matplotlib():
-    code = "import sys, regcore_cine.analysis.measuring; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, regcore_cine.analysis.strain; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -52,7 +52,7 @@ def test_pair_undoes_a_wave_across_grids_and_contrasts(tmp_path):
 
 
 OURS = [entry.name for entry in registry().entries("model") if entry.package == "regcore-imaging"]
-DEFORMABLE = [name for name in OURS if name not in ("translation", "rigid", "affine")]
+DEFORMABLE = [name for name in OURS if name not in ("translation", "rigid", "affine", "plane-windows")]
 
 
 @pytest.mark.parametrize("model", DEFORMABLE)
