@@ -3,7 +3,13 @@ from .context import Context as Context
 from .data.grid import Array as Array, Box as Box, Grid as Grid
 from .data.nifti import write_nifti as write_nifti
 from .data.paths import without_paths as without_paths
-from .data.series import Labels as Labels, Segmentation as Segmentation, Series as Series, check_size as check_size
+from .data.series import (
+    Labels as Labels,
+    Segmentation as Segmentation,
+    Series as Series,
+    check_size as check_size,
+    facts_for_json as facts_for_json,
+)
 from .data.staging import recover_within as recover_within, staged_file as staged_file, staged_folder as staged_folder
 from .data.study import Study as Study
 from .data.tables import (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -24,6 +24,12 @@ def check_size(name: str, shape: Sequence[int], frames: int) -> None:
             f"{name} is too large: {voxels:,} voxels in {frames:,} frames, and the limit is "
             f"{MAX_VOXELS:,} voxels in {MAX_FRAMES:,} frames. Crop it or split it."
         )
+
+
+def facts_for_json(series: Series, names: Iterable[str]) -> dict[str, list[Any]]:
+    """The named facts as lists, with None for NaN. They go under `RegcoreFacts` in the `.json` beside an image."""
+    facts = {name: np.asarray(series.facts[name]) for name in names}
+    return {name: np.where(np.isnan(values), np.array(None), values).tolist() for name, values in facts.items()}
 
 
 @attrs.frozen(eq=False)

@@ -16,7 +16,7 @@ from safetensors.torch import save
 
 from regcore.data.grid import Array, Grid
 from regcore.data.nifti import write_nifti
-from regcore.data.series import Labels, Segmentation, Series
+from regcore.data.series import Labels, Segmentation, Series, facts_for_json
 from regcore.data.study import Study
 from regcore.data.trace import Trace
 from regcore.errors import InputError
@@ -33,7 +33,7 @@ from regcore.transforms.transform import Composed, Domain, Field, Slicewise, Tra
 
 _LEAST_ROUNDED_VOXELS = 2**23  # below it, float32 takes under 30 MB
 _LEAST_ROUNDED_LEVELS = 255  # as in an 8-bit image
-_REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.nii.gz", "input/frame", FILES)
+_REGISTRATION_FILES = ("transform.safetensors", "trace.safetensors", "registered.", "input/frame", FILES)
 
 
 @contextmanager
@@ -117,6 +117,8 @@ def save_images(registration: Registration, folder: Path) -> None:
     large = registered.size >= _LEAST_ROUNDED_VOXELS
     voxels = _compact(tuple(registered)) if large else np.moveaxis(registered, 0, -1)
     write_nifti(folder / "registered.nii.gz", voxels, series.grid, series.times_s)
+    if times := facts_for_json(series, [name for name in series.facts if name.endswith("_time_ms")]):
+        (folder / "registered.json").write_text(json.dumps({"RegcoreFacts": times}, indent=1) + "\n", encoding="utf-8")
     del voxels  # before the next copy is made
     _save_frames(series, folder / "input")
 

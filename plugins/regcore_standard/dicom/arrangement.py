@@ -10,8 +10,10 @@ from .bvalues import SequenceOptions, gradient_table
 from .choice import Choice
 from .diffusion import arrange_encodings
 from .folder import Folder
+from .mapping import arrange_preparations, preparation_table
 from .phases import arrange_phases, frame_times_ms
 from .pixels import philips_gains
+from .preparations import times_of_one
 from .scans import Scan
 from .slices import ScanSlice, StackGeometry, ordered_slices, place
 from .wording import listed
@@ -31,7 +33,8 @@ class Arrangement:
         return len(self.slices[0].images)
 
 
-def arrange(folder: Folder, choice: Choice, options: SequenceOptions) -> Arrangement:
+def arrange(folder: Folder, choice: Choice, options: SequenceOptions, *, to_map: bool = False) -> Arrangement:
+    """With `to_map`, a scan of any kind is read as a mapping scan is."""
     scan = choice.scan
     slices = ordered_slices(scan, choice.slices)
     _check_size(scan, slices, 1)
@@ -43,10 +46,16 @@ def arrange(folder: Folder, choice: Choice, options: SequenceOptions) -> Arrange
         slices, notes = arrange_encodings(scan, slices)
         facts, corrections = gradient_table(scan, slices, options, folder.images)
         times_ms, notes = None, notes + corrections
+    elif scan.kind == "mapping" or (to_map and scan.kind != "volume"):
+        slices, notes = arrange_preparations(scan, slices)
+        _check_size(scan, slices, len(slices[0].images))
+        facts, listing = preparation_table(scan, slices)
+        times_ms, notes = None, notes + listing
     else:
         slices, notes = arrange_phases(scan, slices)
         _check_size(scan, slices, len(slices[0].images))
-        facts, times_ms = {}, frame_times_ms(scan, slices)
+        # A volume to map is one of several inputs.
+        facts, times_ms = times_of_one(slices[0].images[0]) if to_map else {}, frame_times_ms(scan, slices)
         if scan.kind == "cine" and times_ms is not None and len(slices) > 1:
             notes.append("Frame times are the slices' mean trigger times.")
     stack = place(slices, scan.key)

@@ -52,6 +52,9 @@ def gradient_table(
             "Add --sequence steam, or leave them out"
         )
     facts = {}
+    numbers, scans = np.unique([image.file.series for image in slices[0].images], return_inverse=True)
+    if len(numbers) > 1:
+        facts["scan"] = scans.astype(float)
     if gated := all(image.trigger_ms is not None for image in images):
         facts["trigger_time_ms"] = np.mean([[image.phase for image in one.images] for one in slices], axis=0)
     timed = _intervals_from_times(scan, study) if steam or (unknown and gated) else {}

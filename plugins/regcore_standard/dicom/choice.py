@@ -13,7 +13,7 @@ from .stacks import FEWEST_SLICES
 from .subseries import Kind, Subseries
 from .wording import counted, listed, quoted
 
-Content = Literal["auto", "cine", "diffusion"]
+Content = Literal["auto", "cine", "diffusion", "mapping"]
 
 USUAL_LONG_AXIS_LPS = np.array([0.64, -0.61, -0.47]) / np.linalg.norm([0.64, -0.61, -0.47])
 """The left ventricle points left, forwards and down. Every scanner axis is 50° or more from this."""
@@ -22,10 +22,13 @@ SHORT_AXIS_DEGREES = 40.0
 _NAMED_SHORT_AXIS = re.compile(r"sax|(?<![a-z])sa(?![a-z])|short.?ax", re.IGNORECASE)
 _SLICES = re.compile(r"(.*):(\d{1,9})(?:-(\d{1,9}))?")
 _PREFERRED: dict[Content, tuple[Kind, ...]] = {
-    "auto": ("cine", "diffusion", "time series", "volume"),
+    "auto": ("cine", "diffusion", "mapping", "time series", "volume"),
     "cine": ("cine", "time series", "volume"),
     "diffusion": ("diffusion",),
+    "mapping": ("mapping", "time series", "volume"),
 }
+_ONLY_BY_NAME: dict[Content, Kind] = {"cine": "mapping", "mapping": "cine"}
+"""Headers can make one look like the other, so the user has the last word."""
 
 
 @attrs.frozen
@@ -42,7 +45,7 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
     if found := _SLICES.fullmatch(wanted):
         wanted, slices = found[1], range(int(found[2]), int(found[3] or found[2]) + 1)
     if not wanted:
-        suitable = _suitable(scans, content, "the folder")
+        suitable = _suitable(scans, content, asked=False)
         if suitable[0].main.coil:
             raise InputError(
                 f"the images of each coil were exported uncombined: {_menu(suitable)}. "
@@ -51,7 +54,7 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
         kind = suitable[0].kind
         plainest = len(suitable) < sum(scan.kind == kind for scan in scans)
         return attrs.evolve(_likeliest(suitable, f"plain {kind}" if plainest else kind), slices=slices)
-    named = _suitable(_named(scans, wanted), content, "the series asked for")
+    named = _suitable(_named(scans, wanted), content, asked=True)
     if len(named) > 1:
         raise InputError(
             f"the series asked for make {len(named)} separate scans: {_menu(named)}. Name one with --series"
@@ -59,16 +62,19 @@ def choose(scans: list[Scan], content: Content, series: str) -> Choice:
     return Choice(named[0], "it was asked for", slices)
 
 
-def _suitable(scans: list[Scan], content: Content, where: str) -> list[Scan]:
-    for kind in _PREFERRED[content]:
+def _suitable(scans: list[Scan], content: Content, *, asked: bool) -> list[Scan]:
+    kinds, present = list(_PREFERRED[content]), {scan.kind for scan in scans}
+    if (other := _ONLY_BY_NAME.get(content)) and other in present:
+        kinds[-1:] = [other] * asked  # in place of the still images, which are then the localisers
+    for kind in kinds:
         if found := [scan for scan in scans if scan.kind == kind]:
             best = min(map(processing, found))
             return [scan for scan in found if processing(scan) == best]
-    raise InputError(
-        f"there is no {content} scan in {where}, only {_menu(scans)}. "
-        + ("If it is one, export it again with its private tags" if content == "diffusion" else "")
-        + ("Diffusion scans are read by the dtcmr presets" if content == "cine" else "")
-    )
+    remedy = "Diffusion scans are read by the dtcmr presets"
+    if content == "diffusion" or other in present:
+        remedy = "If it is one, " + ("name it with --series" if other else "export it again with its private tags")
+    where = "the series asked for" if asked else "the folder"
+    raise InputError(f"there is no {content} scan in {where}, only {_menu(scans)}. {remedy}")
 
 
 def processing(scan: Scan) -> tuple[bool, ...]:
@@ -89,6 +95,11 @@ def _likeliest(scans: list[Scan], kind: str) -> Choice:
         raise InputError(
             f"the folder holds {len(studies)} studies, which may be of different visits or patients: "
             f"{_menu(scans)}. Name one scan with --series, or give each study a folder of its own"
+        )
+    if scans[0].kind == "mapping":  # Nothing ranks T1 against T2, or before contrast against after.
+        raise InputError(
+            f"the folder holds {len(scans)} mapping scans: {_menu(scans)}. "
+            "Name one with --series; `regcore inspect` describes them"
         )
     among = f"among the {len(scans)} {kind} scans"
     if scans[0].kind != "cine":

@@ -23,7 +23,7 @@ def convert_command(
     folder: DicomFolder,
     out: Annotated[Path, Option(metavar="FILE.nii.gz", help="The NIfTI file to write.")],
     series: Annotated[str, Option(metavar="KEY", help="The scan, as `regcore inspect` lists it.")] = "",
-    content: Annotated[str, Option(metavar="cine|diffusion", help="What to look for in a whole study.")] = "auto",
+    content: Annotated[str, Option(metavar="cine|diffusion|mapping", help="What to look for in a study.")] = "auto",
     sequence: Annotated[
         str, Option(metavar="steam|spin-echo", help="The diffusion sequence, where DICOM does not show it.")
     ] = "auto",
@@ -40,4 +40,5 @@ def convert_command(
     steam = {"spoiler_s_mm2": spoiler, "assumed_rr_ms": assumed_rr}
     options |= {name: value for name, value in steam.items() if value is not None}
     written = convert(folder, out, parse(DicomReader, options, "the command"), overwrite=overwrite)
-    echo("\n".join([*written.notes, f"Wrote {out}{', with its .bval and .bvec' if written.facts else ''}."]))
+    tables = ", with its .bval and .bvec" if "bvalue" in written.facts else ", with the times in its .json"
+    echo("\n".join([*written.notes, f"Wrote {out}{tables if written.facts else ''}."]))

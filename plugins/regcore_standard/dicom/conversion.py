@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from regcore import InputError, Series, staged_file, write_nifti
+from regcore import InputError, Series, facts_for_json, staged_file, write_nifti
 from regcore_standard.formats.gradients import write_gradients
 from regcore_standard.formats.paths import NIFTI_ENDINGS, beside, ends_with
 
@@ -65,9 +65,9 @@ def _sidecars(series: Series) -> dict[str, bytes]:
     """By ending."""
     known: dict[str, object] = {} if series.times_s is None else {"VolumeTiming": series.times_s.tolist()}
     if further := sorted(series.facts.keys() - {"bvalue", "direction"}):
-        known["RegcoreFacts"] = {name: series.facts[name].tolist() for name in further}
+        known["RegcoreFacts"] = facts_for_json(series, further)
     text = json.dumps({**known, "RegcoreNotes": series.notes}, indent=2, ensure_ascii=False) + "\n"
     with TemporaryDirectory() as scratch:
-        if series.facts:
+        if "bvalue" in series.facts:
             write_gradients(Path(scratch, "scan.nii"), series.grid, series.facts["bvalue"], series.facts["direction"])
         return {".json": text.encode(), **{table.suffix: table.read_bytes() for table in Path(scratch).iterdir()}}

@@ -12,6 +12,7 @@ from pydicom import uid
 
 from .header import Header, read_header
 from .images import PLAUSIBLE_SPACING_MM, Contrast, FieldOfView, File, Image, Vector
+from .preparations import stated_times
 from .search import begins_as_dicom
 from .vendors import read_encoding, siemens_csa, vendor_of
 
@@ -130,7 +131,9 @@ def read_images(header: Header, file: File) -> list[Image]:
 
 def _enhanced(header: Header, group: Header, file: File, vendor: str, frame: int) -> Image:
     image = _image(header.with_groups(group), file, vendor, frame)
-    # Only the scale is taken from here: the position it repeats is half a voxel off.
+    for private in (*group.items("PhilipsFrameSequence"), *group.items("SiemensFrameSequence")):
+        image = attrs.evolve(image, times_ms={**image.times_ms, **stated_times(private)})
+    # The position that is repeated here is half a voxel off.
     for private in group.items("PhilipsFrameSequence"):
         image = attrs.evolve(image, philips_scale=private.number("PhilipsScaleSlope"))
     for private in group.items("SiemensFrameSequence"):
@@ -172,7 +175,7 @@ def _image(header: Header, file: File, vendor: str, frame: int = 0) -> Image:
             sequence=header.text("ScanningSequence") + re.split(r"[\d_]", name.lstrip("*"))[0],
             component=next((c for c, words in _COMPONENTS.items() if kinds & words), "magnitude"),
             echo=header.integer("EchoNumbers") or 1,
-            derived="DERIVED" in kinds,
+            derived=bool(kinds & {"DERIVED", "MOCO"}),  # Siemens calls its motion-corrected copies original.
             tagged=bool(_TAGGED.search(file.description)) or header.text("Tagging") in {"GRID", "LINE"},
         ),
         encoding=read_encoding(header, vendor, fov, kinds),
@@ -186,6 +189,8 @@ def _image(header: Header, file: File, vendor: str, frame: int = 0) -> Image:
         phases=header.integer("CardiacNumberOfImages", *(["PhilipsPhases"] if vendor == "philips" else [])),
         rr_ms=rr_ms,
         echo_ms=header.number("EffectiveEchoTime", "EchoTime") or 0.0,
+        times_ms=stated_times(header),
+        inversion_recovery="IR" in header.values("ScanningSequence") or header.text("InversionRecovery") == "YES",
         slope=slope,
         intercept=intercept,
         monochrome1=monochrome1,

@@ -157,7 +157,8 @@ def _read(root: Path, paths: list[Path]) -> Folder:
 def _fingerprint(images: list[Image]) -> tuple[object, ...]:
     """What copies of a file share. Instance UIDs tell nothing: anonymisers both repeat and replace them."""
     image, file = images[0], images[0].file
-    when = image.instance, image.acquisition, image.time_of_day_s, image.trigger_ms, image.rr_ms
+    when: tuple[object, ...] = image.instance, image.acquisition, image.time_of_day_s, image.trigger_ms, image.rr_ms
+    when += tuple(image.times_ms.values())
     return file.patient, file.study_uid, file.series, len(images), image.origin, image.encoding, image.contrast, when
 
 

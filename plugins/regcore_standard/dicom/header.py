@@ -37,6 +37,7 @@ _PUBLIC = """
     NominalCardiacTriggerDelayTime ActualCardiacTriggerDelayTime NominalPercentageOfCardiacPhase CardiacNumberOfImages
     NominalInterval RRIntervalTimeNominal DiffusionBValue DiffusionGradientOrientation DiffusionDirectionality
     DiffusionBValueXX DiffusionBValueXY DiffusionBValueXZ DiffusionBValueYY DiffusionBValueYZ DiffusionBValueZZ
+    InversionTime InversionTimes InversionRecovery
     InPlanePhaseEncodingDirection SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
     SegmentationType MaximumFractionalValue SegmentSequence SegmentNumber SegmentLabel ReferencedSegmentNumber
     SegmentedPropertyTypeCodeSequence CodeMeaning
@@ -44,7 +45,7 @@ _PUBLIC = """
 _FUNCTIONAL_GROUPS = """
     PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence FrameContentSequence
     CardiacSynchronizationSequence PixelValueTransformationSequence MRImageFrameTypeSequence MREchoSequence
-    MRFOVGeometrySequence MRImagingModifierSequence MRReceiveCoilSequence MRDiffusionSequence
+    MRFOVGeometrySequence MRImagingModifierSequence MRModifierSequence MRReceiveCoilSequence MRDiffusionSequence
     DiffusionGradientDirectionSequence DiffusionBMatrixSequence SegmentIdentificationSequence
     UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence
 """.split()  # noqa: SIM905
@@ -56,7 +57,11 @@ _PRIVATE = {  # By creator: the usual tag, and the value representation for file
         "SiemensBMatrix": (0x00191027, "FD"),
         "SiemensCoil": (0x0051100F, "LO"),
     },
-    "SIEMENS MR SDI 02": {"SiemensICEDims": (0x00211106, "LO"), "SiemensFrameSequence": (0x002111FE, "SQ")},
+    "SIEMENS MR SDI 02": {
+        "SiemensICEDims": (0x00211106, "LO"),
+        "SiemensInversionTime": (0x00211189, "FD"),
+        "SiemensFrameSequence": (0x002111FE, "SQ"),
+    },
     "SIEMENS CSA HEADER": {"SiemensCSA": (0x00291010, "OB")},
     "GEMS_ACQU_01": {f"GEGradient{axis}": (0x001910BB + axis, "DS") for axis in range(3)},
     "GEMS_PARM_01": {"GEComponent": (0x0043102F, "SS"), "GEBValue": (0x00431039, "IS")},
@@ -64,12 +69,14 @@ _PRIVATE = {  # By creator: the usual tag, and the value representation for file
         "PhilipsBValue": (0x20011003, "FL"),
         "PhilipsPhase": (0x20011008, "IS"),
         "PhilipsPhases": (0x20011017, "SL"),
+        "PhilipsPrepulseDelay": (0x2001101B, "FL"),
     },
     "PHILIPS MR IMAGING DD 001": {
         "PhilipsScaleSlope": (0x2005100E, "FL"),
         **{f"PhilipsGradient{axis}": (0x200510B0 + axis, "FL") for axis in range(3)},
     },
     "PHILIPS MR IMAGING DD 005": {"PhilipsFrameSequence": (0x2005140F, "SQ")},
+    "PHILIPS MR IMAGING DD 006": {"PhilipsInversionDelay": (0x20051572, "FL")},
     "IMAGE PRIVATE HEADER": {
         "UIHBValue": (0x00651009, "FD"),
         "UIHGradient": (0x00651037, "FD"),

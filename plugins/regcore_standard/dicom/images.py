@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +14,8 @@ from regcore import Array
 
 T = TypeVar("T")
 Vector = tuple[float, ...]
+Source = tuple[str, str]
+"""A fact, such as `inversion_time_ms`, and a place in the header that may state it."""
 
 PLAUSIBLE_SPACING_MM = (0.001, 100.0)
 """From micro-CT to a survey scan's slabs."""
@@ -133,6 +135,8 @@ class Image:
     phases: int
     rr_ms: float | None
     echo_ms: float
+    times_ms: Mapping[Source, float]
+    inversion_recovery: bool
     slope: float
     intercept: float
     philips_scale: float | None

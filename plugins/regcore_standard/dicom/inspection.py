@@ -1,7 +1,9 @@
 """What a DICOM folder holds, from its headers alone."""
 
 import os
+from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 import attrs
 
@@ -64,14 +66,18 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
     listings = tuple(_listing(folder, scan) for scan in scans)
     picks, faults = [], [listing.fault for listing in listings if listing.fault]
     contents: list[Content] = ["auto"]
-    if {"cine", "diffusion"} <= {scan.kind for scan in scans}:
-        contents = ["cine", "diffusion"]
+    kinds = Counter[str](scan.kind for scan in scans)
+    if len(present := [content for content in get_args(Content) if kinds[content]]) > 1:
+        contents = present
     for content in contents:
         try:
             choice = DicomReader(content=content).choose(folder, scans)
             picks.append(f"The default {choice.scan.kind} scan is {choice.scan.key}, because {choice.reason}.")
         except InputError as error:
-            faults.append(str(error))
+            if content == "mapping" and kinds[content] > 1:
+                picks.append("There is no default mapping scan: name one with --series.")
+            else:
+                faults.append(str(error))
     if folder.unplaced and not any(folder.name(folder.unplaced[0]) in fault for fault in faults):
         faults.append(folder.describe_damage(folder.unplaced))
     return Inspection(

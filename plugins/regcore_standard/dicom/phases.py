@@ -11,11 +11,13 @@ from regcore import Array, InputError
 from .images import Image, grouped
 from .scans import Scan
 from .slices import ScanSlice, chronological
-from .subseries import LONGEST_BEAT_MS
+from .subseries import LONGEST_BEAT_MS, without_pause
 from .wording import counted, listed
 
 Pass = list[Image]
 """One acquisition of one slice, in order of time."""
+
+_FEWEST_IN_A_BEAT = 5  # frames
 
 
 def arrange_phases(scan: Scan, slices: Sequence[ScanSlice]) -> tuple[list[ScanSlice], list[str]]:
@@ -66,11 +68,13 @@ def arrange_phases(scan: Scan, slices: Sequence[ScanSlice]) -> tuple[list[ScanSl
 
 def frame_times_ms(scan: Scan, slices: Sequence[ScanSlice]) -> Array | None:
     """Each frame's time, averaged over the slices; None unless the headers give increasing times."""
-    times = np.array([_triggers(one.images) for one in slices]).mean(axis=0)
-    if scan.kind == "time series" and not (np.diff(times) > 100).all():
-        when = chronological(scan.images)
-        times = 1000 * np.array([[when(image)[0] for image in one.images] for one in slices]).mean(axis=0)
-        times -= times[0]
+    triggers, when = np.array([_triggers(one.images) for one in slices]), chronological(scan.images)
+    times, steps = triggers.mean(axis=0), np.diff(triggers)
+    clocks = 1000 * np.array([[when(image)[0] for image in one.images] for one in slices]).mean(axis=0)
+    if scan.kind == "cine" and (steps < 0).any():  # In real time, each R wave may restart the trigger time.
+        times = np.arange(len(times)) * np.median(steps)
+    elif not (np.diff(times) > (100 if scan.kind == "time series" else 0)).all():
+        times = clocks - clocks[0] if scan.kind == "time series" or without_pause(clocks) else times
     return times if len(times) > 1 and (np.diff(times) > 0).all() else None
 
 
@@ -94,11 +98,24 @@ def _passes(scan: Scan, images: list[Image]) -> list[Pass]:
         # A trigger time that outlasts a beat is the time since the scan began.
         elapsed = np.ptp(_triggers(images)) >= LONGEST_BEAT_MS and len({p.time_of_day_s for p in images}) == 1
         return [sorted(images, key=lambda image: (image.temporal_position, image.phase if elapsed else 0))]
+    steps = np.diff(sorted(image.phase for image in images))
+    if len(images) < 2 or (steps.min() > 0 and (steps.max() < 1.5 * steps.min() or len(images) == images[0].phases)):
+        return [_by_phase(images)]  # The times make one whole pass, whatever the other numbers say.
+    if without_pause([1000 * image.time_of_day_s for image in images]) and images[0].phases < len(images):
+        return [images]
     for groups in _possible_passes(images):
         passes = [_by_phase(group) for group in groups]
         if len(passes) > 1 and _all_start_together(passes):
             return passes
-    return [_by_phase(images)]
+    return [images if _beat_after_beat(images) else _by_phase(images)]
+
+
+def _beat_after_beat(images: list[Image]) -> bool:
+    """Whether trigger times rise by one step and restart now and then, as in real time."""
+    steps = np.diff(_triggers(images))
+    rising = steps[steps >= 0]
+    restarts = len(steps) - len(rising)
+    return restarts > 0 and len(rising) >= _FEWEST_IN_A_BEAT * restarts and rising.max() < 1.2 * rising.min()
 
 
 def _by_phase(images: Iterable[Image]) -> Pass:
@@ -122,11 +139,8 @@ def _possible_passes(images: list[Image]) -> Iterator[list[list[Image]]]:
 
 
 def _all_start_together(passes: list[Pass]) -> bool:
-    longest = [image.phase for image in max(passes, key=len)]
-    if len(longest) < 2:
-        return False
-    starts = [images[0].phase for images in passes]
-    return bool(np.ptp(starts) < 0.4 * np.median(np.diff(longest)))
+    steps = [np.median(np.diff([image.phase for image in images])) for images in passes if images[1:]]
+    return bool(steps) and bool(np.ptp([images[0].phase for images in passes]) < 0.4 * min(steps))
 
 
 def _shared_frames(slices: Sequence[ScanSlice]) -> int:

@@ -30,12 +30,14 @@ _NUMBERS_ONLY = re.compile(rf"({_KEY}(, ?{_KEY})*)?(:\d+(-\d+)?)?")
 class DicomReader:
     """One scan from a DICOM file, or from anywhere under a folder; or as a study, with the scans that go with it.
 
-    Diffusion has the facts `bvalue` and `direction` and, where known, `trigger_time_ms` and `rr_interval_ms`. If the
-    headers cannot tell STEAM from spin echo, `bvalue_if_steam` has the b-values that STEAM would have. In a
-    study, cine has `body_surface_area_m2` where height and weight are stated; they themselves are not kept.
+    Diffusion has the facts `bvalue` and `direction` and, where known, `trigger_time_ms` and `rr_interval_ms`;
+    `scan` numbers the DICOM series that were joined. If the headers cannot tell STEAM from spin echo,
+    `bvalue_if_steam` has the b-values that STEAM would have. In a study, cine has `body_surface_area_m2` where height
+    and weight are stated; they themselves are not kept. Mapping has the times that differ between its frames, such as
+    `inversion_time_ms`.
     """
 
-    content: Content = option(default="auto", help="What to look for. `auto` prefers cine, then diffusion.")
+    content: Content = option(default="auto", help="What to look for. `auto` prefers cine, diffusion, then mapping.")
     series: str | int = option(
         default="",
         help="The scan to read: a key that `inspect` prints, series numbers (`7` or `7,9-12`) or a subfolder's "
@@ -100,7 +102,7 @@ class DicomReader:
     def _read(self, folder: Folder) -> Series:
         scans = find_scans(folder.images)
         choice = self.choose(folder, scans)
-        arranged = arrange(folder, choice, self._options)
+        arranged = arrange(folder, choice, self._options, to_map=self.content == "mapping")
         return _series(folder, choice, arranged, _what_was_not(folder, scans, [choice.scan]))
 
     def choose(self, folder: Folder, scans: list[Scan]) -> Choice:

@@ -12,8 +12,9 @@ import attrs
 import numpy as np
 
 from .images import Image
+from .preparations import varying_times
 from .stacks import separate_stacks
-from .subseries import SAME_CARDIAC_PHASE_MS, Kind, Subseries, by_position, find_subseries
+from .subseries import FEWEST_MAPPING_TIMES, SAME_CARDIAC_PHASE_MS, Kind, Subseries, by_position, find_subseries
 from .wording import printable
 
 PARALLEL_DEGREES = 2.0
@@ -31,8 +32,12 @@ class Scan:
         """The subseries that the others were matched to."""
         return self.parts[0]
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
+        if self.main.kind == "volume" and len(self.parts) >= FEWEST_MAPPING_TIMES:  # Each time may be a series.
+            times = varying_times(min(self.slices, key=len)).values()
+            if any(len(set(each)) == len(self.parts) for each in times):
+                return "mapping"
         return self.main.kind
 
     @property
@@ -89,7 +94,7 @@ def join(parts: Iterable[Subseries]) -> list[list[Subseries]]:
     """Group the parts that could make one scan."""
     families: dict[tuple[object, ...], list[list[Subseries]]] = defaultdict(list)
     for part in sorted(parts, key=lambda part: (-len(part.slices), part.file.series, _tiebreak(part))):
-        named = part.file.description if part.kind in {"volume", "time series"} else ""
+        named = part.file.description if part.kind in {"volume", "time series", "mapping"} else ""
         groups = families[part.study, part.contrast, part.kind, named]
         if group := next((group for group in groups if _belongs(part, group[0])), None):
             group.append(part)
@@ -97,17 +102,26 @@ def join(parts: Iterable[Subseries]) -> list[list[Subseries]]:
             groups.append([part])
     # A cine slice that has lost all its frames but one must be missed, not taken for a still image.
     return [
-        group
+        apart
         for groups in families.values()
         for group in groups
         if not _adopted(group, families.get((group[0].study, group[0].contrast, "cine", ""), []))
+        for apart in _without_repeated_maps(group)
     ]
+
+
+def _without_repeated_maps(parts: list[Subseries]) -> list[list[Subseries]]:
+    """A slice that is mapped again is no rescan: a contrast agent may have been given in between."""
+    if parts[0].kind != "mapping":
+        return [parts]
+    firsts = [images[0] for part in parts for images in part.slices]
+    return [parts] if len(by_position(firsts, parts[0].fov.axes[2])) == len(firsts) else [[part] for part in parts]
 
 
 def _adopted(still: list[Subseries], cines: list[list[Subseries]]) -> bool:
     """Add single gated images to the cine scan whose field of view they share, if there is one."""
     main = still[0]
-    if main.kind != "volume" or len(main.images) > 1 or main.images[0].trigger_ms is None:
+    if Scan(key="", parts=still).kind != "volume" or len(main.images) > 1 or main.images[0].trigger_ms is None:
         return False
     for cine in cines:
         if main.fov.matches(cine[0].fov):

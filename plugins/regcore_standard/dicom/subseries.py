@@ -12,13 +12,17 @@ import numpy as np
 from regcore import Array
 
 from .images import Contrast, FieldOfView, File, Image, grouped
+from .preparations import is_mapping, named_as_mapping
 
-Kind = Literal["cine", "diffusion", "time series", "volume"]
+Kind = Literal["cine", "diffusion", "mapping", "time series", "volume"]
 
 LONGEST_BEAT_MS = 2500.0
 TRIGGER_JITTER_MS = 15.0
 SAME_CARDIAC_PHASE_MS = 150.0
 TENSOR_DIRECTIONS = 6
+FEWEST_MAPPING_TIMES = 3  # Two echoes are in and out of phase, and two inversion times a second try.
+_SLOWEST_CINE_MS = 200.0  # from frame to frame; one image a beat is slower at any heart rate
+_FEWEST_REAL_TIME_FRAMES = 8
 
 
 def by_position(images: Sequence[Image], normal: Array) -> list[list[Image]]:
@@ -27,6 +31,14 @@ def by_position(images: Sequence[Image], normal: Array) -> list[list[Image]]:
     order = np.argsort(depths, kind="stable")
     apart = np.diff(depths[order]) > 0.1 * images[0].thickness
     return [[images[n] for n in group] for group in np.split(order, np.flatnonzero(apart) + 1)]
+
+
+def without_pause(times_ms: Sequence[float] | Array) -> bool:
+    """Whether many images follow one another at a cine's rate, as in real time."""
+    steps = np.diff(np.sort(times_ms))
+    if len(times_ms) < _FEWEST_REAL_TIME_FRAMES or steps.min() <= 0:
+        return False
+    return bool(np.median(steps) <= _SLOWEST_CINE_MS and steps.max() < 2.5 * np.median(steps))
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -40,7 +52,8 @@ class Subseries:
     @cached_property
     def contrast(self) -> Contrast:
         first, derived = self.images[0].contrast, all(image.contrast.derived for image in self.images)
-        return attrs.evolve(first, derived=derived, coil=self.coil, echo=self.echo or first.echo)
+        echo = self.echo or min(image.contrast.echo for image in self.images)
+        return attrs.evolve(first, derived=derived, coil=self.coil, echo=echo)
 
     @property
     def file(self) -> File:
@@ -61,6 +74,8 @@ class Subseries:
         if median(map(len, self.slices)) <= 1:
             return "volume"
         fullest = max(self.slices, key=len)
+        if is_mapping(fullest):
+            return "mapping"
         if len({image.phase_percent for image in fullest}) > 1:
             return "cine"
         triggers = [image.trigger_ms for image in fullest if image.trigger_ms is not None]
@@ -68,7 +83,11 @@ class Subseries:
         span_ms = float(np.ptp(triggers)) if triggers else 0.0
         # Perfusion and mapping take one image a beat, at nearly the same delay.
         beat_by_beat = span_ms < 100 and np.ptp(clocks) > LONGEST_BEAT_MS / 1000
-        return "cine" if TRIGGER_JITTER_MS < span_ms < LONGEST_BEAT_MS and not beat_by_beat else "time series"
+        if TRIGGER_JITTER_MS < span_ms < LONGEST_BEAT_MS and not beat_by_beat:
+            return "cine"
+        runs_on = span_ms >= LONGEST_BEAT_MS and np.median(np.diff(np.unique(triggers))) <= _SLOWEST_CINE_MS
+        real_time = runs_on or without_pause([1000 * clock for clock in clocks])
+        return "cine" if real_time and fullest[0].contrast.modality == "MR" else "time series"
 
     @cached_property
     def steam(self) -> bool:
@@ -86,7 +105,7 @@ def find_subseries(images: Sequence[Image]) -> list[Subseries]:
     telling = {series for (series, _), count in files_of.items() if count > 1}
     found: dict[tuple[object, ...], list[Subseries]] = defaultdict(list)
     for image in images:
-        file, contrast = image.file, image.contrast
+        file, contrast = image.file, attrs.evolve(image.contrast, echo=0)
         if image.encoding:  # A trace image stays with the frames that it was derived from.
             contrast = attrs.evolve(contrast, derived=False)
         uid = file.series_uid if file.series in telling else ""
@@ -96,7 +115,7 @@ def find_subseries(images: Sequence[Image]) -> list[Subseries]:
         else:
             parts.append(Subseries(study=study_of[file], images=[image]))
     parts = [part for parts in found.values() for part in parts]
-    for split in (_by_coil, _by_echo, _by_cardiac_phase):
+    for split in (_by_echo_number, _by_coil, _by_echo_time, _by_cardiac_phase):
         parts = [piece for part in parts for piece in split(part) or [part]]
     return parts
 
@@ -106,9 +125,21 @@ def _by_coil(part: Subseries) -> list[Subseries]:
     return [attrs.evolve(part, images=images, coil=images[0].coil or "unnamed") for images in coils]
 
 
-def _by_echo(part: Subseries) -> list[Subseries]:
-    if all(len({image.echo_ms for image in one}) == len(one) for one in part.slices):
-        return []  # One image for each echo time is a mapping series.
+def _one_for_each_echo(part: Subseries) -> bool:
+    """As in a mapping series."""
+    return all(len({image.echo_ms for image in one}) == len(one) for one in part.slices)
+
+
+def _by_echo_number(part: Subseries) -> list[Subseries]:
+    echoes = grouped(part.images, lambda image: image.contrast.echo)
+    if len(echoes) >= FEWEST_MAPPING_TIMES and _one_for_each_echo(part):
+        return []
+    return [attrs.evolve(part, images=images) for images in echoes]
+
+
+def _by_echo_time(part: Subseries) -> list[Subseries]:
+    if _one_for_each_echo(part) or named_as_mapping(part.images[0]):
+        return []
     echoes = sorted(_repeats(part.images, lambda image: round(image.echo_ms, 1)), key=lambda images: images[0].echo_ms)
     return [attrs.evolve(part, images=images, echo=number) for number, images in enumerate(echoes, 1)]
 

@@ -27,6 +27,15 @@ def for_each_frame(listed: Any, frames: int, where: str, what: str = "numbers") 
     raise InputError(f"{where} must list {frames} {what}, one for each frame")
 
 
+def times_of_frames(listed: Any, frames: int, where: str) -> Array:
+    """(F,), or (F, Z) where each slice has its own. `null`, for a frame that has no such time, gives NaN."""
+    with suppress(TypeError, ValueError, OverflowError):
+        values = np.array(listed, dtype=np.float64)
+        if values.ndim in (1, 2) and len(values) == frames and not np.isinf(values).any():
+            return values
+    raise InputError(f"{where} must list {frames} times, one for each frame")
+
+
 def checked_times(listed: Any, frames: int, where: str) -> Array:
     times = for_each_frame(listed, frames, where, "rising times")
     if (times[1:] < times[:-1]).any():
