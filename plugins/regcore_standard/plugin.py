@@ -35,6 +35,7 @@ def regcore_entries() -> list[Entry]:
         Entry("command", "figures", f"{_SAVING}:figures", "Save a report's figures for a paper."),
         Entry("command", "schema", "regcore_standard.schema:schema", "Print the JSON Schema of specs, for an editor."),
         Entry("python", "read_nifti", f"{_FORMATS}.nifti_file:read_nifti", "Read NIfTI, or a nibabel image."),
+        Entry("python", "assemble_study", f"{_FORMATS}.assembly:assemble_study", "The series that several files make."),
         Entry("python", "save_figures", f"{_SAVING}:save_figures", "Write a report's pictures as files."),
         Entry("python", "figures_of", f"{_SAVING}:figures_of", "A report's pictures as matplotlib figures."),
         Entry("python", "read_table", f"{_FORMATS}.spreadsheets:read_table", "Read CSV as spreadsheets save it."),

@@ -29,7 +29,8 @@ def joined(parts: list[Series]) -> Series:
     """One series of all the parts' frames, in order, with the facts that they all have."""
     frames = [frame for part in parts for frame in part.frames]
     check_size("the joined input", [sum(frame.size for frame in frames) // len(frames)], len(frames))
-    shared = [name for name in parts[0].facts if all(name in part.facts for part in parts)]
+    forms = [{(name, np.shape(values)[1:]) for name, values in part.facts.items()} for part in parts]
+    shared = sorted(name for name, _ in set.intersection(*forms))
     lost = sorted({name for part in parts for name in part.facts} - set(shared))
     notes = [note for part in parts for note in part.notes]
     notes += [f"Only some inputs have {' and '.join(lost)}, so none is used."] if lost else []

@@ -18,6 +18,7 @@ from regcore.inputs.labelling import all_by_position, with_named_structures, wit
 from regcore.inputs.ordering import in_frame_order, joined, with_reference
 from regcore.inputs.sources import Source, existing, listed, name_of, paths_in, read_image, reader_of
 from regcore.protocols import ReadsMany, ReadsStudy
+from regcore.specs.registry import registry
 from regcore.specs.spec import Spec, SpecSource, load_spec, overridden_keys
 
 
@@ -155,22 +156,13 @@ def _read(
         for part, name in zip(parts, names, strict=True):
             check_voxels(part, name)
             check_spacing(part, name)
-        if spec.arranger and min(map(len, parts)) > 1 and not all(_can_join(parts[0], part) for part in parts[1:]):
-            return Study(series={f"file-{n}": part for n, part in enumerate(parts, 1)}, main="file-1"), names
-        return Study.of(parts[0] if len(parts) == 1 else joined(parts)), names
+        study = registry().load("python", "assemble_study")(parts) if parts[1:] else Study.of(parts[0])
+        return study if spec.arranger or len(study) == 1 else Study.of(joined(parts)), names
     for name, series in study.items():
         with study.naming(name):
             check_voxels(series, names[0])
             check_spacing(series, names[0])
     return study, names
-
-
-def _can_join(first: Series, other: Series) -> bool:
-    try:
-        check_geometry(Series(frames=[first.frames[0], other.frames[0]], grids=(first.grids[0], other.grids[0])), "")
-    except InputError:
-        return False
-    return True
 
 
 def _at_same_phase(frame: int, main: Series, series: Series) -> int:

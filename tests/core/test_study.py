@@ -138,7 +138,8 @@ def test_files_in_different_planes_are_a_study_for_a_spec_that_arranges(tmp_path
         write_nifti(file, np.stack(series.frames, axis=-1), series.grid, times_s)
     study = regcore.read_study(ARRANGED, files, reference=1)
     assert {name: one.reference for name, one in study.items()} == {"file-1": 1, "file-2": 1, "file-3": 2}
-    assert len(regcore.read_series(ARRANGED, [files[0], files[0]])) == 6
+    again = STUDY["low"].with_frames([frame + 1 for frame in STUDY["low"].frames])
+    assert [len(regcore.read_series(ARRANGED, [files[0], other])) for other in (again, files[0])] == [6, 3]
     assert "read_study also gives file-2, file-3." in regcore.read_series(ARRANGED, files).notes
     with pytest.raises(InputError, match="different planes"):
         regcore.read_study(SPEC, files)

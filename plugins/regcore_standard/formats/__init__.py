@@ -12,7 +12,7 @@ ENTRIES = [
     ),
     Entry("reader", "nrrd", f"{__name__}.nrrd_image:NrrdReader", "NRRD images, sequences and diffusion series."),
     Entry("reader", "metaimage", f"{__name__}.metaimage:MetaImageReader", "MetaImage, .mha or .mhd."),
-    Entry("reader", "frames", f"{__name__}.frames:FrameFolder", "A folder with one image file a frame."),
+    Entry("reader", "frames", f"{__name__}.frames:FrameFolder", "A folder with one image file a frame or a slice."),
     Entry("command", "apply", f"{__name__}.commands:apply", "Move points, an image or labels with a result."),
     Entry("command", "export", f"{__name__}.commands:export", "Write displacement fields or meshes for viewers."),
 ]
