@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import attrs
 import numpy as np
@@ -22,6 +22,7 @@ from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
 from regcore_dtcmr.analysis.wall import SliceWall, labelled_slices, own_regions, study_walls
 from regcore_dtcmr.segmentation.checks import METHODS as SEGMENTER_METHODS, found_wall_checks
+from regcore_dtcmr.study.gains import gain_check
 from regcore_dtcmr.study.places import Place, places_of
 from regcore_heart.wall import Level
 
@@ -52,6 +53,9 @@ class Diffusion:
     )
     gradient_axes: str = option(
         default=AS_READ, help="Swap or reverse the directions' components along the image's axes, such as `y,-x,z`."
+    )
+    same_gain: bool = option(
+        default=False, help="You know that the scans have one gain, so fit tensors whatever the check `gains` finds."
     )
     levels: tuple[Level, ...] = option(
         default=(), help="For the AHA's segments, the level of each labelled slice in order. Else thirds of the stack."
@@ -108,8 +112,11 @@ class Diffusion:
 
     def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
         study = study.with_series({name: self._rearranged(series, context) for name, series in study.items()})
+        gains = {name: check for name, one in study.items() if not self.same_gain and (check := gain_check(one))}
+        withheld = [name for name, check in gains.items() if not check.passed]
+        study = study.with_series({name: _without_gradients(study[name]) for name in withheld})
         (study, regions), places = own_regions(study, self.regions), places_of(study)
-        walls, rng = self._walls(study, places, regions, context), np.random.default_rng(context.seed)
+        walls, rng = self._walls(study, places, regions, withheld, context), np.random.default_rng(context.seed)
         several = len({places[name].slices[index] for name in walls for index in walls[name]}) > 1
         by_phase = {
             place.phase: [name for name in places if places[name].phase == place.phase] for place in places.values()
@@ -139,6 +146,7 @@ class Diffusion:
         found = combined(phases)
         measures, methods, frames = dict(found.measures), found.methods, found.tables["frames"]
         own = {name: [*checks.input_checks(one), *found_wall_checks(one)] for name, one in study.items()}
+        own |= {name: [*own[name], check] for name, check in gains.items()}
         checked, shown = [*found.checks, *checks.merged(own)], [*found.sections, *report.motion]
         if any("rejected_frames" in phase.findings.measures for phase in phases):
             shown.append(sections.rejection_section(frames, report.rejected, context.stage, len(study) > 1))
@@ -203,12 +211,15 @@ class Diffusion:
         study: Study,
         places: Mapping[str, Place],
         regions: Mapping[str, Mapping[str, Array]],
+        withheld: Collection[str],
         context: Context,
     ) -> dict[str, dict[int, SliceWall]]:
         """The walls, where angles can be measured. Either way the user is told what is measured and what is not."""
         labelled = {}
         for name, series in context.each(study):
-            if gradients_of(series) is None:
+            if name in withheld:
+                context.note("No tensors are given, as the scans may differ in gain; see the check `gains`.")
+            elif gradients_of(series) is None:
                 context.note(
                     "The frames are registered, but tensors need gradients: put NAME.bval and NAME.bvec beside "
                     "NAME.nii.gz, or give the DICOM folder, and run again."
@@ -229,6 +240,10 @@ class Diffusion:
         for note in notes:
             context.note(note)
         return walls
+
+
+def _without_gradients(series: Series) -> Series:
+    return attrs.evolve(series, facts={name: values for name, values in series.facts.items() if name != "bvalue"})
 
 
 def _keys(place: Place, number: int) -> list[str]:

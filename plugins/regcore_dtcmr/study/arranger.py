@@ -5,10 +5,14 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from regcore import Series, Study, component, joined
+from regcore import Series, Study, component
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
+from regcore_dtcmr.study.copies import copied_frames
+from regcore_dtcmr.study.gains import with_one_gain
 from regcore_dtcmr.study.places import Place, places_of, trigger_times_ms
 from regcore_standard.dicom.subseries import SAME_CARDIAC_PHASE_MS
+from regcore_standard.dicom.wording import listed
+from regcore_standard.formats.assembly import joined_scans
 
 _MOST_TILT_DEG = 30.0  # short-axis slices that were planned one by one differ by less
 
@@ -17,6 +21,7 @@ _MOST_TILT_DEG = 30.0  # short-axis slices that were planned one by one differ b
 class DiffusionSlices:
     """Part the cardiac phases by trigger time, join the repeats of a slice, and leave out what gives no tensor.
 
+    Copies of frames are left out, and scans of different gain are scaled to one.
     Series are named for their phase and slices: `systole-0`, `diastole-0-2`, or with one phase `slice-1`.
     The middle slice of the first phase is the main one.
     """
@@ -24,7 +29,7 @@ class DiffusionSlices:
     def arrange(self, study: Study) -> Study:
         parts = {(name, n): part for name, series in study.items() for n, part in enumerate(_by_phase(series))}
         if len(parts) == 1:
-            return study
+            return study.with_each(lambda _, series: _as_true_repeats(series))
         series = _with_repeats_joined({f"{name}, part {n + 1}" if n else name: one for (name, n), one in parts.items()})
         series, notes = _usable(series)
         places = places_of(series)
@@ -35,7 +40,16 @@ class DiffusionSlices:
             series={new: series[old] for old, new in names.items()},
             main=names[first[len(first) // 2]],
             notes=(*study.notes, *notes),
+        ).with_each(lambda _, series: _as_true_repeats(series))
+
+
+def _as_true_repeats(series: Series) -> Series:
+    if copies := copied_frames(series):
+        series = _frames_of(series, [frame for frame in range(len(series)) if frame not in copies]).with_notes(
+            f"Left out frames {listed(copies, 6)}, which are copies of frames {listed(copies.values(), 6)} and not "
+            f"repeats. The other {len(series) - len(copies)} are counted anew from 0."
         )
+    return with_one_gain(series)
 
 
 def _name(place: Place, phased: bool) -> str:
@@ -78,7 +92,7 @@ def _with_repeats_joined(series: dict[str, Series]) -> dict[str, Series]:
         groups.setdefault(next((other for other in alike if series[other].grid.matches(one.grid)), name), []).append(
             one
         )
-    return {name: joined(group) if group[1:] else group[0] for name, group in groups.items()}
+    return {name: joined_scans(group) for name, group in groups.items()}
 
 
 def _usable(series: dict[str, Series]) -> tuple[dict[str, Series], list[str]]:

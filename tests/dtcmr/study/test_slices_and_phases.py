@@ -147,7 +147,7 @@ def test_two_phases_in_one_dicom_series_share_no_tensor(tmp_path):
 def test_nifti_files_are_joined_by_slice_and_parted_by_phase(tmp_path):
     files = []
     for n, (depth, trigger_ms) in enumerate([(0, 300), (0, 720), (0, 300), (16, 300)]):
-        series = ring_at(depth, trigger_ms).series()
+        series = ring_at(depth, trigger_ms).series(noise=0.1 * n)
         image, _ = write_fsl(
             tmp_path / str(n), np.stack(series.frames, -1), series.labels.values, series.grid, *encoding()
         )
