@@ -133,6 +133,11 @@ def _error(misses: Tensor, wall: Tensor) -> Tensor:
     misses = misses * misses.new_tensor([1, 1, _THROUGH_PLANE])[:, None, None]
     sizes = wall.sum(dim=(2, 3), keepdim=True).clamp(min=100)
     total = (misses.abs() * (wall + _BESIDE_WALL) / sizes).sum()
+    places = square_of_places(SIDE, 1).to(misses.device)
+    outwards = torch.view_as_real(places.sgn()).permute(2, 0, 1)
+    total = (
+        total + (misses[:, :2] * outwards * wall / sizes).sum(dim=(1, 2, 3)).abs().sum()
+    )  # it biases the ring's strain
     for axis in (2, 3):
         inside = wall.narrow(axis, 0, SIDE - 1) * wall.narrow(axis, 1, SIDE - 1)
         total = total + _GRADIENT_PIXELS * (misses.diff(dim=axis).abs() * inside / sizes).sum()

@@ -19,13 +19,11 @@ from regcore_cine.network.prediction import predict
 from regcore_cine.planes import Planes
 from regcore_cine.simulator.heart import RestingHeart
 from regcore_cine.tracking.rebased import with_reference
-from regcore_cine.tracking.wall_terms import enclosed
 from regcore_heart.wall import Wall, wall_of
 from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
 from regcore_standard.learning.weights import trained, write_tensors
 
-_MORE_BLOOD = 0.12  # of the ventricle; if another frame holds that much more, the reference is not end-diastole
 _FEWEST_RINGS = 3  # of a stack; fewer show neither its taper nor its length
 
 
@@ -33,8 +31,8 @@ _FEWEST_RINGS = 3  # of a stack; fewer show neither its taper nor its length
 class MotionUNet:
     """A network that predicts the 3D motion of the left ventricle's wall, in each short-axis slice and frame.
 
-    It needs labels at end-diastole and bright blood, and predicts nothing for other series. The shipped weights learnt
-    from simulated motion of ACDC's images, and carry its terms, CC BY-NC-SA 4.0.
+    It knows the same images as the segmenter, and predicts nothing for a series that has no segmentation. The shipped
+    weights learnt from simulated motion of ACDC's images, and carry its terms, CC BY-NC-SA 4.0.
     """
 
     weights: Literal["acdc"] | Path = option(
@@ -48,10 +46,7 @@ class MotionUNet:
         if earlier is not None:
             raise InputError("`motion-unet` predicts the whole motion, so it must be the first stage")
         resting = from_end_diastole(series)
-        if (wall := _short_axis_wall(resting)) is None:
-            return PlaneWindows(empty=True).build(Domain.of(series))
-        if doubt := _doubt(resting):
-            context.note(f"The motion network takes no part, as {doubt}. Regional strain and twist are less sure.")
+        if series.segmentation is None or (wall := _short_axis_wall(resting)) is None:
             return PlaneWindows(empty=True).build(Domain.of(series))
         network = trained(MotionNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return with_reference(predict(network, resting, Planes.of(wall, series.grid), context), series.reference)
@@ -83,23 +78,6 @@ def _short_axis_wall(series: Series) -> Wall | None:
         return None
     usable = wall.view == "short-axis" if series.grid.ndim == 2 else len(wall.centres) >= _FEWEST_RINGS
     return wall if usable and series.shares_grid else None
-
-
-def _doubt(series: Series) -> str:
-    """Why the reference frame is not what the network knows: end-diastole, with blood brighter than muscle."""
-    wall = series.mask("wall")
-    assert wall is not None
-    ventricle = enclosed(wall, series.grid)
-    if not (ventricle & ~wall).any():
-        return "the wall has no cavity"
-    blood, muscle = (np.median(series.frames[series.reference][own]) for own in (ventricle & ~wall, wall))
-    if blood <= muscle:
-        return "the blood is not brighter than the wall"
-    if series.segmentation is None:
-        brightness = np.array([frame[ventricle].mean() for frame in series.frames])
-        if brightness.max() - brightness[series.reference] > _MORE_BLOOD * (blood - muscle):
-            return "the labels are not of end-diastole"
-    return ""
 
 
 def _at_fullest_drawn_frame(case: Series) -> Series:

@@ -25,6 +25,9 @@ class Appearance:
 
     lining: float
     """The area that trabeculae too fine to see will fill, against the wall's."""
+    seamless: float
+    """The share of that lining that passes for thicker wall. The rest darkens the blood."""
+    lumpiness: float
     lining_edge_mm: float
     packing: float
     """How far the cavity's visible muscle keeps its area, and so crowds out blood."""
@@ -56,7 +59,9 @@ class Appearance:
             return rng.uniform(low, high) * (rng.random() < chance)
 
         return cls(
-            lining=mostly(0, 0.42, 0.88),
+            lining=mostly(0, 0.47, 0.92),
+            seamless=float(np.clip(rng.uniform(-0.4, 1.5), 0, 1)),
+            lumpiness=rng.uniform(0, 0.45),
             lining_edge_mm=rng.uniform(0.3, 1.2),
             packing=mostly(0.3, 1, 0.8),
             thickening=mostly(0, 0.9, 0.55),
@@ -80,6 +85,11 @@ class Appearance:
         plane = heart.plane_at(heights + origin.descended_by)
         was_inner, was_outer, right = on_rays(heart.outlines, plane, origin.angle - origin.turned_by)
         emptied = (1 - (origin.inner / was_inner).square()).clamp(min=0) / 0.6  # about 1 in a healthy systole
+        # Thick walls have coarser trabeculae, though not in proportion.
+        wall = (_HEALTHY_WALL * (was_outer.square() - was_inner.square())).sqrt() * was_inner
+        hidden = self.lining * emptied.clamp(max=1.1) * wall * (1 + self.lumpiness * lumps).clamp(min=0)
+        seen = (origin.inner.square() - self.seamless * hidden).maximum(origin.inner.square() / 8).sqrt()
+        origin = attrs.evolve(origin, inner=seen)
         outside = (origin.radius - origin.outer).clamp(min=0)
         narrowed = right * (1 - self.right_narrowing * pose.contraction)
         carried = self._carried(outside, narrowed)
@@ -103,9 +113,9 @@ class Appearance:
             image - denoised
         )
         above = (image - muscle).clamp(min=0) * blood  # the brightness that blood adds
-        left = self._lined(origin, was_inner, was_outer, emptied, lumps) * (
-            above / (0.9 - muscle).clamp(min=0.2)
-        ).clamp(1e-3, 1) ** (self.darkening * emptied)
+        left = self._lined(origin, (1 - self.seamless) * hidden) * (above / (0.9 - muscle).clamp(min=0.2)).clamp(
+            1e-3, 1
+        ) ** (self.darkening * emptied)
         image = image + above * (left * (1 + self.flicker * min(1, 4 * pose.contraction) * flicker) - 1)
         image = image + self.fluid * pose.contraction * pools.clamp(0, 1) * (1 - blood) * (
             1 - (outside / 2 - 1.2).abs()
@@ -149,11 +159,8 @@ class Appearance:
         beyond = outside + travel * (-outside / (self.pull_mm + travel.abs())).expm1()
         return heart.read(planes, within + beyond + pushed, angle)
 
-    def _lined(self, origin: Origin, was_inner: Tensor, was_outer: Tensor, emptied: Tensor, lumps: Tensor) -> Tensor:
-        """The share of blood that is left once hidden trabeculae have packed against the endocardium."""
-        # Thick walls have coarser trabeculae, though not in proportion.
-        wall = (_HEALTHY_WALL * (was_outer.square() - was_inner.square())).sqrt() * was_inner
-        area = self.lining * emptied.clamp(max=1.1) * wall * (1 + 0.4 * lumps).clamp(min=0)
+    def _lined(self, origin: Origin, area: Tensor) -> Tensor:
+        """The share of blood that is left once trabeculae fill an area, over π, along the endocardium."""
         thickness = origin.inner - (origin.inner.square() - area).clamp(min=0).sqrt()
         hidden = torch.sigmoid((origin.radius - origin.inner + thickness) / self.lining_edge_mm)
         return 1 - hidden * (thickness / self.lining_edge_mm).clamp(max=1) * (origin.radius < origin.outer)

@@ -91,12 +91,12 @@ class Beat:
             narrowing=narrowing,
             delay=sector * rng.uniform(0.06, 0.2) * (pattern == "late"),
             roundness=rng.uniform(0, 0.7) * (rng.random() < 0.5),
-            volume_change=rng.uniform(-0.07, 0.015) + 0.012 * _smooth_pattern(height, angle, rng),
+            volume_change=rng.uniform(-0.06, 0.02) + 0.012 * _smooth_pattern(height, angle, rng),
             rotation=np.radians(
                 vigour * (rng.normal(0, 4.5) + rng.uniform(-26, 26) * (height[:, 0] - rng.uniform(0.4, 0.8)))
             ),
             shear=math.radians(rng.normal(0, 2) * vigour),
-            shortening=float(np.clip(0.03 + 0.14 * strength + rng.normal(0, 0.03), 0, 0.22)),
+            shortening=float(np.clip(0.035 + 0.16 * strength + rng.normal(0, 0.032), 0, 0.23)),
             tilt=complex(*rng.normal(0, 0.12, 2)),
             apical_thickening=rng.uniform(0, 1.4) * (rng.random() < 0.6),
             drop_mm=rng.normal(0, 0.8),

@@ -12,7 +12,9 @@ def gram_matrix(values: Tensor) -> Tensor:
     return gram / gram.trace().clamp(min=1e-30)
 
 
-def temporal_basis(gram: Tensor, modes: int, most_frames: int, reference: int) -> tuple[Tensor, Tensor]:
+def temporal_basis(
+    gram: Tensor, modes: int, most_frames: int, reference: int, stiffness: float = 0
+) -> tuple[Tensor, Tensor]:
     """The leading principal components of a Gram matrix, and the key frames that stand for all the others.
 
     Key frames span the basis and lie far apart in it, so that a long diastasis counts little. They are in the order of
@@ -33,5 +35,6 @@ def temporal_basis(gram: Tensor, modes: int, most_frames: int, reference: int) -
         distances[chosen] = -1
         chosen.append(int(distances.argmax()))
     frames = torch.tensor(sorted(chosen[1:], key=lambda frame: (frame - reference) % len(basis)), device=gram.device)
-    factor = torch.linalg.cholesky(basis[frames].T @ basis[frames] / len(frames))
+    changes = basis[[reference, *frames.tolist(), reference]].diff(dim=0)
+    factor = torch.linalg.cholesky((basis[frames].T @ basis[frames] + stiffness * changes.T @ changes) / len(frames))
     return torch.as_tensor(torch.linalg.solve_triangular(factor, basis.T, upper=False).T), frames

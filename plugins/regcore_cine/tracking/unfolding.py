@@ -13,9 +13,9 @@ from regcore_standard.minimisers.lbfgs import LBFGS
 from regcore_standard.numerics.determinants import determinant
 from regcore_standard.numerics.separable import centred, filtered
 
-_POINTS_PER_CELL, _POINTS_IN_FADE = 3, 5
+_POINTS_PER_CELL, _POINTS_IN_FADE = 2, 3
 # J at the checked points: enough to stay above 0 between them; what it is raised to; below which it is watched.
-_LEAST_VOLUME, _RAISED_VOLUME, _WATCHED_VOLUME = 0.015, 0.04, 0.1
+_LEAST_VOLUME, _RAISED_VOLUME, _WATCHED_VOLUME = 0.04, 0.065, 0.12
 _ROUNDS, _STEPS = 10, 15
 _STEP_IN_CELLS = 0.03
 _POINTS_PER_SLAB = 2**15

@@ -24,13 +24,18 @@ class Descent:
     final_rate: float = FINAL_RATE
 
     def steps(
-        self, field: Field, terms: Sequence[Penalty], draw: Callable[[int], Samples], count: int, step_size: float
+        self,
+        field: Field,
+        terms: Sequence[Penalty],
+        draw: Samples | Callable[[int], Samples],
+        count: int,
+        step_size: float,
     ) -> Iterator[int]:
         """Lower the sum of the terms by changing the field's parameters, and yield each step's number after it.
 
-        `draw` gives the samples for a step's number. The minimiser may stop before `count` steps.
+        `draw` is the samples of every step, or gives those for a step's number. The minimiser may stop before `count` steps.
         """
-        transform, samples, started = compose(field, self.earlier), draw(0), False
+        transform, samples, started = compose(field, self.earlier), draw(0) if callable(draw) else draw, False
         parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]
 
         def objective() -> Tensor:
@@ -48,7 +53,7 @@ class Descent:
             self._check_finite([samples.points.new_tensor(value), *parameters], number)
             self.context.record(value)
             yield number
-            if number + 1 < count:
+            if callable(draw) and number + 1 < count:
                 samples = draw(number + 1)
 
     @torch.no_grad()

@@ -163,7 +163,7 @@ class Optimiser:
 
     def _draws(
         self, draw_points: Callable[[], Tensor], domain: Domain, steps: range, factor: int, context: Context
-    ) -> Callable[[int], Samples]:
+    ) -> Samples | Callable[[int], Samples]:
         """The samples of each of a level's steps, or one set for all. No frame has a turn before all had the last."""
         moving = torch.tensor([frame for frame in range(domain.frame_count) if frame != domain.reference])
         every, turns = factor // self.levels[-1] if self.thin_out else 1, list[Tensor]()
@@ -179,10 +179,7 @@ class Optimiser:
                 turns.extend(shuffled.tensor_split(math.ceil(len(moving) / self.frames_per_step)))
             return samples(turns.pop(0), number)
 
-        if not declares(self._minimiser, NeedsFixedSamples):
-            return in_turn
-        kept = samples(moving, -1)
-        return lambda _: kept
+        return samples(moving, -1) if declares(self._minimiser, NeedsFixedSamples) else in_turn
 
     @property
     def _steps(self) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -61,18 +61,27 @@ def _range(frames: Sequence[Array]) -> tuple[float, float]:
 
 
 class PyramidLevel:
-    """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp."""
+    """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp.
 
-    def __init__(self, series: Series, ranges: Array, factor: float, device: torch.device) -> None:
+    Of frames that share a grid, `only` names those that will be read beside the reference, which spares the others' cost.
+    """
+
+    def __init__(
+        self, series: Series, ranges: Array, factor: float, device: torch.device, only: Collection[int] | None = None
+    ) -> None:
         self.voxel_mm = factor * finest_mm(series.grid)
         self._full_grids = series.grids
-        self._images, self._grids = [], []
-        for frame, grid, (low, high) in zip(series.frames, series.grids, ranges.tolist(), strict=True):
-            image = torch.from_numpy(frame.clip(low, high)).to(device)
+
+        def prepared(frame: int) -> tuple[Tensor, Grid]:
+            (low, high), grid = ranges[frame].tolist(), series.grids[frame]
+            image = torch.from_numpy(series.frames[frame].clip(low, high)).to(device)
             if factor > 1:
                 image, grid = _shrunk(image, grid, self.voxel_mm)
-            self._images.append(image.sub_(low).div_(high - low).squeeze()[None])
-            self._grids.append(grid)
+            return image.sub_(low).div_(high - low).squeeze()[None], grid
+
+        made = {frame: prepared(frame) for frame in {series.reference, *(range(len(series)) if only is None else only)}}
+        each = [made.get(frame, made[series.reference]) for frame in range(len(series))]
+        self._images, self._grids = [image for image, _ in each], [grid for _, grid in each]
         batched = series.shares_grid and self._images[0].numel() <= _BATCHED_VOXELS
         self._stack = torch.stack(self._images) if batched else None
         self._one_grid = series.shares_grid
