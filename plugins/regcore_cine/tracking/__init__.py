@@ -12,7 +12,6 @@ ENTRIES = [
     ),
     Entry("model", "breath-hold-modes", f"{__name__}.breath_holds:BreathHoldModes", "A study's motion in one series."),
     Entry("model", "from-end-diastole", f"{__name__}.rebased:FromEndDiastole", "A motion for another reference frame."),
-    Entry("upgrade", "solver:cine-tracker", f"{__name__}.migration:upgraded", "Opens the specs of earlier results."),
     Entry("regularizer", "wall-shear", f"{__name__}.wall_terms:WallShear", "Shear across the ventricle's wall."),
     Entry("regularizer", "even-stretch", f"{__name__}.wall_terms:EvenStretch", "Uneven stretch along a slice's wall."),
 ]

@@ -25,6 +25,7 @@ from regcore import (
     option,
 )
 from regcore_cine.tracking import terms
+from regcore_cine.tracking.even_sectors import EvenSectors
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.modes_on_raster import ModesOnRaster, spline_through
 from regcore_cine.tracking.raster import Raster
@@ -43,7 +44,7 @@ from regcore_standard.solvers.descent import Descent, Samples
 Guess = Callable[[Tensor], Tensor]
 """From (N, 3) reference points to their predicted (F, N, 3) displacements."""
 
-P = dict(samples=40000, across=0.25, across_views=0.05, step=3.0, lv=(1,), tw=2.0)
+P = dict(samples=40000, across=0.25, across_views=0.05, step=3.0, lv=(2,), tw=2.0)
 _WEIGHT_STEP = 1e-3  # for a model that is a network
 
 
@@ -66,14 +67,14 @@ class FitLevel:
 
 LEVELS = [
     FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=16, stiffening=6, extra_modes=3, to_reference=0),
-    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=10, stiffening=3, extra_modes=1, to_reference=1),
-    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=1, extra_modes=0, to_reference=1),
+    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=10, stiffening=3, extra_modes=1, to_reference=0.5),
+    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=2, extra_modes=0, to_reference=2),
 ]
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
     return {
-        "incompressibility": Incompressibility(),
+        "incompressibility": Incompressibility(weight=2.0),
         "wall-shear": WallShear(),
         "even-stretch": EvenStretch(),
         "fold-barrier": FoldBarrier(),
@@ -94,7 +95,12 @@ class Fit:
         default=0.3, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
     )
     views_per_mm2: float = option(
-        default=0.2, above=0, help="In a study: the weight of following what the long-axis views show."
+        default=0.4, above=0, help="In a study: the weight of following what the long-axis views show."
+    )
+    even_sectors: float = option(
+        default=5.0,
+        at_least=0,
+        help="In a study with no prediction: the weight of each ring's sectors shortening alike.",
     )
     segmentation_weight: float = option(
         default=1.5, at_least=0, help="The weight of the loss on the labels, where every frame has some."
@@ -129,6 +135,8 @@ class Fit:
         priors = [self._weighted(term).prepare(region.series, context) for term in self.regularizers.values()]
         if tracks:
             priors.append(lambda step: self.views_per_mm2 * tracks(step))
+        if tracks and not guess and self.even_sectors:
+            priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
         levels = [LEVELS[i] for i in P["lv"]] if guess else LEVELS
         for number, level in enumerate(levels, 1):
             raster = Raster(region, level.gap_mm, context.device)
@@ -151,7 +159,12 @@ class Fit:
                 points=raster.points, frames=frames, progress=(number / len(levels)) ** 2, weights=raster.shares
             )
             with torch.enable_grad():
-                deque(descent.steps(fitted, objective, samples, self.steps, step_size), maxlen=0)
+                deque(
+                    descent.steps(
+                        fitted, objective, samples, math.ceil(self.steps / 2) if guess else self.steps, step_size
+                    ),
+                    maxlen=0,
+                )
             if isinstance(field, ModeField) and isinstance(fitted, ModesOnRaster):
                 field.coefficients.copy_(fitted.current().coefficients)
         if isinstance(field, ModeField) and any(isinstance(term, FoldBarrier) for term in self.regularizers.values()):

@@ -11,7 +11,6 @@ from torch import Tensor
 from regcore import Context, Loss, Penalty, Series, Step
 from regcore_cine.tracking.raster import Raster
 from regcore_cine.tracking.region import Region
-from regcore_cine.tracking.wall_terms import wall_normals
 from regcore_standard.losses.weighting import weighted_loss
 from regcore_standard.solvers.matching import Matcher
 from regcore_standard.solvers.pyramid import PyramidLevel, finest_mm
@@ -42,25 +41,20 @@ def matching(
     return term
 
 
-def following(predicted: Tensor, weight_per_mm2: float, sliding: float, raster: Raster, region: Region) -> Penalty:
+def following(
+    predicted: Tensor, weight_per_mm2: float, through_plane: float, raster: Raster, region: Region
+) -> Penalty:
     """The wall's mean squared distance from where (F, N, 3) displacements at the raster's points take it.
 
-    Slices show least of how far the wall slides along itself towards the apex, so that part counts by a share.
+    Thick slices show little of the motion through them, so that part counts by the share `through_plane`.
     """
-    normals_at = wall_normals(region.series, predicted.device)
-    assert normals_at is not None
-    wall, normals = normals_at(raster.points)
-    (own,) = torch.nonzero(wall, as_tuple=True)
-    axis, normals = normals.new_tensor(region.series.grid.normal), normals.T[own]
-    meridians = torch.nn.functional.normalize(axis - normals * (normals @ axis)[:, None] * P["tangent"], dim=1)
-    targets, shares = (predicted + raster.points)[:, own], wall[own] / wall.sum()
+    (own,) = torch.nonzero(raster.wall, as_tuple=True)
+    targets, shares = (predicted + raster.points)[:, own], raster.wall[own] / raster.wall.sum()
+    normal = predicted.new_tensor(region.series.grid.normal)
 
     def term(step: Step) -> Tensor:
         misses = step.moved.index_select(1, own) - targets[step.frames]
-        squares = misses.square().sum(dim=-1) - (1 - sliding) * (misses * meridians).sum(dim=-1).square()
+        squares = misses.square().sum(dim=-1) - (1 - through_plane) * (misses @ normal).square()
         return weight_per_mm2 / region.scale**2 * (squares @ shares).mean()
 
     return term
-
-
-P = {"tangent": 1}

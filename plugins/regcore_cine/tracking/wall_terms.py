@@ -24,7 +24,7 @@ class WallShear:
     Cine images show little texture inside the wall, so its layers could otherwise slide past one another.
     """
 
-    weight: float = option(default=0.12, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    weight: float = option(default=0.2, at_least=0, help="Against a loss of about 1 for unrelated images.")
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         def shear(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
@@ -70,11 +70,11 @@ def _dot(one: Sequence[Tensor], other: Sequence[Tensor]) -> Tensor:
     return (one[0] * other[0]).addcmul(one[1], other[1]).addcmul(one[2], other[2])
 
 
-def wall_normals(series: Series, device: torch.device) -> Callable[[Tensor], tuple[Tensor, Tensor]] | None:
-    """From (N, 3) points to their (N,) share of wall, and its (3, N) unit normals there. None without a wall."""
+def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:
+    """A term of (3, 3, F, N) deformation gradients, the (N,) share of wall, and (3, 1, N) normals."""
     wall, cavity = series.mask("wall"), series.mask("cavity")
     if wall is None or not wall.any():
-        return None
+        return no_penalty
     sigmas = _NORMAL_BLUR_MM * heart_scale(wall, series.grid) / series.grid.spacing
     box = bounding_box(wall, 3 * sigmas)
     grid, wall = series.grid.crop(box), wall[box]
@@ -82,23 +82,14 @@ def wall_normals(series: Series, device: torch.device) -> Callable[[Tensor], tup
     depth = blurred(torch.from_numpy(wall + np.float32(2) * cavity), sigmas.tolist())
     slopes = torch.stack(torch.gradient(depth, dim=grid.axes))
     normals = torch.tensordot(slopes.new_tensor(grid.inverse[list(grid.axes), :3].T), slopes, 1)
-    maps = AtPoints(torch.cat([torch.from_numpy(wall.copy())[None], normals / normals.abs().max()]), grid, device)
-
-    def at(points: Tensor) -> tuple[Tensor, Tensor]:
-        inside, directions = maps(points).split([1, 3])
-        lengths = directions.square().sum(dim=0).sqrt()
-        return inside[0] * (lengths > 1e-6), directions / lengths.clamp(min=1e-6)
-
-    return at
-
-
-def _in_wall(series: Series, context: Context, term: Callable[[Step, Tensor, Tensor, Tensor], Tensor]) -> Penalty:
-    """A term of (3, 3, F, N) deformation gradients, the (N,) share of wall, and (3, 1, N) normals."""
-    if (normals_at := wall_normals(series, context.device)) is None:
-        return no_penalty
+    maps = AtPoints(
+        torch.cat([torch.from_numpy(wall.copy())[None], normals / normals.abs().max()]), grid, context.device
+    )
 
     def penalty(step: Step) -> Tensor:
-        inside, normals = normals_at(step.points)
-        return term(step, step.jacobians.movedim((2, 3), (0, 1)), inside, normals[:, None])
+        inside, directions = maps(step.points).split([1, 3])
+        lengths = directions.square().sum(dim=0).sqrt()
+        unit = directions / lengths.clamp(min=1e-6)
+        return term(step, step.jacobians.movedim((2, 3), (0, 1)), inside[0] * (lengths > 1e-6), unit[:, None])
 
     return penalty

@@ -1,5 +1,6 @@
 """The tracker's parts against analytic truth."""
 
+import attrs
 import numpy as np
 import pytest
 import torch
@@ -13,10 +14,14 @@ from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Grid, Step, Transform, jacobians
 from regcore.testing import check_model, check_regularizer
+from regcore.testing.common import check_transform
 from regcore.testing.examples import example_series
-from regcore_cine.tracking import schedule
+from regcore_cine.tracking.modes import MotionModes
+from regcore_cine.tracking.modes_on_raster import ModesOnRaster, spline_through
+from regcore_cine.tracking.raster import Raster
+from regcore_cine.tracking.rebased import FromEndDiastole, as_tracked, seen_from, with_reference
 from regcore_cine.tracking.region import find_region
-from regcore_cine.tracking.temporal_basis import key_frames, principal_basis, whitened
+from regcore_cine.tracking.temporal_basis import gram_matrix, temporal_basis
 from regcore_cine.tracking.unfolding import unfold
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
 from regcore_standard.regularizers.fold_barrier import FoldBarrier
@@ -45,8 +50,9 @@ def penalty(term, series, matrix):
         return float(term.prepare(series, Context())(step))
 
 
-def test_the_model_conforms():
-    check_model(MotionModes())
+@pytest.mark.parametrize("model", [MotionModes(), FromEndDiastole(frame=1)], ids=["modes", "rebased"])
+def test_the_model_conforms(model):
+    check_model(model)
 
 
 @pytest.mark.parametrize("term", TERMS, ids=lambda term: type(term).__name__)
@@ -65,29 +71,51 @@ def test_motion_fades_smoothly_to_nothing_and_keeps_its_exact_jacobian():
     assert torch.allclose(jacobian, Transform.with_jacobian(field, points, torch.tensor([1]))[1], atol=1e-4)
 
 
+def random_motion(domain, size=1.0):
+    field = MotionModes().build(domain).requires_grad_(False)
+    field.coefficients.normal_(0, size, generator=torch.Generator().manual_seed(0))
+    return field
+
+
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_the_fast_way_to_the_motion_is_the_fields_own(ndim):
-    region, generator = find_region(example_series(ndim), None, 10.0, CPU), torch.Generator().manual_seed(0)
-    shape = MotionModes().scaled(region.scale).build(Domain(region.grid, 3, 1)).coefficients.shape
-    basis = torch.tensor([[1.0, 0.3], [0, 0], [-0.5, 1]])
-    before = Modes(torch.randn(shape, generator=generator), basis, basis @ basis.T)
-    motion = ModeMotion(MotionModes(), region, schedule.STACK[2], before, (1.0, 1.0))
-    points = SamplePoints(region, 6.0, 6.0, region.heart)
-    moved, gradients = motion.field.with_jacobian(points.world, motion.frames)
-    along_axes = (moved - points.world) @ motion.field.basis.T / region.scale
-    assert along_axes.abs().max() > 0.1
-    torch.testing.assert_close(motion.displacement(points), along_axes.permute(2, 0, 1), atol=1e-3, rtol=0)
-    torch.testing.assert_close(motion.jacobians(points), gradients, atol=1e-4, rtol=0)
+    region, frames = find_region(example_series(ndim), None, 10.0), torch.tensor([0, 2])
+    raster = Raster(region, 4.0, CPU)
+    fast = ModesOnRaster(random_motion(region.domain()), raster, 8.0, torch.ones(ndim)).requires_grad_(False)
+    fast.amplitudes.normal_(generator=torch.Generator().manual_seed(1))
+    moved, gradients = fast.current().with_jacobian(raster.points, frames)
+    assert (moved - raster.points).abs().max() > 0.5
+    torch.testing.assert_close(fast(raster.points, frames), moved, atol=1e-3, rtol=0)
+    torch.testing.assert_close(fast.with_jacobian(raster.points, frames)[1], gradients, atol=1e-4, rtol=0)
+    torch.testing.assert_close(fast.bending_energy(frames), fast.current().bending_energy(frames))
 
 
-@pytest.mark.parametrize("window", [1, 3])
-def test_thinned_points_still_measure_the_whole_region(window):
-    region = find_region(example_series(3), None, 10.0, CPU)
-    whole, thinned = (SamplePoints(region, 2.0, 4.0, d, window) for d in (1 + region.wall, 0.2 + 0.8 * region.wall))
-    assert len(thinned.kept) < 0.6 * len(whole.kept)
-    assert float(thinned.sizes.sum()) == pytest.approx(float(whole.sizes.sum()), rel=0.03)
-    patches = thinned.local.T.view(-1, window**2, 3)
-    assert torch.allclose(patches.amax(dim=1) - patches.amin(dim=1), torch.tensor([0, 2.0, 2.0]) * (window - 1))
+def test_a_spline_through_a_smooth_motion_gives_it_back():
+    region = find_region(example_series(3), None, 10.0)
+    raster, field = Raster(region, 2.5, CPU), MotionModes(modes=1).build(region.domain()).requires_grad_(False)
+    displacement = 2 * torch.sin(raster.everywhere / 12)
+    field.coefficients.copy_(spline_through(field, raster, displacement[None]))
+    field.courses[:] = 1
+    assert (field(raster.everywhere, torch.tensor([0]))[0] - raster.everywhere - displacement).abs().max() < 0.03
+
+
+def test_thinned_points_weigh_the_wall_as_the_whole_raster_does():
+    region = find_region(example_series(3), None, 10.0)
+    raster = Raster(region, 2.0, CPU)
+    assert len(raster.points) < 0.8 * len(raster.everywhere)
+    assert float(raster.shares @ raster.wall) == pytest.approx(region.wall.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_another_reference_follows_the_same_tissue(ndim):
+    series, frames = example_series(ndim, frames=4), torch.arange(4)
+    motion = random_motion(Domain.of(series), 0.8)
+    paths = motion(torch.tensor(series.grid.points()[8:24:3, 8:28:3].reshape(-1, 3)).float(), frames)
+    rebased = with_reference(motion, 3)
+    assert (paths[3] - paths[series.reference]).abs().max() > 0.5
+    torch.testing.assert_close(rebased(paths[3], frames), paths, atol=3e-3, rtol=0)
+    check_transform(rebased, attrs.evolve(series, reference=3))
+    assert as_tracked(rebased) is motion is seen_from(rebased, 3, series.reference)
 
 
 @settings(max_examples=10)
@@ -118,16 +146,6 @@ def test_the_barrier_is_felt_only_near_a_fold():
     assert penalty(barrier, series, np.diag([-0.2, 1, 1])) == pytest.approx(2 * 0.3**2, rel=1e-3)
 
 
-def test_shortening_and_contraction_do_not_count_as_bending():
-    region = find_region(example_series(3), None, 10.0, CPU)
-    basis = Eigenbasis(MotionModes().build(Domain(region.grid, 3, 1)).lattice, 20.0, CPU)
-    bending = FreeContractionBending(region, basis, 1.0, 1.0, 1)
-    shortening = torch.zeros(1, 3, *basis.lattice.sizes)
-    shortening[0, 0] = -0.2 * basis.knots[0][:, None, None]
-    contraction = bending.contractions[:1]
-    assert bending(contraction + basis.amplitudes(shortening)) < 1e-3 * (bending.weights * contraction.square()).sum()
-
-
 @pytest.mark.parametrize("slices", [1, 6])
 def test_a_fold_is_smoothed_away_and_the_rest_is_left_alone(slices):
     grid = Grid((40, 40, slices), np.diag([2, 2, 8, 1]))
@@ -141,14 +159,12 @@ def test_a_fold_is_smoothed_away_and_the_rest_is_left_alone(slices):
     assert torch.equal(field.coefficients[:, :, 11:], before[:, :, 11:])
 
 
-@given(st.integers(2, 40), st.integers(0, 5), st.integers(0, 1000), st.booleans())
-def test_key_frames_determine_the_temporal_basis_whatever_its_rank(count, rank, seed, peaks):
+@given(st.integers(2, 40), st.integers(0, 5), st.integers(0, 1000))
+def test_key_frames_determine_the_temporal_basis_whatever_its_rank(count, rank, seed):
     reference = seed % count
     motion = torch.randn(count, rank, generator=torch.Generator().manual_seed(seed))
     motion = motion - motion[reference]
-    basis, sizes = principal_basis(motion @ motion.T, 5, reference)
-    frames = key_frames(basis, sizes, 8, reference, peaks)
-    basis = whitened(basis, frames)
+    basis, frames = temporal_basis(gram_matrix(motion), 5, 8, reference)
     assert reference not in frames and len(frames.unique()) == min(8, count - 1)
     assert not basis[reference].any()
     assert torch.allclose(basis @ (basis[frames].T @ motion[frames]) / len(frames), motion, atol=1e-3)
