@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Domain, Field, Grid, component, option
+from regcore import Domain, Field, Grid, component, option
 from regcore_cine.planes import Planes
 from regcore_standard.numerics.sampling import interpolate
 
@@ -53,16 +53,6 @@ class WindowsField(Field):
         field.windows[:] = displacements.permute(0, 2, 3, 4, 1)[:, :ndim]
         field.offsets[:2] = torch.from_numpy(planes.axes[:2] @ (centres - centres.mean(axis=0)).T)
         return field
-
-    def slice_shifts(self, grid: Grid) -> Array:
-        """(Z, 3) RAS millimetres that bring the rings in a stack's slices onto a line, as breath-holds have not."""
-        own, offsets = self.domain.grid, self.offsets.cpu().numpy()
-        planes = np.arange(own.shape[2])
-        if len(planes) < 3 or abs(own.normal @ grid.normal) < 1 - 1e-6:
-            return np.zeros((grid.shape[grid.slice_axis], 3))
-        off_line = offsets.T - np.vander(planes, 2) @ np.polyfit(planes, offsets.T, 1)
-        slices = own.to_index([grid.crop(grid.slice_box(index)).centre for index in range(grid.shape[grid.slice_axis])])
-        return np.asarray(-off_line[np.rint(slices[:, 2]).astype(int).clip(0, planes[-1])] @ own.basis)
 
     def displacement(self, local: Tensor, frames: Tensor) -> Tensor:
         if self.model.empty:

@@ -47,7 +47,7 @@ class BreathHoldField(Field):
 
     @classmethod
     def seen_in(
-        cls, grid: Grid, shifts: Array, motion: ModeField, basis: Tensor, reference: int, predicted: bool
+        cls, grid: Grid, shifts: Array, motion: ModeField, basis: Tensor, reference: int, predicted: bool = False
     ) -> BreathHoldField:
         """A 3D motion on a series' grid, with (S, 3) world shifts and the (F, K) temporal basis at its frames."""
         assert isinstance(motion.model, MotionModes)

@@ -59,6 +59,8 @@ class FitLevel:
     """Of a step."""
     stiffening: float
     """A factor on the bending energy within the slices."""
+    softening: float
+    """One on the regularizers, which would hold the base back before it has been found."""
     extra_modes: int
     """Beyond the model's, while the temporal basis comes from the images more than from the motion."""
     to_reference: float
@@ -66,18 +68,18 @@ class FitLevel:
 
 
 LEVELS = [
-    FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=16, stiffening=6, extra_modes=3, to_reference=0),
-    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=10, stiffening=3, extra_modes=1, to_reference=0.5),
-    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=2, extra_modes=0, to_reference=2),
+    FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=16, stiffening=6, softening=0.15, extra_modes=3, to_reference=0),
+    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=10, stiffening=3, softening=0.4, extra_modes=1, to_reference=0.5),
+    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=2, softening=1, extra_modes=0, to_reference=2),
 ]
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
     return {
-        "incompressibility": Incompressibility(weight=2.0),
+        "incompressibility": Incompressibility(weight=1.5),
         "wall-shear": WallShear(),
         "even-stretch": EvenStretch(),
-        "fold-barrier": FoldBarrier(),
+        "fold-barrier": FoldBarrier(weight=1000.0, softer_at_first=300.0),
     }
 
 
@@ -86,7 +88,9 @@ class Fit:
     """The options of `cine-tracker`, and its fit of one series from its reference frame."""
 
     model: Model = option(factory=MotionModes, help="The family of motions. `motion-modes` is by far the fastest.")
-    loss: Loss = option(factory=PseudoHuber, help="What counts as a match. Muscle is near 0.2 and blood near 0.9.")
+    loss: Loss = option(
+        factory=lambda: PseudoHuber(delta=0.08), help="What counts as a match. Muscle is near 0.2 and blood near 0.9."
+    )
     regularizers: dict[str, Regularizer] = option(
         factory=_tissue_terms, help="By default incompressibility, wall-shear, even-stretch and fold-barrier."
     )
@@ -133,8 +137,7 @@ class Fit:
         field = model.build(region.domain(tracks and tracks.points.cpu().numpy())).to(context.device)
         descent = Descent(minimiser=self.minimiser, earlier=earlier, context=context)
         priors = [self._weighted(term).prepare(region.series, context) for term in self.regularizers.values()]
-        if tracks:
-            priors.append(lambda step: self.views_per_mm2 * tracks(step))
+        fixed = [_times(self.views_per_mm2, tracks)] if tracks else []
         if tracks and not guess and self.even_sectors:
             priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
         levels = [LEVELS[i] for i in P["lv"]] if guess else LEVELS
@@ -149,7 +152,8 @@ class Fit:
                 frames = (torch.arange(1, len(series), device=context.device) + series.reference) % len(series)
                 fitted, voxel_mm = field, level.gap_mm * region.scale
                 step_size = model.step_size(voxel_mm) if isinstance(model, HasStepSize) else _WEIGHT_STEP
-            objective = [*self._integrals(region, raster, level, frames, context), *priors]
+            objective = [*self._integrals(region, raster, level, frames, context), *fixed]
+            objective += [_times(level.softening, prior) for prior in priors]
             if predicted is not None:
                 sliding = P["across_views" if tracks else "across"]
                 objective.append(
@@ -241,3 +245,7 @@ class Fit:
         if isinstance(term, Incompressibility) and self.incompressibility is not None:
             return attrs.evolve(term, weight=self.incompressibility)  # type: ignore[misc]
         return term
+
+
+def _times(weight: float, term: Penalty) -> Penalty:
+    return lambda step: weight * term(step)

@@ -52,13 +52,15 @@ class Rebased(Transform):
 
 @component
 class FromEndDiastole:
-    """A motion that was tracked from end-diastole, for a series with another reference. Its inverse is exact."""
+    """A motion that was tracked from end-diastole, for a series with another reference. It cannot be fitted."""
 
     motion: Model = option(factory=MotionModes, help="The family of the tracked motion.")
     frame: int = option(default=0, at_least=0, help="End-diastole.")
 
     def build(self, domain: Domain) -> RebasedField:
-        return RebasedField(self, domain, self.motion.build(attrs.evolve(domain, reference=self.frame)))
+        return RebasedField(self, domain, self.motion.build(attrs.evolve(domain, reference=self.frame))).requires_grad_(
+            False
+        )
 
 
 class RebasedField(Field):

@@ -18,6 +18,7 @@ from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.separable import blurred
 
 _MUSCLE, _BLOOD = 0.2, 0.9  # their intensities, once scaled; brighter blood is flow, and tells nothing
+_NARROW_CAVITY, _MOST_GAIN = 0.15, 1.5  # of the widest; a narrower one is mostly its edge
 _CONTRAST_MM, _LEAST_CONTRAST, _LOCAL_GAIN = 8.0, 0.12, 0.25
 _MOTION_BLUR_MM, _HEART_RADIUS_MM, _MOVING_SHARE = 6.0, 60.0, 0.3
 
@@ -76,6 +77,8 @@ def find_region(series: Series, earlier: Transform | None, margin_mm: float) -> 
     read = tuple(box) if earlier is None else np.s_[:, :, :]  # an earlier stage may have moved the heart anywhere
     images, channel = series.crop(read), segmentation_channel(series, read)
     frames = _MUSCLE + (_BLOOD - _MUSCLE) / (bright - dark) * (np.stack(_without_blanks(images.frames, images)) - dark)
+    if grid.ndim == 3:
+        frames /= _slice_gains(frames[series.reference], (left & ~wall)[read], grid)
     return Region(
         series=series.crop(tuple(box)),
         images=images.with_frames(_local_contrast(frames.clip(0, 1), grid, scale) if grid.ndim == 2 else frames),
@@ -105,6 +108,16 @@ def _muscle_and_blood(image: Array, ventricle: Array, wall: Array | None) -> tup
         if abs(blood - muscle) > (bright - dark) / 3:
             return muscle, blood
     return dark, bright if bright > dark else dark + (float(np.ptp(image)) or 1.0)
+
+
+def _slice_gains(image: Array, cavity: Array, grid: Grid) -> Array:
+    """How bright each slice's blood is against the usual. Unequal slices would hold tissue back from passing through."""
+    images, cavities = (np.moveaxis(part, grid.slice_axis, 0) for part in (image, cavity))
+    areas = cavities.sum(axis=(1, 2))
+    (wide,) = np.nonzero(areas > _NARROW_CAVITY * areas.max())
+    levels = [np.quantile(images[index][cavities[index]], 0.8) / _BLOOD for index in wide]
+    gains = np.interp(np.arange(len(areas)), wide, levels) if len(wide) else np.ones(len(areas))
+    return np.expand_dims(gains.clip(1 / _MOST_GAIN, _MOST_GAIN), grid.slices_first[1:]).astype(np.float32)
 
 
 def _local_contrast(frames: Array, grid: Grid, scale: float) -> Array:

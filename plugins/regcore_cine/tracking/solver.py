@@ -20,6 +20,7 @@ from regcore_cine.tracking.view_tracks import ViewTracks
 from regcore_cine.views.layout import layout_of
 from regcore_cine.views.phases import in_phase, nearest_frame
 from regcore_cine.views.shifts import aligned, whole_pixels
+from regcore_cine.tracking.alignment import shifts_off_axis
 from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.solvers.optimiser import lacking_velocity
 
@@ -56,9 +57,17 @@ class CineTracker(Fit):
             raise InputError(f"a cine needs a slice or a stack, not frames of shape {series.grid.shape}")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        return self.solve_study(study := Study.of(series), {study.main: earlier} if earlier else {}, context)[
-            study.main
-        ]
+        prediction = _prediction(earlier)
+        if earlier is not None and prediction is None:
+            return self.fit(series, context, earlier)
+        motion = self._from_rest(from_end_diastole(series), prediction, context)
+        # A wall that is followed out of systole slips instead of lengthening. The first round's labels at end-diastole
+        # therefore fall short of the valve, and the second's reach it.
+        for _ in range(2):
+            if (full := carried_to_end_diastole(series, with_reference(motion, series.reference))) is None:
+                break
+            motion = self._from_rest(full, None, context)
+        return _whole(motion, series)
 
     def solve_study(self, study: Study, earlier: Mapping[str, Transform], context: Context) -> dict[str, Transform]:
         """Track each long-axis view, and then fit one motion to the stack and to those tracks."""
@@ -66,53 +75,53 @@ class CineTracker(Fit):
         for note in layout.notes:
             context.note(note)
         quiet = attrs.evolve(context, losses={})  # the loss curve is the stack's
-        alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
-        found = {name: self._track(series, earlier.get(name), quiet) for name, series in alone.items()}
         prediction = _prediction(earlier.get(study.main))
-        joint = isinstance(self.model, MotionModes) and stack.grid.ndim == 3 and (prediction or not earlier)
-        if not joint or not (layout.views or (prediction and not prediction.model.empty)):
-            found = {name: with_reference(own, study[name].reference) for name, own in found.items()}
-            return found | {study.main: self._track(stack, earlier.get(study.main), context)}
+        composing = bool(earlier) and prediction is None
+        alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
+        if composing:  # the earlier stages start from each series' own reference
+            alone = {
+                name: own if own.reference == study[name].reference else study[name] for name, own in alone.items()
+            }
+        found = {name: self.solve(series, earlier.get(name), quiet) for name, series in alone.items()}
+        if composing or not layout.views or not isinstance(self.model, MotionModes):
+            found = found if composing else {name: _whole(own, study[name]) for name, own in found.items()}
+            return found | {study.main: self.solve(stack, earlier.get(study.main), context)}
 
         resting = from_end_diastole(stack)
-        steps = whole_pixels(stack, layout.shifts if layout.views else prediction.slice_shifts(stack.grid))
-        shifts = steps @ stack.grid.affine[:3, :3].T
-        tracks = ViewTracks.of(resting, layout.views, found, context.device) if layout.views else None
-        guess = _guess(prediction, stack, shifts)
-        motion = self.fit(aligned(resting, steps), context, None, guess, tracks)
-        assert isinstance(motion, ModeField)
-        seen = {study.main: (stack, shifts)} | {
-            name: (view.series, view.shift[None]) for name, view in layout.views.items()
-        }
-        for name, (series, shift) in seen.items():
-            basis = (
-                motion.courses
-                if series is stack
-                else motion.courses.new_tensor(in_phase(series, stack)) @ motion.courses
-            )
-            field = BreathHoldField.seen_in(
-                series.grid, shift, motion, basis, nearest_frame(stack, resting.reference, series), guess is not None
-            )
-            found[name] = with_reference(field, study[name].reference)
-            found[name].holds_earlier = True
-        return found
+        tracks = ViewTracks.of(resting, layout.views, found, context.device)
+        joint = self._aligned(resting, layout.shifts, prediction, context, tracks)
+        for name, view in layout.views.items():
+            basis = joint.motion.courses.new_tensor(in_phase(view.series, stack)) @ joint.motion.courses
+            frame = nearest_frame(stack, resting.reference, view.series)
+            found[name] = BreathHoldField.seen_in(view.series.grid, view.shift[None], joint.motion, basis, frame)
+        return {name: _whole(own, study[name]) for name, own in (found | {study.main: joint}).items()}
 
-    def _track(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
-        """One series by itself."""
-        prediction = _prediction(earlier)
-        if earlier is not None and prediction is None:
-            return self.fit(series, context, earlier)
-        resting = from_end_diastole(series)
-        motion = self.fit(resting, context, None, _guess(prediction, series, None))
-        # A wall that is followed out of systole slips instead of lengthening. The first round's labels at end-diastole
-        # therefore fall short of the valve, and the second's reach it.
-        for _ in range(2):
-            if (full := carried_to_end_diastole(series, with_reference(motion, series.reference))) is None:
-                break
-            motion = self.fit(full, context)
-        motion = with_reference(motion, series.reference)
-        motion.holds_earlier = True
-        return motion
+    def _from_rest(self, resting: Series, prediction: WindowsField | None, context: Context) -> Field:
+        if isinstance(self.model, MotionModes) and (shifts := shifts_off_axis(resting)) is not None:
+            return self._aligned(resting, shifts, prediction, context)
+        return self.fit(resting, context, guess=_guess(prediction, resting, None))
+
+    def _aligned(
+        self,
+        stack: Series,
+        shifts: Array,
+        prediction: WindowsField | None,
+        context: Context,
+        tracks: ViewTracks | None = None,
+    ) -> BreathHoldField:
+        """The fit with the slices' (Z, 3) breath-hold shifts undone, to the nearest pixel."""
+        steps = whole_pixels(stack, shifts)
+        guess = _guess(prediction, stack, shifts := steps @ stack.grid.affine[:3, :3].T)
+        motion = self.fit(aligned(stack, steps), context, guess=guess, tracks=tracks)
+        assert isinstance(motion, ModeField)
+        return BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference, guess is not None)
+
+
+def _whole(motion: Transform, series: Series) -> Field:
+    """For the series' own reference, and in place of the prediction."""
+    field = with_reference(motion, series.reference)
+    field.holds_earlier = True
+    return field
 
 
 def _prediction(earlier: Transform | None) -> WindowsField | None:

@@ -24,7 +24,7 @@ class WallShear:
     Cine images show little texture inside the wall, so its layers could otherwise slide past one another.
     """
 
-    weight: float = option(default=0.2, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    weight: float = option(default=0.15, at_least=0, help="Against a loss of about 1 for unrelated images.")
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         def shear(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class EvenStretch:
     Muscle has few features along the wall, and in a slice no conserved volume takes their place.
     """
 
-    weight: float = option(default=3.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    weight: float = option(default=4.0, at_least=0, help="Against a loss of about 1 for unrelated images.")
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         if series.grid.ndim == 3:

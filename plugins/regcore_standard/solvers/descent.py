@@ -8,7 +8,7 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, Minimiser, Penalty, RegcoreError, Step, Transform, compose
+from regcore import Context, Field, InputError, Minimiser, Penalty, RegcoreError, Step, Transform, compose
 from regcore_standard.minimisers.annealing import FINAL_RATE, Annealing
 
 REMEDY = "lower its learning_rate, if it has one, or raise its regularizers' weights"
@@ -37,6 +37,8 @@ class Descent:
         """
         transform, samples, started = compose(field, self.earlier), draw(0) if callable(draw) else draw, False
         parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]
+        if not parameters:
+            raise InputError(f"stage {self.context.stage!r}: its model has nothing to fit; choose one such as bspline")
 
         def objective() -> Tensor:
             nonlocal started

@@ -5,11 +5,6 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
-from regcore_cine.tracking.bending import FreeContractionBending
-from regcore_cine.tracking.eigenbasis import Eigenbasis
-from regcore_cine.tracking.models import MotionModes
-from regcore_cine.tracking.motion import ModeMotion, Modes
-from regcore_cine.tracking.sample_points import SamplePoints
 from scipy.spatial.transform import Rotation
 
 from regcore import Context, Domain, Grid, Step, Transform, jacobians
@@ -19,7 +14,7 @@ from regcore.testing.examples import example_series
 from regcore_cine.tracking.modes import MotionModes
 from regcore_cine.tracking.modes_on_raster import ModesOnRaster, spline_through
 from regcore_cine.tracking.raster import Raster
-from regcore_cine.tracking.rebased import FromEndDiastole, as_tracked, seen_from, with_reference
+from regcore_cine.tracking.rebased import as_tracked, seen_from, with_reference
 from regcore_cine.tracking.region import find_region
 from regcore_cine.tracking.temporal_basis import gram_matrix, temporal_basis
 from regcore_cine.tracking.unfolding import unfold
@@ -50,9 +45,8 @@ def penalty(term, series, matrix):
         return float(term.prepare(series, Context())(step))
 
 
-@pytest.mark.parametrize("model", [MotionModes(), FromEndDiastole(frame=1)], ids=["modes", "rebased"])
-def test_the_model_conforms(model):
-    check_model(model)
+def test_the_model_conforms():
+    check_model(MotionModes())
 
 
 @pytest.mark.parametrize("term", TERMS, ids=lambda term: type(term).__name__)
@@ -99,11 +93,13 @@ def test_a_spline_through_a_smooth_motion_gives_it_back():
     assert (field(raster.everywhere, torch.tensor([0]))[0] - raster.everywhere - displacement).abs().max() < 0.03
 
 
-def test_thinned_points_weigh_the_wall_as_the_whole_raster_does():
-    region = find_region(example_series(3), None, 10.0)
-    raster = Raster(region, 2.0, CPU)
-    assert len(raster.points) < 0.8 * len(raster.everywhere)
-    assert float(raster.shares @ raster.wall) == pytest.approx(region.wall.mean(), rel=0.1)
+def test_thinned_points_stand_for_the_space_round_them():
+    region = find_region(example_series(2), None, 30.0)
+    raster = Raster(region, 1.0, CPU)
+    radii = (raster.points - torch.tensor(region.series.grid.centre)).norm(dim=1)
+    within = [float(raster.shares[radii < reach].sum()) for reach in (14, 28)]
+    assert len(raster.points) < 0.6 * len(raster.everywhere)
+    assert within[1] / within[0] == pytest.approx(4, rel=0.05)
 
 
 @pytest.mark.parametrize("ndim", [2, 3])

@@ -52,7 +52,9 @@ def test_pair_undoes_a_wave_across_grids_and_contrasts(tmp_path):
 
 
 OURS = [entry.name for entry in registry().entries("model") if entry.package == "regcore-imaging"]
-DEFORMABLE = [name for name in OURS if name not in ("translation", "rigid", "affine", "plane-windows")]
+DEFORMABLE = [
+    name for name in OURS if name not in ("translation", "rigid", "affine", "plane-windows", "from-end-diastole")
+]
 
 
 @pytest.mark.parametrize("model", DEFORMABLE)
