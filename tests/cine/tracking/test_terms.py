@@ -87,5 +87,4 @@ def uneven_stretch(series, found, true, frame):
 def test_the_fit_is_worse_without(key, without, name, fault):
     """The prediction's term and the segmentation's have their tests beside the network's and the solver's."""
     with_it, without_it = fault(*tracked(name)), fault(*tracked(name, key, without))
-    print(key, with_it, without_it)
     assert with_it < 0.9 * without_it
