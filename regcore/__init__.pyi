@@ -13,6 +13,7 @@ from .data.tables import (
     written_cell as written_cell,
 )
 from .data.text import read_text as read_text
+from .data.trace import Trace as Trace
 from .errors import InputError as InputError, RegcoreError as RegcoreError, gathered as gathered, suggest as suggest
 from .inputs.labels import labels_from as labels_from, match_labels as match_labels
 from .inputs.ordering import joined as joined
@@ -65,7 +66,6 @@ from .protocols import (
     Windowed as Windowed,
     declares as declares,
 )
-from .results.charts import line_chart as line_chart
 from .results.findings import (
     CYCLE_PERCENT as CYCLE_PERCENT,
     Check as Check,
@@ -75,7 +75,7 @@ from .results.findings import (
     Section as Section,
     Table as Table,
 )
-from .results.report import readable as readable, render_page as render_page, title_of as title_of
+from .results.report import readable as readable, title_of as title_of
 from .results.result import Result as Result
 from .runtime import figure_style as figure_style, running as running
 from .specs.parsing import (

@@ -61,9 +61,10 @@ def running(
 def figure_style(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
     """Draw with matplotlib's own defaults and these `rcParams`, whatever the user's `matplotlibrc` says.
 
-    Analyses run within it. Elsewhere, put it round both the making and the saving of a figure.
+    An analysis runs within it if its module imports matplotlib at its top. Elsewhere, put it round both the making and
+    the saving of a figure.
     """
-    import matplotlib.style  # late: it takes 0.3 s, and moving points draws nothing
+    import matplotlib.style  # late: it takes 0.3 s, and a run draws nothing with it
 
     with matplotlib.style.context(["default", dict(changes or {})]):
         yield

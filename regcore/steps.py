@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import attrs
@@ -86,7 +88,7 @@ def segment_registered(
 def analyse(spec: Spec, study: Study, registered: Mapping[str, Registration], context: Context) -> dict[str, Findings]:
     """What each analysis finds, by its name in the spec."""
     findings: dict[str, Findings] = {}
-    with figure_style():
+    with figure_style() if "matplotlib" in sys.modules else nullcontext():  # ours draw nothing, and it loads slowly
         for context.stage, analysis in spec.analyses.items():
             findings |= analyse_study(analysis, study, registered, context)
     return findings

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regcore import Array, InputError, Section, Table, figure_style, render_page, staged_file, suggest, write_table
+from regcore import Array, InputError, Section, Table, figure_style, staged_file, suggest, write_table
 from regcore_cohort import figures, manifest as names, pages
 from regcore_cohort.cohort import split_rows
 from regcore_cohort.comparing import Agreement, group_rows, groups_of, mean_curve_rows, mean_curves
@@ -32,6 +32,7 @@ from regcore_cohort.pooling import (
 from regcore_standard.formats.numbers import parse_numbers
 from regcore_standard.formats.spreadsheets import read_table
 from regcore_standard.plotting.saving import checked_formats, save_figures
+from regcore_standard.viewer.page import render_page
 
 _CONTENTS = {
     names.REVIEW: "each subject's thumbnail, worst first",

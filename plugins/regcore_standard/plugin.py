@@ -16,7 +16,7 @@ from regcore_standard import (
     solvers,
 )
 
-_FORMATS, _SAVING = "regcore_standard.formats", "regcore_standard.plotting.saving"
+_FORMATS, _SAVING, _VIEWER = (f"regcore_standard.{name}" for name in ("formats", "plotting.saving", "viewer"))
 
 
 @hookimpl
@@ -35,6 +35,9 @@ def regcore_entries() -> list[Entry]:
         Entry("command", "figures", f"{_SAVING}:figures", "Save a report's figures for a paper."),
         Entry("command", "schema", "regcore_standard.schema:schema", "Print the JSON Schema of specs, for an editor."),
         Entry("python", "read_nifti", f"{_FORMATS}.nifti_file:read_nifti", "Read NIfTI, or a nibabel image."),
+        Entry("python", "render_report", f"{_VIEWER}.report:render_report", "The text of a result's report."),
+        Entry("python", "render_page", f"{_VIEWER}.page:render_page", "Sections as one HTML page."),
+        Entry("python", "line_chart", f"{_VIEWER}.paper:line_chart", "Curves as a fixed picture."),
         Entry("python", "save_figures", f"{_SAVING}:save_figures", "Write a report's pictures as files."),
         Entry("python", "figures_of", f"{_SAVING}:figures_of", "A report's pictures as matplotlib figures."),
         Entry("python", "read_table", f"{_FORMATS}.spreadsheets:read_table", "Read CSV as spreadsheets save it."),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -56,6 +57,9 @@ class Picture:
     def from_svg(cls, svg: str, caption: str = "") -> Picture:
         return cls(svg.encode(), "image/svg+xml", caption)
 
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+
 
 @attrs.frozen
 class Film:
@@ -77,10 +81,10 @@ class Table:
 
 @attrs.frozen
 class Section:
-    """A part of a report: paragraphs, pictures, films and tables, in order."""
+    """A part of a report: paragraphs, pictures, films, tables and `Viewer`s of `regcore_standard.viewer`, in order."""
 
     title: str
-    items: Sequence[str | Picture | Film | Table]
+    items: Sequence[str | Picture | Film | Table | object]
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -98,6 +102,8 @@ class Findings:
     """For `summary.json`: numbers, text, lists or tables of them, with units in the names."""
     headline: Sequence[str] = ()
     """The few measures to print, and to put in a cohort's table."""
+    titles: Mapping[str, str] = attrs.field(factory=dict)
+    """Short names for those, as their readers know them, in the order for the report's first screen."""
     checks: Sequence[Check] = ()
     tables: Mapping[str, Columns] = attrs.field(factory=dict)
     """Each is written to `tables/NAME.csv`."""
@@ -130,6 +136,7 @@ class Findings:
             curves=named(self.curves),
             meanings=named(self.meanings),
             headline=[f"{name}_{key}" for key in self.headline],
+            titles={key: f"{title}, {name}" for key, title in named(self.titles).items()},
             checks=[attrs.evolve(check, name=f"{name}_{check.name}") for check in self.checks],
             series_maps={name: self.maps},
             sections=[attrs.evolve(section, title=f"{section.title}: {name}") for section in self.sections],

@@ -50,6 +50,10 @@ def series_folder(name: str, main: str) -> str:
     return "" if name == main else f"series/{name}/"
 
 
+def subject_of(folder: Path) -> str:
+    return Path(os.path.normpath(folder.absolute())).name
+
+
 def as_folder(folder: Any) -> Path:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"a result folder is given by its path, not as {type(folder).__name__}")

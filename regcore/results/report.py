@@ -1,18 +1,14 @@
-"""Self-contained HTML pages. Every piece of text is escaped."""
+"""A result in words: its measures as a person would write them, its methods, and its overview in a notebook."""
 
-import base64
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import jinja2
 import numpy as np
 
-from regcore.data.trace import Trace
-from regcore.results.charts import line_chart
-from regcore.results.findings import Check, Picture, Section, Table
+from regcore.results.findings import Picture
 
 THUMBNAILS = {"image/png": "thumbnail.png", "image/jpeg": "thumbnail.jpg", "image/svg+xml": "thumbnail.svg"}
 _UNITS = {
@@ -45,70 +41,12 @@ _SYMBOLS = {
 }
 
 
-def render_page(title: str, sections: Sequence[Section], subtitle: str = "", checks: Sequence[Check] = ()) -> str:
-    """One HTML page that needs no other file and no network."""
-    return _template("page.html").render(title=title, subtitle=subtitle, checks=checks, sections=sections)
-
-
 def render_overview(summary: Mapping[str, Any], folder: Path) -> str:
     """A result in a few lines of HTML, for a notebook."""
     files = {kind: folder / name for kind, name in THUMBNAILS.items()}
     pictures = [Picture(file.read_bytes(), kind) for kind, file in files.items() if file.is_file()]
-    return _template("overview.html").render(summary=summary, headline=headline_of(summary), pictures=pictures)
-
-
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(inline=_inline, readable=readable, link=quote, kind=lambda item: type(item).__name__)
-    environment.globals.update(zip=zip)
-    return environment.get_template(name)
-
-
-def render_result(summary: Mapping[str, Any], sections: Sequence[Section]) -> str:
-    headline = headline_of(summary)
-    table = Table({"measure": list(headline), "value": list(headline.values())})
-    overview = [*([table] if headline else []), *summary["notes"]]
-    several = len(summary["series"]) > 1
-    made_by = {
-        **({"series": ", ".join(summary["series"]), "main series": summary["main_series"]} if several else {}),
-        "frames": summary["frames"],
-        "reference frame": summary["reference"],
-        **{key: summary[key] for key in ("seed", "threads", "device")},
-        **summary["versions"],
-    }
-    record = Section("Run", [Table({"setting": list(made_by), "value": list(map(str, made_by.values()))})])
-    return render_page(
-        "regcore report",
-        [
-            *([Section("Summary", overview)] if overview else []),
-            *sections,
-            Section("Methods", [summary["methods"]]),
-            record,
-        ],
-        summary["description"],
-        [Check(**check) for check in summary["checks"]],
-    )
-
-
-def trace_sections(trace: Trace) -> list[Section]:
-    strips = [
-        Picture.from_array(strip.repeat(2, axis=0).repeat(2, axis=1), caption)
-        for caption, strip in trace.previews.items()
-    ]
-    curves = [
-        line_chart({"loss": (np.arange(len(loss)), loss)}, "step", "loss", f"Stage {name}")
-        for name, loss in trace.losses.items()
-    ]
-    about = "The reference frame, then a few others, as the solver saw them. Results use the original frames."
-    return [
-        *([Section("Preprocessing", [about, *strips])] if strips else []),
-        *([Section("Loss", curves)] if curves else []),
-    ]
+    template = jinja2.Template((Path(__file__).parent / "templates/overview.html").read_text("utf-8"), autoescape=True)
+    return template.render(summary=summary, headline=headline_of(summary), pictures=pictures)
 
 
 def headline_of(summary: Mapping[str, Any]) -> dict[str, str]:
@@ -144,7 +82,3 @@ def readable(value: Any, name: str = "") -> str:
     if isinstance(value, list | tuple):
         return ", ".join(readable(item, name) for item in value) or "none"
     return "–" if value is None else str(value)
-
-
-def _inline(picture: Picture) -> str:
-    return f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"

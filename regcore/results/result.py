@@ -21,9 +21,9 @@ from regcore.data.tables import typed_cell
 from regcore.data.trace import Trace
 from regcore.errors import InputError
 from regcore.protocols import Registration
-from regcore.results.findings import Section
-from regcore.results.folder import as_folder, read_summary, series_folder
-from regcore.results.report import render_overview, trace_sections
+from regcore.results.findings import Findings
+from regcore.results.folder import as_folder, read_summary, series_folder, subject_of
+from regcore.results.report import render_overview
 from regcore.results.storage import load_frames, load_grids, load_series, load_transform, require_plugin
 from regcore.runtime import running
 from regcore.specs.registry import registry
@@ -46,6 +46,8 @@ class Result:
     def __init__(self, folder: str | Path) -> None:
         self.folder = as_folder(folder)
         self.summary = read_summary(self.folder)
+        self.subject = subject_of(self.folder)
+        """The folder's name, which heads the report."""
         self.main: str = self.summary["main_series"]
         self.names: list[str] = list(self.summary["series"])
         """Those of the study's series."""
@@ -139,14 +141,14 @@ class Result:
 
     def figures(self) -> dict[str, Figure]:
         """The report's pictures by name, as matplotlib figures. The analyses run again in memory to draw them."""
-        return dict(registry().load("python", "figures_of")(self._sections()))
+        return dict(registry().load("python", "figures_of")(self))
 
     def save_figures(
         self, folder: str | Path | None = None, formats: Sequence[str] = ("svg", "pdf", "png")
     ) -> list[Path]:
         """Write the report's pictures in each format, and its films as GIF, by default into its `figures` folder."""
         save = registry().load("python", "save_figures")
-        return list(save(self._sections(), self.folder / "figures" if folder is None else folder, formats))
+        return list(save(self, self.folder / "figures" if folder is None else folder, formats))
 
     def analysis_spec(self, overrides: Mapping[str, Any] | None = None) -> Spec:
         """The stored labeller and analyses, which load without the plugins that registered."""
@@ -162,11 +164,11 @@ class Result:
         stored = read_toml(self.folder / "spec.toml")
         return load_spec({key: stored[key] for key in ANALYSIS_KEYS if key in stored}, overrides)
 
-    def _sections(self) -> list[Section]:
+    def findings(self) -> list[Findings]:
+        """What the stored analyses find now. They run again in memory, and nothing is written."""
         registrations = {name: self.of(name).registration for name in self.names}
         with running(seed=self.summary["seed"], device="cpu") as context:
-            findings = analyse(self.analysis_spec(), self.study, registrations, context)
-        return [*(section for found in findings.values() for section in found.sections), *trace_sections(self.trace)]
+            return list(analyse(self.analysis_spec(), self.study, registrations, context).values())
 
 
 def _read_columns(path: Path) -> dict[str, list[Any]]:

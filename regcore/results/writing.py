@@ -18,10 +18,11 @@ from regcore.data.tables import Columns, write_table
 from regcore.data.trace import Trace
 from regcore.errors import RegcoreError
 from regcore.results.findings import CYCLE_PERCENT, Findings
-from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement, series_folder
+from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement, series_folder, subject_of
 from regcore.results.publishing import published
-from regcore.results.report import THUMBNAILS, methods_paragraph, render_result, trace_sections
+from regcore.results.report import THUMBNAILS, methods_paragraph
 from regcore.results.storage import save_series
+from regcore.specs.registry import registry
 from regcore.specs.spec import ANALYSIS_KEYS, Spec
 from regcore.specs.toml import read_toml
 
@@ -77,8 +78,10 @@ def write_findings(
     for key in ("notes", "registration_notes"):
         summary[key] = list(dict.fromkeys(without_paths(note, paths) for note in summary[key]))
     summary["notes"] += replacement.notes
-    sections = [section for found in findings.values() for section in found.sections]
-    (folder / "report.html").write_text(render_result(summary, sections + trace_sections(trace)), encoding="utf-8")
+    report = registry().load("python", "render_report")(
+        subject_of(replacement.old), summary, [*findings.values()], trace
+    )
+    (folder / "report.html").write_text(report, encoding="utf-8")
     checksums = replacement.checksums()
     summary |= {"files": sorted([*checksums, SUMMARY]), "checksums": checksums}
     (folder / SUMMARY).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from regcore import Section, Table, render_page, staged_file, write_table
+from regcore import Section, Table, staged_file, write_table
 from regcore_bench.report.figures import figure_sections
 from regcore_bench.report.sheet import LEGEND, Bold, Sheet
 from regcore_bench.report.tables import differences, sheets
 from regcore_bench.report.targets import target_sheets
 from regcore_bench.report.text import markdown, provenance
 from regcore_bench.results import Results
+from regcore_standard.viewer.page import render_page
 
 FORMAT_VERSION = 1
 

@@ -1,109 +1,157 @@
-"""Square windows on planes through the heart, and the tracked wall where it crosses them."""
+"""The viewer's charts, bullseyes and tables of strain."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from regcore import Array
+from regcore import Table
+from regcore_cine.analysis import summary
+from regcore_cine.analysis.curves import Curve as StrainCurve, measured_directions
 from regcore_cine.analysis.deformation import Deformation
-from regcore_heart.wall import LEVELS, Wall
-from regcore_heart.wall.geometry import unit
-from regcore_standard.plotting import Window
+from regcore_cine.analysis.images import clock_of, strain_scale
+from regcore_cine.analysis.regions import segment_key
+from regcore_heart.display import SEGMENT_TITLES, WHOLE_WALL, aha_bullseye
+from regcore_heart.wall import LEVELS
+from regcore_standard.plotting import ColourScale
+from regcore_standard.viewer import Bullseye, Chart, Curve
 
-_MARGIN_MM, _RIGHT_VENTRICLE_MM = 14.0, 24.0  # in an adult
-_IN_PLANE_MM = 1e-3
-_MOST_SLICES = 12
-_SEPTAL, _LATERAL = (2, 3, 8, 9, 14), (5, 6, 11, 12, 16)
-_PATIENTS_RIGHT = np.array([1.0, 0.8, 0.01])  # and front: where the right ventricle usually lies
+Panel = list[str | Chart | Bullseye | Table]
 
+FEWEST_FRAMES_FOR_CURVES = 3  # the tables say all of a series of two
+SEGMENTS = {segment_key(number): title for number, title in SEGMENT_TITLES.items()}
 
-@attrs.frozen(eq=False)
-class Panel(Window):
-    title: str = ""
-    cuts: Literal["nothing", "across", "lengthwise"] = "nothing"
-    """How the plane meets a stack of rings. In a series of one slice, the outline never leaves it."""
-
-    def contours(self, outline: Array, wall: Wall) -> Array:
-        """(2, M, 3): where the endocardium and epicardium of one frame's outline cross the plane, or NaN."""
-        outline = np.where(wall.drawn[..., None], outline, np.nan)
-        if wall.view != "long-axis":
-            outline = np.concatenate([outline, outline[:, :, :1]], axis=2)
-        if self.cuts == "nothing":
-            return np.asarray(outline[:, 0])
-        if self.cuts == "lengthwise":
-            one, other = (self._crossings(outline, side * np.cross(*self.axes)) for side in (1, -1))
-            return np.concatenate([one, np.full((2, 1, 3), np.nan), other], axis=1)
-        first, last = (1.5 * outline[:, [end]] - 0.5 * outline[:, [next_in]] for end, next_in in ((0, 1), (-1, -2)))
-        return self._crossings(np.concatenate([first, outline, last], axis=1).swapaxes(1, 2), wall.normal)
-
-    def _crossings(self, lines: Array, normal: Array) -> Array:
-        """Where each of (..., L, 3) polylines first passes through the plane along its `normal`."""
-        heights = (lines - self.centre) @ normal
-        passes = (heights[..., :-1] <= _IN_PLANE_MM) & (heights[..., 1:] >= -_IN_PLANE_MM)
-        index = passes.argmax(axis=-1)[..., None, None]
-        start, end = (np.take_along_axis(lines, index + step, axis=-2)[..., 0, :] for step in (0, 1))
-        share = (self.centre - start) @ normal / ((end - start) @ normal + 1e-9)
-        return np.where(passes.any(axis=-1)[..., None], start + share[..., None] * (end - start), np.nan)
+_STRAIN_AXIS = "engineering strain, %"
+_PEAK, _END = "peak_engineering_strain_percent", "end_systolic_engineering_strain_percent"
+_LATE, _TIME = "post_systolic_shortening_percent", "time_to_peak_s"
+_MOST_LATE_POINTS = 10
+_GLOBAL_ROWS = {
+    "peak Green–Lagrange strain, %": ("peak_{}_green_lagrange_strain_percent", 1),
+    "systolic rate, 1/s": ("peak_systolic_{}_strain_rate_per_s", 2),
+    "early diastolic rate, 1/s": ("peak_early_diastolic_{}_strain_rate_per_s", 2),
+    "late diastolic rate, 1/s": ("peak_late_diastolic_{}_strain_rate_per_s", 2),
+    "post-systolic shortening, points": ("{}_post_systolic_shortening_percent", 1),
+    "mechanical dispersion, ms": ("{}_mechanical_dispersion_ms", 0),
+}
+_GROUPS = {
+    **{level: level for level in LEVELS},
+    "septum_aha": "septum (2, 3, 8, 9, 14)",
+    "free_wall_aha": "free wall (the rest of 1–16)",
+    "septum_warppinn": "WarpPINN's septum (1–3, 7–9, 13, 14)",
+    "free_wall_warppinn": "WarpPINN's free wall (4, 5, 10, 11, 15, 16)",
+}
+_CALIBRATION = " The 90% intervals are calibrated on simulated motion, and not on real hearts."
 
 
-def panels_of(deformation: Deformation) -> Sequence[Panel]:
-    """Short-axis planes are seen from the apex, and long-axis ones have the apex at the top. The septum is left."""
-    wall = deformation.wall
-    septal = _septal(deformation)
-    middle, rings = wall.points.mean(axis=0), wall.outline[1]
-    if wall.view == "long-axis":
-        return [_lengthwise("", wall, np.cross(wall.normal, wall.axis), septal, "nothing")]
-    right = -unit(septal - (septal @ wall.normal) * wall.normal)
-    axes = np.stack([right, np.cross(wall.normal, right) * (-1 if wall.mirrored else 1)])
-    side = 2 * (np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=-1).max() + _MARGIN_MM * wall.scale)
-    # Room for the right ventricle, which lies on the left.
-    shift = -_RIGHT_VENTRICLE_MM / 2 * wall.scale * right * (wall.septum is not None)
-    side += 2 * np.linalg.norm(shift)
-    if wall.view == "short-axis":
-        return [Panel(middle + shift, axes, side)]
-    panels = []
-    for level, name in enumerate(LEVELS):
-        if len(own := np.flatnonzero(wall.ring_levels == level)):
-            ring = own[0 if level == 0 else len(own) // 2]  # the highest slices lose the wall as the base descends
-            panels.append(Panel(rings[ring].mean(axis=0) + shift, axes, side, name, "across"))
-    return [*panels, _lengthwise("long axis, resliced", wall, septal, septal, "lengthwise")]
+def number(value: Any) -> float:
+    """NaN for a measure that is absent or withheld."""
+    return np.nan if value is None else float(value)
 
 
-def slices_of(deformation: Deformation, like: Panel) -> Sequence[Panel]:
-    """The labelled slices from base to apex, or some of very many, each shown as a short-axis panel is."""
-    labels, wall = deformation.beat.labels, deformation.wall
-    grid = labels.grid.crop(labels.box)
-    (held,) = np.nonzero(
-        labels.complete[[deformation.beat.end_diastole, deformation.beat.end_systole]].any(axis=(0, 2, 3))
-    )
-    right = unit(like.axes[0] - (like.axes[0] @ grid.normal) * grid.normal)
-    down = np.cross(grid.normal, right)
-    axes, side = (
-        np.stack([right, down * np.copysign(1, down @ like.axes[1])]),
-        float(grid.extent.max(where=np.array(grid.axes) != labels.grid.slice_axis, initial=0)),
-    )
-    step = labels.grid.affine[:3, labels.grid.slice_axis]
-    centres = grid.centre + np.outer(held - (labels.complete.shape[1] - 1) / 2, step)
-    ordered = sorted(centres, key=lambda centre: -centre @ wall.axis)
-    return [Panel(centre, axes, side) for centre in ordered[:: -(-len(held) // _MOST_SLICES)]]
+def text(value: Any, decimals: int = 0) -> str:
+    return f"{value:z.{decimals}f}" if np.isfinite(number(value)) else "–"
 
 
-def _lengthwise(title: str, wall: Wall, across: Array, septal: Array, cuts: Literal["nothing", "lengthwise"]) -> Panel:
-    points, axis = wall.points, wall.axis
-    across = unit(across - (across @ axis) * axis)
-    axes = np.stack([across * (-1 if across @ septal > 0 else 1), axis])
-    middle = points.mean(axis=0)
-    flat = (points - middle) @ axes.T
-    centre = middle + (flat.min(axis=0) + flat.max(axis=0)) / 2 @ axes
-    return Panel(centre, axes, np.ptp(flat, axis=0).max() + 2 * _MARGIN_MM * wall.scale, title, cuts)
+def filled(columns: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
+    """Without the columns that have no number."""
+    return {title: cells for title, cells in columns.items() if set(cells) - {"–"}}
 
 
-def _septal(deformation: Deformation) -> Array:
-    if deformation.segments is None:
-        return _PATIENTS_RIGHT
-    sides = np.isin(deformation.segments, _SEPTAL).astype(float) - np.isin(deformation.segments, _LATERAL)
-    return np.asarray(sides @ deformation.wall.radial) if sides.any() else _PATIENTS_RIGHT
+class StrainPanels:
+    def __init__(self, deformation: Deformation, curves: Sequence[StrainCurve], measures: Mapping[str, Any]) -> None:
+        self.deformation, self.measures, self.directions = deformation, measures, measured_directions(curves)
+        self.curves = {(curve.region, curve.direction): curve for curve in curves}
+        self.times, self.time_label = clock_of(deformation)
+        self.charted = len(self.times) >= FEWEST_FRAMES_FOR_CURVES
+
+    def of_direction(self, direction: str) -> Panel:
+        """Region by region."""
+        titles = {"global": WHOLE_WALL} | SEGMENTS | _GROUPS
+        if self.deformation.wall.view == "stack" and direction != "longitudinal":
+            del titles[segment_key(17)]  # short-axis directions mean nothing in the cap
+        titles = {key: title for key, title in titles.items() if (key, direction) in self.curves}
+        titles = {
+            key: title for key, title in titles.items() if np.isfinite(self.curves[key, direction].engineering).any()
+        }
+        rows = {title: self.measures["regions"].get(key, {}).get(direction, {}) for key, title in titles.items()}
+        segments = [key for key in titles if key in SEGMENTS]
+        items: Panel = [*self._bullseyes(direction, rows)] if segments else []
+        if self.charted:
+            keys = ["global", *(segments or [key for key in titles if key in LEVELS])]
+            curves = [self._curve(titles[key], key, direction) for key in keys if key in titles]
+            title = f"{direction.capitalize()} strain by {'segment' if segments else 'region'}"
+            items.append(Chart(title, curves, self.time_label, _STRAIN_AXIS, timed=True, by_region=True))
+        columns = {
+            "peak systolic, %": [text(row.get(_PEAK), 1) for row in rows.values()],
+            "90% interval": [_span(row, _PEAK) for row in rows.values()],
+            "end-systolic, %": [text(row.get(_END), 1) for row in rows.values()],
+            "post-systolic, points": [text(row.get(_LATE), 1) for row in rows.values()] * self.charted,
+            "time to peak, ms": [text(1000 * number(row.get(_TIME))) for row in rows.values()],
+        }
+        caption = f"{direction.capitalize()} engineering strain."
+        if np.isfinite(spread := number(self.measures.get(f"{direction}_mechanical_dispersion_ms"))):
+            caption += f" Mechanical dispersion, the SD of the segments' times to peak, is {spread:.0f} ms."
+        caption += _CALIBRATION * ("90% interval" in filled(columns))
+        return [*items, Table({"region": list(rows)} | filled(columns), caption)]
+
+    def of_whole_wall(self) -> Panel:
+        wall, beat, items = self.deformation.wall, self.deformation.beat, Panel()
+        if self.charted:
+            curves = [self._curve(name, "global", name) for name in self.directions]
+            items.append(Chart("Global strain", curves, self.time_label, _STRAIN_AXIS, timed=True))
+        if beat.cycles[0].has_rates:
+            rates = [Curve(name, self.times, self.curves["global", name].rate) for name in self.directions]
+            items.append(Chart("Global strain rate", rates, self.time_label, "strain rate, 1/s", timed=True))
+        if wall.view == "long-axis":
+            table = summary.along_wall(self.deformation)
+            along = [Curve(name, table["from_apex_mm"], table[summary.map_name(name)]) for name in self.directions]
+            x_label = "from the apex, mm" + " (the septum is negative)" * bool(wall.septum)
+            items.append(Chart("End-systolic strain along the wall", along, x_label, _STRAIN_AXIS))
+        peaks = [self.measures["regions"]["global"].get(name, {}) for name in self.directions]
+        rows = {
+            "peak systolic strain, %": [text(row.get(_PEAK), 1) for row in peaks],
+            "its 90% interval": [_span(row, _PEAK) for row in peaks],
+            "end-systolic strain, %": [text(row.get(_END), 1) for row in peaks],
+        }
+        for title, (key, decimals) in _GLOBAL_ROWS.items():
+            rows[title] = [text(self.measures.get(key.format(name)), decimals) for name in self.directions]
+        shown = filled(rows)
+        columns = {name: [cells[place] for cells in shown.values()] for place, name in enumerate(self.directions)}
+        over = "the whole wall" if wall.view != "stack" else "the wall without its apical cap"
+        over += ", and for longitudinal strain over the long-axis views" * (len(self.directions) == 3)
+        caption = f"Of the mean over {over}, from frame {beat.end_diastole}."
+        caption += _CALIBRATION * ("its 90% interval" in shown)
+        return [*items, Table({"measure": list(shown)} | columns, caption)]
+
+    def _bullseyes(self, direction: str, rows: Mapping[str, Mapping[str, Any]]) -> list[Bullseye]:
+        late = "thickening" if direction == "radial" else "shortening"
+        beat_ms = 1000 * self.deformation.beat.cycles[0].duration_s
+        scales = {_PEAK: strain_scale(direction, "peak systolic")}
+        if self.charted:
+            scales[_END] = strain_scale(direction, "end-systolic")
+            scales[_LATE] = ColourScale(0, _MOST_LATE_POINTS, f"post-systolic {direction} {late}, points", "viridis")
+            scales[_TIME] = ColourScale(
+                0, np.round(0.8 * beat_ms, -2), f"time to peak {direction} strain, ms", "viridis"
+            )
+        discs = []
+        for key, scale in scales.items():
+            values = {title: number(row.get(key)) * (1000 if key == _TIME else 1) for title, row in rows.items()}
+            spans = {title: _span(row, key) for title, row in rows.items()}
+            remarks = {title: f"90% interval {span}, by simulation" for title, span in spans.items() if span != "–"}
+            if np.isfinite([values.get(title, np.nan) for title in SEGMENTS.values()]).any():
+                discs.append(aha_bullseye(values, attrs.evolve(scale, high=max(scale.high, 1)), remarks))
+        return discs
+
+    def _curve(self, title: str, region: str, direction: str) -> Curve:
+        row = self.measures["regions"].get(region, {}).get(direction, {})
+        low, high = (number(row.get(f"interval_{end}_{_PEAK}")) for end in ("low", "high"))
+        bar = None if row.get("peak_frame") is None else (self.times[row["peak_frame"]], low, high)
+        return Curve(title, self.times, self.curves[region, direction].engineering, interval=bar)
+
+
+def _span(row: Mapping[str, Any], key: str) -> str:
+    ends = [text(row.get(f"interval_{end}_{key}"), 1) for end in ("low", "high")]
+    return "–" if "–" in (*ends, text(row.get(key))) else " to ".join(ends)

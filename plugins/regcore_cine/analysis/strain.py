@@ -14,8 +14,7 @@ from regcore_cine.analysis.checks import view_checks, wall_checks
 from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.intervals import intervals_of
-from regcore_cine.analysis.sections import Report
-from regcore_cine.analysis.study_sections import views_section
+from regcore_cine.analysis.sections import TITLES, Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
 from regcore_cine.views.layout import Layout, layout_of
 from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
@@ -65,7 +64,7 @@ def _findings(
             "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
             "regcore analyze DIR --labels FILE measures this result as it is."
         )
-        return unlabelled_findings(registration)
+        return unlabelled_findings(name, registration)
     views = long_axes.measured_views(layout, registrations)
     if (valve := long_axes.valve_of(views, series)) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
@@ -83,21 +82,21 @@ def _findings(
     measures |= summary.indexed(measures, series)
     regional = summary.regional_of(measured_directions(curves), measures["regions"], thickness)
     measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
-    tables, sections = summary.tables_of(deformation, curves, measures["regions"], series.times_s), []
+    tables = summary.tables_of(deformation, curves, measures["regions"], series.times_s)
     if views:
         context.note(f"Long-axis views, by their planes: {', '.join(f'{v.name} is {v.view.kind}' for v in views)}.")
         tables["breath_holds"] = long_axes.shift_table(layout, name)
         measures |= long_axes.view_measures(views, lengthwise, deformation)
         measures["largest_breath_hold_shift_mm"] = max(tables["breath_holds"]["shift_mm"])
-        sections.append(views_section(views, series, deformation, measures, layout.shifts))
     headline, pooled = (
         [name for name in _HEADLINE if name in measures],
         summary.cycle_curves_of(deformation, curves),
     )
-    report = Report(deformation, curves)
+    report = Report(name, series, deformation, views)
     return Findings(
         measures=measures,
         headline=headline,
+        titles=TITLES,
         checks=[
             *wall_checks(deformation, series),
             *(check for v in views for check in view_checks(v.region, v.deformation)),
@@ -107,7 +106,7 @@ def _findings(
         series_maps={
             v.name: summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform) for v in views
         },
-        sections=[*sections, *report.sections(measures, thickness)],
+        sections=report.sections(curves, measures, layout.shifts),
         regional=regional,
         curves=pooled,
         meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},

@@ -6,26 +6,32 @@ import numpy as np
 
 from regcore import Check, Findings, Registration, Section, move_points
 from regcore_cine.analysis import checks
-from regcore_cine.analysis.panels import Panel
-from regcore_cine.analysis.pictures import SPOKES, Strip
-from regcore_standard.plotting import Lines
+from regcore_standard.alignment.views import on_reference_grid
+from regcore_standard.viewer import Outlines, View, Viewer, mesh_paths
 
 _LINES = 33
 
 
-def unlabelled_findings(registration: Registration) -> Findings:
-    """A request for labels, and a film of the motion in the middle slice."""
+def unlabelled_findings(name: str, registration: Registration) -> Findings:
+    """A request for labels, and the images of the series `name`, with the motion in the middle slice."""
     series, grid, frames = registration.series, registration.series.grid, range(len(registration.series))
-    middle = grid.crop(grid.slice_box(grid.shape[grid.slice_axis] // 2))
-    panel = Panel(middle.centre, middle.basis, middle.extent.min())
-    lattice = panel.points(_LINES)
-    travel = np.linalg.norm(move_points(registration.transform, lattice, frames) - lattice.reshape(-1, 3), axis=-1)
-    moved = panel.project(move_points(registration.transform, lattice, frames).reshape(-1, *lattice.shape))
-    film = Strip(series, [panel]).film(
-        lambda _, frame: [Lines([*moved[frame], *moved[frame].swapaxes(0, 1)], SPOKES, 0.5)],
-        {series.reference: "reference"},
-        "The middle slice, under a grid that is square in the reference frame.",
+    across, *within = grid.slices_first
+    middle = grid.shape[across] // 2
+    lines = [[middle] if axis == across else np.linspace(0, size - 1, _LINES) for axis, size in enumerate(grid.shape)]
+    lattice = grid.to_world(np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).squeeze(across))
+    moved = move_points(registration.transform, lattice, frames).reshape(-1, *lattice.shape)
+    travel = np.linalg.norm(moved - lattice, axis=-1)
+    mesh = mesh_paths({(frame, middle): grid.to_index(moved[frame])[..., within] for frame in frames})
+    view = View(
+        title="Cine",
+        series=name,
+        grid=grid,
+        images={"cine": series.frames if series.shares_grid else on_reference_grid(series, grid, frames)},
+        key_frames={series.reference: "reference"},
+        outlines=[Outlines("Motion mesh", mesh, "#35d0ff", width_px=0.75)],
+        most_bytes=25_000 * len(series),
     )
+    caption = "The mesh lies in the middle slice, and is square in the reference frame."
     request = (
         f"no left ventricle is known in these images, so there are no volumes and no strain. Draw its wall on frame "
         f"{series.reference}, and run again with --labels FILE"
@@ -36,8 +42,8 @@ def unlabelled_findings(registration: Registration) -> Findings:
         checks=[
             Check("ventricle_found", False, request),
             checks.folds(series, registration.transform),
-            checks.motion(travel, "tissue"),
+            checks.motion(travel.reshape(len(series), -1), "tissue"),
         ],
         meanings={"largest_motion_mm": "The furthest that tissue in the middle slice moves."},
-        sections=[Section("Tracking", [film])],
+        sections=[Section("Cine", [Viewer([view], caption=caption)])],
     )

@@ -8,16 +8,16 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from regcore import Array, Context, Findings, InputError, Registration, Section, Series, Study, component, option
+from regcore import Array, Context, Findings, InputError, Registration, Series, Study, component, option
 from regcore_dtcmr.analysis import checks, sections
 from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_similarity, rearrangement_matrix
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
+from regcore_dtcmr.analysis.images import SeriesImages, thumbnail_of
 from regcore_dtcmr.analysis.meanings import tensor_methods
 from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
 from regcore_dtcmr.analysis.phases import Phase, combined
 from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
 from regcore_dtcmr.analysis.rejection import reject_frames
-from regcore_dtcmr.analysis.sections import SlicePictures
 from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
 from regcore_dtcmr.analysis.wall import SliceWall, labelled_slices, own_regions, study_walls
@@ -114,34 +114,39 @@ class Diffusion:
         by_phase = {
             place.phase: [name for name in places if places[name].phase == place.phase] for place in places.values()
         }
-        phases, report = [], SlicePictures(study, places)
+        phases, views, middle = [], {}, _middle_slice(study.main_series)
         maps, similarity, negative = {}, [], 0
         for phase, names in by_phase.items():
             slices, triggers_ms = {}, {}
             for name in names:
                 series, place = study[name], places[name]
                 registration = attrs.evolve(registrations[name], series=series)
+                images = SeriesImages(name, registration)
                 for index in context.steps(len(place.slices), "tensors"):
                     number, wall = place.slices[index], walls.get(name, {}).get(index)
                     part = attrs.evolve(slice_of(registration, index), index=number)
                     one = slices[number] = self.measure_slice(part, wall, self._choices(series, place, number), rng)
                     triggers_ms[number] = place.trigger_time_ms
-                    report.add(name, part, one)
+                    images.add(part, wall, one)
+                    if (name, index) == (study.main, middle):
+                        lines = sections.lines_section(
+                            part, f"Slice {number}: " * (len(study) > 1 or series.grid.ndim > 2)
+                        )
                     if wall:
                         first = one.maps["first_eigenvector"][part.wall]
                         similarity.append(helix_similarity(first, wall, series.grid, self.gradient_axes))
                 maps[name] = stacked_maps([slices[number] for number in place.slices], series.grid)
+                views[name] = images.view(maps[name], len(study))
                 negative += int(np.count_nonzero(registration.registered < 0))
-            found = pooled_findings(list(slices.values()), several)
-            found = attrs.evolve(found, sections=[Section("Maps", report.maps[phase]), *found.sections])
+            found = sections.with_viewer(pooled_findings(list(slices.values()), several), [views[n] for n in names])
             phases.append(Phase(name=phase, slices=slices, triggers_ms=triggers_ms, findings=found))
 
         found = combined(phases)
         measures, methods, frames = dict(found.measures), found.methods, found.tables["frames"]
         own = {name: [*checks.input_checks(one), *found_wall_checks(one)] for name, one in study.items()}
-        checked, shown = [*found.checks, *checks.merged(own)], [*found.sections, *report.motion]
+        checked, shown = [*found.checks, *checks.merged(own)], [*found.sections, lines]
         if any("rejected_frames" in phase.findings.measures for phase in phases):
-            shown.append(sections.rejection_section(frames, report.rejected, context.stage, len(study) > 1))
+            shown.append(sections.rejection_section(frames, context.stage, len(study) > 1))
         if any(map(gradients_of, study.values())):
             kept = np.array(frames["kept"])
             methods = f"{tensor_methods(self.fit, self.reorient, int((~kept).sum()), len(kept))} {methods}"
@@ -160,7 +165,7 @@ class Diffusion:
             series_maps=maps,
             sections=shown,
             methods=methods,
-            thumbnail=report.thumbnail,
+            thumbnail=thumbnail_of(views[study.main]),
         )
 
     def measure_slice(
@@ -229,6 +234,11 @@ class Diffusion:
         for note in notes:
             context.note(note)
         return walls
+
+
+def _middle_slice(series: Series) -> int:
+    slices = labelled_slices(series) or range(series.grid.shape[series.grid.slice_axis])
+    return slices[len(slices) // 2]
 
 
 def _keys(place: Place, number: int) -> list[str]:

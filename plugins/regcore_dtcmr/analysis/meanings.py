@@ -25,6 +25,21 @@ MEANINGS = {
     "e2a_mobility_deg": "The median E2A in systole less that in diastole, over the slices that have both.",
     "mean_motion_mm": "The mean displacement of the wall from the reference frame; without labels, of the image.",
 }
+TITLES = {
+    "mean_diffusivity_mm2_s": "MD",
+    "fractional_anisotropy": "FA",
+    "helix_slope_deg_per_percent": "Helix slope",
+    "e2a_deg": "|E2A|",
+    "helix_r2": "Helix R²",
+    "helix_rmse_deg": "Helix RMSE",
+    "helix_profiles_kept_percent": "Profiles kept",
+    "negative_eigenvalue_percent": "Negative eigenvalues",
+    "snr": "SNR",
+    "rejected_frame_count": "Rejected frames",
+    "mean_motion_mm": "Motion",
+    "trigger_time_ms": "Trigger time",
+}
+"""For the report's first screen."""
 
 _FITS: dict[Fit, str] = {
     "linear": "linear least squares on the log signal",

@@ -13,7 +13,7 @@ from regcore import Array, Findings, Section, Table, readable, title_of
 from regcore_dtcmr.analysis import regions
 from regcore_dtcmr.analysis.meanings import MEANINGS
 from regcore_dtcmr.analysis.measuring import MeasuredSlice, WallMeasures
-from regcore_dtcmr.analysis.wall_sections import mobility_items
+from regcore_dtcmr.analysis.wall_sections import mobility_viewer
 
 _MOBILITY = "e2a_mobility_deg"
 _HEADLINE = (
@@ -52,11 +52,13 @@ def combined(phases: Sequence[Phase]) -> Findings:
     return Findings(
         measures=merged("measures"),
         headline=[name for name in (*mobility.headline, *headline) if name in merged("measures")],
+        titles={_MOBILITY: "E2A mobility"}
+        | {key: merged("titles")[key] for key in headline if key in merged("titles")},
         checks=[check for found in named for check in found.checks],
         tables={name: _stacked(parts) for name, parts in tables.items()} | dict(mobility.tables),
         regional=merged("regional"),
         meanings=merged("meanings"),
-        sections=[_overview(phases, each, mobility), *(section for found in named for section in found.sections)],
+        sections=[*(section for found in named for section in found.sections), _overview(phases, each, mobility)],
         methods=f"{max((found.methods for found in each), key=len)} Each cardiac phase was registered and fitted "
         f"by itself. {mobility.methods}",
     )
@@ -124,5 +126,5 @@ def _overview(phases: Sequence[Phase], each: Sequence[Findings], mobility: Findi
         columns[phase.name] = [readable(list(phase.slices)), *(readable(found.measures.get(n), n) for n in names)]
     items: list[Any] = [Table(columns, "Each phase, over its slices")]
     if table := mobility.tables.get("mobility"):
-        items += mobility_items(*(list(table[name]) for name in (_MOBILITY, f"interval_high_{_MOBILITY}", "region")))
+        items.append(mobility_viewer(*(list(table[n]) for n in (_MOBILITY, f"interval_high_{_MOBILITY}", "region"))))
     return Section("Phases", items)

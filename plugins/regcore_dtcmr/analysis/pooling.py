@@ -1,4 +1,4 @@
-"""From measured slices to the measures, tables, checks and sections that they share."""
+"""From measured slices to the measures, tables and checks that they share."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from regcore import Check, Findings, Grid
-from regcore_dtcmr.analysis import checks, regions, wall_sections
-from regcore_dtcmr.analysis.meanings import MEANINGS, wall_methods
+from regcore_dtcmr.analysis import checks, regions
+from regcore_dtcmr.analysis.meanings import MEANINGS, TITLES, wall_methods
 from regcore_dtcmr.analysis.measuring import Columns, MeasuredSlice, WallMeasures
 from regcore_dtcmr.analysis.profiles import summarise_profiles
 
@@ -42,6 +42,7 @@ def pooled_findings(slices: Sequence[MeasuredSlice], several: bool = False) -> F
         found,
         measures=measures,
         headline=headline,
+        titles=TITLES,
         checks=checked,
         tables={"frames": frames, **found.tables},
         meanings={name: MEANINGS[name] for name in (*headline, *found.regional)},
@@ -82,12 +83,9 @@ def _wall_findings(wall: WallMeasures, several: bool) -> Findings:
             "helix_profiles": wall.profiles,
             "regions": regions.as_columns(sectors),
             "segments": regions.as_columns(segments),
+            "segments_compact": regions.as_columns(regions.compact_rows(segments)),
             "helix_by_depth": depths,
         },
         regional={name: {region: row[name] for region, row in through.items()} for name in names},
-        sections=[
-            wall_sections.region_section(sectors, segments),
-            wall_sections.profile_section(wall.voxels, depths, profiles),
-        ],
         methods=wall_methods(bool(wall.voxels["segment"].any()), len(wall.resampled_voxels["mode"])),
     )

@@ -74,6 +74,18 @@ def segment_rows(wall: WallMeasures) -> list[Row]:
     return [{"region": name} | row for name, part in by_region(wall).items() for row in _layer_rows(part)]
 
 
+def compact_rows(rows: Sequence[Row]) -> list[Row]:
+    """From `segment_rows`, one for each region, with its main figures and each layer's helix angle."""
+    helix = {(row["region"], row["layer"]): row["helix_deg"] for row in rows}
+    return [
+        {name: row[name] for name in ("region", "voxels", "mean_diffusivity_mm2_s", "fractional_anisotropy", "e2a_deg")}
+        | {f"{layer}_helix_deg": helix.get((row["region"], layer), np.nan) for layer in LAYERS}
+        | {"helix_slope_deg_per_percent": row["helix_slope_deg_per_percent"]}
+        for row in rows
+        if row["layer"] == "all"
+    ]
+
+
 def interval_half_width(resampled: Array) -> Array:
     """How far the intervals of figures reach to either side, from their (..., B) resamples."""
     if resampled.shape[-1] < 2:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from regcore import Check, Context, Findings, Picture, Registration, Section, Table, component
+from regcore import Check, Context, Findings, Registration, Section, Table, component
 from regcore_standard.alignment.measuring import FrameAlignment, measure, volume_change
 from regcore_standard.alignment.views import LEGEND, views
+from regcore_standard.viewer import Viewer
 
 _LEAST_OVERLAP_PERCENT = 25
 _LEAST_NMI = 1.05
@@ -20,6 +21,15 @@ _MEANINGS = {
     "jacobian_max": "The greatest Jacobian determinant in any frame.",
     "folded_percent": "The greatest share of a frame's voxels whose Jacobian determinant is 0 or less.",
     "mean_displacement_mm": "The greatest of the frames' mean displacements.",
+}
+_TITLES = {
+    "nmi_before": "NMI before",
+    "nmi_after": "NMI after",
+    "mean_displacement_mm": "Displacement (mm)",
+    "overlap_percent": "Overlap (%)",
+    "jacobian_min": "Least J",
+    "jacobian_max": "Greatest J",
+    "folded_percent": "Folded (%)",
 }
 _METHODS = (
     "Alignment was judged by normalised mutual information with the reference (Studholme et al. 1999), and folding by "
@@ -48,24 +58,23 @@ class Alignment:
             **{name: min(table[name]) for name in ("overlap_percent", "jacobian_min")},
             **{name: max(table[name]) for name in ("jacobian_max", "folded_percent", "mean_displacement_mm")},
         }
-        items: list[str | Picture | Table] = [
-            *([f"Frame {frames[worst]} is shown, as it ended least like the reference."] if len(rows) > 1 else []),
-            LEGEND,
-            *views(registration, frames[worst], volumes[..., worst], worst_covered),
-            Table(
-                {name.replace("_", " "): column for name, column in table.items()},
-                "Normalised mutual information (NMI) runs from 1 for unrelated images to 2 for equal ones.",
-            ),
-        ]
+        shown = Table(
+            {title: table[name] for name, title in {"frame": "frame", **_TITLES}.items()},
+            "Normalised mutual information (NMI) runs from 1 for unrelated images to 2 for equal ones.",
+        )
+        viewer = Viewer(
+            views(registration, frames[worst], volumes[..., worst], worst_covered), {"Frames": [shown]}, LEGEND
+        )
         return Findings(
             measures=measures,
             headline=list(measures),
+            titles={name: title.partition(" (")[0] for name, title in _TITLES.items()},
             meanings=_MEANINGS,
             methods=_METHODS,
             checks=_checks(rows),
             tables={"alignment": table},
             maps={"jacobian": volumes[..., 0] if len(frames) == 1 else volumes},
-            sections=[Section("Alignment", items)],
+            sections=[Section("Alignment", [viewer])],
         )
 
 

@@ -1,63 +1,70 @@
-"""Pictures of one frame against the reference, in up to three planes."""
+"""The viewer's images of any registration: before and after, against the reference."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import combinations, product
+import math
+from collections.abc import Sequence
 
+import attrs
 import numpy as np
 import torch
 
-from regcore import Array, Grid, Picture, Registration, resample
-from regcore_standard.plotting import ColourScale, Window, grey, side_by_side, with_colour_bars
+from regcore import Array, Grid, Registration, Series, resample
+from regcore_standard.plotting import ColourScale
+from regcore_standard.viewer import Map, Outlines, View, mask_paths
+from regcore_standard.viewer.items import nearest_plane
 
 LEGEND = (
-    "From the left: the reference; the registered frame; both before and both after registration, with the reference "
-    "in magenta and the frame in green, so that equal intensities are grey; and J, from blue at half the volume "
-    "through white to red at twice, with folds in black and what the frame does not cover in grey."
+    "The reference is magenta and the frame green, so that equal intensities are grey. J is the local ratio of "
+    "volumes: log₂ J is −1 at half the volume, and 1 at twice."
 )
 
-_TILE_WIDTH_PX, _MOST_HEIGHT_PX = 210, 420
-# The world directions to the right of and down a picture, as radiologists view each plane.
-_PLANES = {"axial": ((-1, 0, 0), (0, -1, 0)), "coronal": ((-1, 0, 0), (0, 0, -1)), "sagittal": ((0, -1, 0), (0, 0, -1))}
-_VOLUME_SCALE = ColourScale(-1, 1, "log₂ J")
-_UNCOVERED_GREY = 150
+_VOLUME_SCALE = ColourScale(-1, 1, "change of volume, log₂ J")
+_MOST_VOXELS = 2**22  # in all frames; a page has room for no more
+_FEWEST_ACROSS = 96
+_SLICE_BYTES, _STACK_BYTES = 280_000, 620_000
 
 
-def views(registration: Registration, frame: int, volumes: Array, covered: Array) -> list[Picture]:
-    """A strip as `LEGEND` describes for each plane of the reference's axes through its centre."""
-    series = registration.series
-    grid, reference, own = series.grid, series.frames[series.reference], series.frames[frame]
-    windows = [np.percentile(image.ravel("K")[:: 1 + image.size // 2**18], (1, 99.5)) for image in (reference, own)]
-    pictures = []
-    for name, points in _planes(grid):
-        where = torch.tensor(points, dtype=torch.float32)
-        fixed = grey(resample(reference, grid, where), windows[0])
-        before = grey(resample(own, series.grids[frame], where), windows[1]) * series.grids[frame].contains(points)
-        inside = resample(covered, grid, where, "nearest")
-        after = grey(resample(registration.registered[frame], grid, where), windows[1]) * inside
-        channels = [(fixed,) * 3, (after,) * 3, (fixed, before, fixed), (fixed, after, fixed)]
-        tiles = [*map(np.dstack, channels), _volume_colours(resample(volumes, grid, where, "nearest"), inside)]
-        caption = f"Frame {frame}, the plane nearest to {name}"
-        pictures.append(with_colour_bars([(side_by_side(tiles), _VOLUME_SCALE)], caption))
-    return pictures
+def on_reference_grid(series: Series, grid: Grid, frames: Sequence[int]) -> list[Array]:
+    """Frames as the headers place them, at the voxels of the reference's grid or of a part of it."""
+    points = torch.from_numpy(grid.points(np.float32))
+    return [resample(series.frames[frame], series.grids[frame], points) for frame in frames]
 
 
-def _planes(grid: Grid) -> Iterator[tuple[str, Array]]:
-    """The nearest anatomical plane's name, and (rows, columns, 3) points of square pixels."""
-    for pair in combinations(range(grid.ndim), 2):
-        name, axes = max(
-            product(_PLANES, (list(pair), list(pair[::-1]))),
-            key=lambda choice: np.abs((grid.basis[choice[1]] * _PLANES[choice[0]]).sum(axis=1)).sum(),
+def views(registration: Registration, frame: int, volumes: Array, covered: Array) -> list[View]:
+    """Every slice, and of a volume the two other planes through its centre. `volumes` is J in one `frame`."""
+    series, grid = registration.series, registration.series.grid
+    frames = range(len(series)) if len(series) > 2 else [frame]
+    named = {frame: "least alike", series.reference: "reference"} if len(series) > 2 else {}
+
+    def view(box: tuple[slice, ...], most_bytes: int) -> View:
+        part, jacobian = grid.crop(box), np.where(covered[box], volumes[box], np.nan)
+        before = (
+            [series.frames[f][box] for f in frames] if series.shares_grid else on_reference_grid(series, part, frames)
         )
-        basis, (width_mm, height_mm) = grid.basis[axes], grid.extent[axes]
-        right, down = basis * np.where((basis * _PLANES[name]).sum(axis=1, keepdims=True) < 0, -1, 1)
-        longer_px = max(width_mm, height_mm) / max(width_mm / _TILE_WIDTH_PX, height_mm / _MOST_HEIGHT_PX)
-        yield name, Window(grid.centre, np.array([right, down]), (width_mm, height_mm)).points(round(longer_px))
+        numbers = range(grid.shape[part.slice_axis])[box[part.slice_axis]]
+        folded = (jacobian <= 0).transpose(part.slices_first)
+        folds = mask_paths({(frames.index(frame), index): mask for index, mask in enumerate(folded)})
+        return View(
+            title=nearest_plane(part).capitalize() if grid.ndim == 3 else "Slice",
+            grid=part,
+            images={"before": before, "after": [registration.registered[f][box] for f in frames]},
+            still=("reference", series.frames[series.reference][box]),
+            overlaid=len(series) == 2,
+            slices={index: f"slice {number}" for index, number in enumerate(numbers)},
+            key_frames=named,
+            outlines=[Outlines("Folds", folds, "#ffd740")] if folds else [],
+            maps=[Map(np.log2(jacobian.clip(0.5, 2)), _VOLUME_SCALE, frames.index(frame))],
+            own_brightness=len(series) > 2,
+            most_bytes=most_bytes,
+        )
 
-
-def _volume_colours(volumes: Array, inside: Array) -> Array:
-    colours = _VOLUME_SCALE.colours(np.log2(volumes.clip(0.5, 2)))
-    colours[volumes <= 0] = 0
-    colours[~inside] = _UNCOVERED_GREY
-    return colours
+    step = math.ceil(math.sqrt(len(frames) * math.prod(grid.shape) / _MOST_VOXELS))
+    step = max(1, min(step, min(grid.shape[axis] for axis in grid.slices_first[1:]) // _FEWEST_ACROSS))
+    thinned = tuple(slice(None, None, 1 if axis == grid.slice_axis else step) for axis in range(3))
+    found = [view(thinned, _STACK_BYTES if grid.ndim == 3 else _SLICE_BYTES)]
+    for axis in grid.slices_first[1:] if grid.ndim == 3 and len(series) == 2 else ():
+        middle = slice(grid.shape[axis] // 2, grid.shape[axis] // 2 + 1)
+        own = view(tuple(middle if other == axis else slice(None) for other in range(3)), _STACK_BYTES // 12)
+        found.append(attrs.evolve(own, title=f"Middle {own.title.lower()}"))
+    return found

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from matplotlib.transforms import BboxBase
 
 DPI = 100
+CURVE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
+_STOPS = {
+    "RdBu_r": "053061 2166ac 4393c3 92c5de d1e5f0 f7f7f7 fddbc7 f4a582 d6604d b2182b 67001f",
+    "viridis": "440154 481c6e 453581 3d4d8a 34618d 2b748e 24878e 1f998a 25ac82 40bd72 67cc5c 98d83e cde11d fde725",
+}
+"""Evenly spaced colours of Brewer's and of Smith and van der Walt's maps, so that a run needs no matplotlib."""
 _BAR_LINES = np.array([(0, -0.3), (0, 1), (1, 1), (1, -0.3), (1, 0), (0, 0), (0.5, 0), (0.5, -0.3)])  # frame and ticks
 _BAR_PX, _BELOW_PX, _MARGIN_PX, _WIDEST_BAR_PX = 9, 54, 8, 280
 
@@ -36,9 +42,13 @@ class ColourScale:
 
     def colours(self, values: ArrayLike) -> Array:
         """(..., 3) uint8. Values beyond an end take its colour."""
+        shares = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        if self.colour_map in _STOPS:
+            stops = np.frombuffer(bytes.fromhex(_STOPS[self.colour_map]), np.uint8).reshape(-1, 3)
+            channels = [np.interp(np.nan_to_num(shares), np.linspace(0, 1, len(stops)), own) for own in stops.T]
+            return np.asarray(np.stack(channels, axis=-1).round().astype(np.uint8))
         from matplotlib import colormaps
 
-        shares = (np.asarray(values, float) - self.low) / (self.high - self.low)
         return np.asarray(colormaps[self.colour_map](shares, bytes=True))[..., :3]
 
     def over(self, under: Array, values: Array) -> Array:

@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
@@ -14,10 +13,16 @@ from PIL import Image
 
 from regcore import Film, InputError, Picture, Result, Section, figure_style, staged_file, suggest
 from regcore.cli import options
+from regcore_standard.viewer.figures import Drawable, Loop, Sheet, figures_in
+from regcore_standard.viewer.items import Bullseye, Chart
+from regcore_standard.viewer.paper import bullseye_figure, chart_figure, sheet_figure
+from regcore_standard.viewer.report import sections_of
+from regcore_standard.viewer.stills import strip
 
 FORMATS = ("svg", "pdf", "png")
 _PRINT_DPI, _SCREEN_DPI = 300, 100
 _LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
+_FILM_PX = 480
 _SVG = "image/svg+xml"
 _EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 is TrueType, which journals ask for
 
@@ -32,14 +37,16 @@ def figures(
         typer.echo(path)
 
 
-def save_figures(sections: Sequence[Section], folder: str | Path, formats: Sequence[str] = FORMATS) -> list[Path]:
+def save_figures(
+    sections: Sequence[Section] | Result, folder: str | Path, formats: Sequence[str] = FORMATS
+) -> list[Path]:
     """Write each picture as `folder/NAME.FORMAT`, and each film as `NAME.gif`. Returns the files."""
     formats = checked_formats(formats)
     files = {}
     for name, item in _named(sections).items():
-        if isinstance(item, Film):
+        if isinstance(item, Film | Loop):
             files[f"{name}.gif"] = _gif(item)
-        elif item.media_type == _SVG:
+        elif isinstance(item, Picture) and item.media_type == _SVG:
             files[f"{name}.svg"] = item.data
         else:
             figure = _figure_of(item)
@@ -59,29 +66,30 @@ def checked_formats(formats: Sequence[str]) -> list[str]:
     return [ending for ending in FORMATS if ending in endings]
 
 
-def figures_of(sections: Sequence[Section]) -> dict[str, Figure]:
+def figures_of(sections: Sequence[Section] | Result) -> dict[str, Figure]:
     """By name, the matplotlib figure of each picture that is neither a film nor SVG text."""
-    pictures = {name: item for name, item in _named(sections).items() if isinstance(item, Picture)}
-    figures = {name: _figure_of(picture) for name, picture in pictures.items() if picture.media_type != _SVG}
+    figures = {
+        name: _figure_of(item)
+        for name, item in _named(sections).items()
+        if not isinstance(item, Film | Loop) and not (isinstance(item, Picture) and item.media_type == _SVG)
+    }
     for figure in figures.values():  # Jupyter shows a bare Figure only once pyplot has been used
         vars(figure)["_repr_png_"] = partial(_drawn, figure, "png", _SCREEN_DPI)
     return figures
 
 
-def _named(sections: Sequence[Section]) -> dict[str, Picture | Film]:
-    named: dict[str, Picture | Film] = {}
-    for section in sections:
-        for item in section.items:
-            if isinstance(item, Picture) or (isinstance(item, Film) and item.pictures):
-                words = (item.name or section.title) if isinstance(item, Picture) else f"{section.title} film"
-                stem = "-".join(re.findall(r"\w+", words.lower()))[:60] or "figure"
-                names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-                named[next(name for name in names if name not in named)] = item
-    return named
+def _named(source: Sequence[Section] | Result) -> dict[str, Drawable]:
+    return figures_in(sections_of(source.findings(), source.trace) if isinstance(source, Result) else source)
 
 
 @figure_style()
-def _figure_of(picture: Picture) -> Figure:
+def _figure_of(picture: Picture | Chart | Bullseye | Sheet) -> Figure:
+    if isinstance(picture, Chart):
+        return chart_figure(picture)
+    if isinstance(picture, Bullseye):
+        return bullseye_figure(picture)
+    if isinstance(picture, Sheet):
+        return sheet_figure(picture)
     if picture.figure is not None:
         return picture.figure
     image = Image.open(io.BytesIO(picture.data)).convert("RGBA")
@@ -99,8 +107,11 @@ def _drawn(figure: Figure, ending: str, dpi: int) -> bytes:
     return buffer.getvalue()
 
 
-def _gif(film: Film) -> bytes:
-    first, *rest = (Image.open(io.BytesIO(picture.data)).convert("RGB") for picture in film.pictures)
-    buffer, frame_ms = io.BytesIO(), max(_LEAST_FRAME_MS, _LOOP_MS // len(film.pictures))
+def _gif(film: Film | Loop) -> bytes:
+    if isinstance(film, Loop):
+        first, *rest = (Image.fromarray(strip(row, _FILM_PX)) for row in film.rows)
+    else:
+        first, *rest = (Image.open(io.BytesIO(picture.data)).convert("RGB") for picture in film.pictures)
+    buffer, frame_ms = io.BytesIO(), max(_LEAST_FRAME_MS, _LOOP_MS // (1 + len(rest)))
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
     return buffer.getvalue()
