@@ -13,6 +13,7 @@ from regcore_cine.analysis.tracked_lines import tracked_lines
 from regcore_cine.views.phases import matched_frames, nearest_frame
 from regcore_heart.display import SEGMENT_TITLES, axes_like_bullseye, square_box
 from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
+from regcore_heart.wall.coordinates import has_orientation
 from regcore_heart.wall.geometry import unit
 from regcore_standard.alignment.views import on_reference_grid
 from regcore_standard.plotting import ColourScale
@@ -44,7 +45,10 @@ def clock_of(deformation: Deformation) -> tuple[Array, str]:
 
 
 def main_view(deformation: Deformation, name: str) -> View:
-    """Short-axis slices are seen from the apex and run from the base. A long-axis slice has its apex up."""
+    """Short-axis slices are seen from the apex, and run from the base.
+
+    A long-axis slice lies as on the scanner's screen or, if its header has lost its orientation, with the apex up.
+    """
     wall, beat, series = deformation.wall, deformation.beat, deformation.series
     grid, labels, lines = series.grid, beat.labels, tracked_lines(deformation)
     held = np.argwhere(np.moveaxis(labels.complete.any(axis=0), 0, grid.slice_axis))
@@ -78,7 +82,10 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
     view, series = main_view(one.deformation, one.name), one.view.series
     phases = {of_stack.beat.end_diastole: "end-diastole", of_stack.beat.end_systole: "end-systole"}
     outlines = [
-        attrs.evolve(own, group="Labels", shown=False) if own.group == "Counted" else own for own in view.outlines
+        attrs.evolve(own, group="Labels", colour=_COUNTED["epicardium"][1], shown=False)
+        if own.group == "Counted"
+        else own
+        for own in view.outlines
     ]
     if (line := one.free_wall()) is not None:
         places = series.grid.to_index(line)[..., series.grid.slices_first[1:]]
@@ -87,7 +94,7 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
     return attrs.evolve(
         view,
         title=one.view.kind.capitalize(),
-        slices={0: one.name},
+        slices={0: one.view.kind},
         key_frames={nearest_frame(stack, frame, series): name for frame, name in phases.items()},
         times=np.interp(matched_frames(series, stack), np.arange(len(stack)), clock_of(of_stack)[0]),
         outlines=outlines,
@@ -120,8 +127,10 @@ def _maps(deformation: Deformation) -> list[Map]:
     return maps
 
 
-def _axes(deformation: Deformation) -> Array:
+def _axes(deformation: Deformation) -> Array | None:
     wall, segments, septal = deformation.wall, deformation.segments, _PATIENTS_RIGHT
+    if wall.view == "long-axis" and has_orientation(deformation.series.grid):
+        return None
     if wall.view == "long-axis":
         if segments is not None and (sides := 1.0 * np.isin(segments, _SEPTAL) - np.isin(segments, _LATERAL)).any():
             septal = sides @ wall.radial

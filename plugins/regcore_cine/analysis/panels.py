@@ -38,10 +38,10 @@ _GLOBAL_ROWS = {
 }
 _GROUPS = {
     **{level: level for level in LEVELS},
-    "septum_aha": "septum (2, 3, 8, 9, 14)",
-    "free_wall_aha": "free wall (the rest of 1–16)",
-    "septum_warppinn": "WarpPINN's septum (1–3, 7–9, 13, 14)",
-    "free_wall_warppinn": "WarpPINN's free wall (4, 5, 10, 11, 15, 16)",
+    "septum_aha": "AHA's septum",
+    "free_wall_aha": "AHA's free wall",
+    "septum_warppinn": "WarpPINN's septum",
+    "free_wall_warppinn": "WarpPINN's free wall",
 }
 _CALIBRATION = " The 90% intervals are calibrated on simulated motion, and not on real hearts."
 
@@ -87,7 +87,7 @@ class StrainPanels:
         columns = {
             "peak systolic, %": [text(row.get(_PEAK), 1) for row in rows.values()],
             "90% interval": [_span(row, _PEAK) for row in rows.values()],
-            "end-systolic, %": [text(row.get(_END), 1) for row in rows.values()],
+            "end-systolic, %": [text(row.get(_END), 1) for row in rows.values()] * self.charted,
             "post-systolic, points": [text(row.get(_LATE), 1) for row in rows.values()] * self.charted,
             "time to peak, ms": [text(1000 * number(row.get(_TIME))) for row in rows.values()],
         }

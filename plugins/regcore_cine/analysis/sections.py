@@ -13,6 +13,7 @@ from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.images import clock_of, long_axis_view, main_view
 from regcore_cine.analysis.long_axes import MeasuredView
 from regcore_cine.analysis.panels import FEWEST_FRAMES_FOR_CURVES, SEGMENTS, Panel, StrainPanels, filled, number, text
+from regcore_cine.analysis.summary import STACK_WARNING
 from regcore_heart.display import WHOLE_WALL, aha_bullseye
 from regcore_standard.plotting import ColourScale
 from regcore_standard.viewer import Chart, Curve, Tile, Viewer, thumbnail
@@ -22,6 +23,7 @@ TITLES = {
     "ejection_fraction_percent": "LVEF",
     "fractional_area_change_percent": "FAC",
     "peak_longitudinal_engineering_strain_percent": "GLS",
+    STACK_WARNING: "GLS",
     "peak_circumferential_engineering_strain_percent": "GCS",
     "peak_radial_engineering_strain_percent": "GRS",
     "end_diastolic_volume_ml": "EDV",
@@ -35,7 +37,6 @@ TITLES = {
     "right_ventricle_ejection_fraction_percent": "RVEF",
     "right_ventricle_free_wall_strain_percent": "RV free wall",
     "end_systolic_frame": "ES frame",
-    "longitudinal_reliability_in_a_stack": "GLS is",
 }
 """As clinics name the main measures."""
 

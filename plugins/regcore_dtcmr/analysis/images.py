@@ -51,8 +51,8 @@ class SeriesImages:
     def add(self, part: RegisteredSlice, wall: SliceWall | None, measured: MeasuredSlice) -> None:
         index, table = len(self._numbers), measured.frames
         self._numbers.append(part.index)
-        for frame, (bvalue, decision) in enumerate(zip(table["bvalue_s_mm2"], table["decision"], strict=True)):
-            words = [f"b = {bvalue:.0f}"] * bool(np.isfinite(bvalue)) + [str(decision)] * (decision != "kept")
+        for frame, bvalue in enumerate(table["bvalue_s_mm2"]):
+            words = [f"b = {bvalue:.0f}"] * bool(np.isfinite(bvalue)) + ["rejected"] * (not table["kept"][frame])
             self._notes[frame, index] = ", ".join(words)
         self._rejected += [(frame, index) for frame in np.flatnonzero(~table["kept"]).tolist()]
         box = _box(part)

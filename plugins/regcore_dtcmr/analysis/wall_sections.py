@@ -40,8 +40,12 @@ _MAIN = ("mean_diffusivity_mm2_s", "fractional_anisotropy", "e2a_deg")
 _BY_LAYER = (*_MAIN, "helix_deg", "transverse_deg", "snr")
 _OF_HELIX = ("helix_slope_deg_per_percent", "helix_slope_deg_per_mm", "helix_range_deg")
 _LIMITS = {
-    "mean_diffusivity_mm2_s": (0, 2), "fractional_anisotropy": (0, 1), "e2a_deg": (0, 90),
-    "helix_slope_deg_per_percent": (-2, 0), "helix_slope_deg_per_mm": (-20, 0), "helix_range_deg": (0, 150),
+    "mean_diffusivity_mm2_s": (0, 2),
+    "fractional_anisotropy": (0, 1),
+    "e2a_deg": (0, 90),
+    "helix_slope_deg_per_percent": (-2, 0),
+    "helix_slope_deg_per_mm": (-20, 0),
+    "helix_range_deg": (0, 150),
 }
 _TITLES = {"global": WHOLE_WALL} | {f"segment_{number}": title for number, title in SEGMENT_TITLES.items()}
 _LAYER_DEPTHS_PERCENT = (100 / 6, 50, 500 / 6)

@@ -62,9 +62,7 @@ class Alignment:
             {title: table[name] for name, title in {"frame": "frame", **_TITLES}.items()},
             "Normalised mutual information (NMI) runs from 1 for unrelated images to 2 for equal ones.",
         )
-        viewer = Viewer(
-            views(registration, frames[worst], volumes[..., worst], worst_covered), {"Frames": [shown]}, LEGEND
-        )
+        viewer = Viewer(views(registration, frames[worst], volumes[..., worst], worst_covered), caption=LEGEND)
         return Findings(
             measures=measures,
             headline=list(measures),
@@ -74,7 +72,7 @@ class Alignment:
             checks=_checks(rows),
             tables={"alignment": table},
             maps={"jacobian": volumes[..., 0] if len(frames) == 1 else volumes},
-            sections=[Section("Alignment", [viewer])],
+            sections=[Section("Alignment", [viewer, shown] if len(rows) > 1 else [viewer])],
         )
 
 

@@ -15,14 +15,14 @@ from regcore_standard.viewer import Map, Outlines, View, mask_paths
 from regcore_standard.viewer.items import nearest_plane
 
 LEGEND = (
-    "The reference is magenta and the frame green, so that equal intensities are grey. J is the local ratio of "
-    "volumes: log₂ J is −1 at half the volume, and 1 at twice."
+    "In an overlay the reference is magenta and the frame green, so that equal intensities are grey. J is the local "
+    "ratio of volumes: log₂ J is −1 at half the volume, and 1 at twice."
 )
 
 _VOLUME_SCALE = ColourScale(-1, 1, "change of volume, log₂ J")
 _MOST_VOXELS = 2**22  # in all frames; a page has room for no more
 _FEWEST_ACROSS = 96
-_SLICE_BYTES, _STACK_BYTES = 280_000, 620_000
+_SLICE_BYTES, _STACK_BYTES = 280_000, 800_000
 
 
 def on_reference_grid(series: Series, grid: Grid, frames: Sequence[int]) -> list[Array]:
@@ -36,6 +36,9 @@ def views(registration: Registration, frame: int, volumes: Array, covered: Array
     series, grid = registration.series, registration.series.grid
     frames = range(len(series)) if len(series) > 2 else [frame]
     named = {frame: "least alike", series.reference: "reference"} if len(series) > 2 else {}
+    # From the images as they came, as resampling fills in what a frame does not cover.
+    whole = (series.frames[own].ravel("K") for own in (series.reference, frame))
+    greys = [np.percentile(own[:: own.size // 2**17 | 1], (1, 99.5)) for own in whole]
 
     def view(box: tuple[slice, ...], most_bytes: int) -> View:
         part, jacobian = grid.crop(box), np.where(covered[box], volumes[box], np.nan)
@@ -55,6 +58,7 @@ def views(registration: Registration, frame: int, volumes: Array, covered: Array
             key_frames=named,
             outlines=[Outlines("Folds", folds, "#ffd740")] if folds else [],
             maps=[Map(np.log2(jacobian.clip(0.5, 2)), _VOLUME_SCALE, frames.index(frame))],
+            greys={"reference": greys[0], "before": greys[1], "after": greys[1]},
             own_brightness=len(series) > 2,
             most_bytes=most_bytes,
         )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import io
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from regcore_standard.viewer.items import Bullseye, Chart, Map, Paths, View
 Json = dict[str, Any]
 
 _STEPS_IN_A_VOXEL = 16
-_JPEG_BLOCK = 8
+_JPEG_BLOCK, _SHEET_PIXELS = 8, 2**20
 _QUALITIES = (92, 85, 75, 60, 45)  # below the last, blocks show, and coarser pixels look better
 _MOST_MAP_VALUES = 150_000
 _MOST_CURVE_POINTS = 3000
@@ -34,10 +33,17 @@ def packed(values: Array) -> str:
 def view_json(view: View) -> Json:
     x, y = view.kept
     step, quality = _compression(view)
-    columns = math.ceil(math.sqrt(view.frame_count))
+    cell = [_cell(len(side), step) // step for side in (x, y)]
 
-    def sheets(volumes: Sequence[Array] | Array) -> list[str]:
-        return [base64.b64encode(_jpeg(view.levels(volumes, n), step, quality)).decode() for n in view.slices]
+    def sheets(name: str) -> Json:
+        """A browser opens a few large pictures much faster than many small ones."""
+        frames, slices = len(view.volumes(name)), list(view.slices)
+        count = min(len(slices), max(1, _SHEET_PIXELS // (frames * math.prod(cell))))
+        columns = math.ceil(math.sqrt(count * frames))
+        parts = (slices[start : start + count] for start in range(0, len(slices), count))
+        jpegs = (_jpeg(np.concatenate([view.levels(name, n) for n in own]), columns, step, quality) for own in parts)
+        texts = [base64.b64encode(own).decode() for own in jpegs]
+        return {"name": name, "frames": frames, "slices": count, "columns": columns, "sheets": texts}
 
     return {
         "title": view.title,
@@ -47,10 +53,9 @@ def view_json(view: View) -> Json:
         "size": [len(x), len(y)],
         "toScreen": view.to_screen.T.ravel().tolist(),
         "step": step,
-        "cell": [_cell(len(side), step) // step for side in (x, y)],
-        "columns": columns,
-        "images": [{"name": name, "sheets": sheets(frames)} for name, frames in view.images.items()],
-        "still": view.still and {"name": view.still[0], "sheets": sheets([view.still[1]])},
+        "cell": cell,
+        "images": list(map(sheets, view.images)),
+        "still": view.still and sheets(view.still[0]),
         "overlaid": view.overlaid,
         "slices": [{"index": int(index), "name": name} for index, name in view.slices.items()],
         "middleSlice": int(view.middle_slice),
@@ -71,11 +76,11 @@ def view_json(view: View) -> Json:
 
 def _compression(view: View) -> tuple[int, int]:
     """The fewest voxels to a pixel's side, and then the best quality, that the middle slice says will fit."""
-    sample = view.levels([*view.images.values()][-1], view.middle_slice)
+    sample = view.levels([*view.images][-1], view.middle_slice)
     like = len(view.slices) * (len(view.images) + bool(view.still) / view.frame_count)
     for step in range(1, max(2, min(sample.shape[1:]) // _JPEG_BLOCK)):
         for quality in _QUALITIES:
-            if like * len(_jpeg(sample, step, quality)) <= view.most_bytes:
+            if like * len(_jpeg(sample, math.ceil(math.sqrt(len(sample))), step, quality)) <= view.most_bytes:
                 return step, quality
     return step, quality
 
@@ -85,10 +90,9 @@ def _cell(voxels: int, step: int) -> int:
     return -(-voxels // (_JPEG_BLOCK * step)) * _JPEG_BLOCK * step
 
 
-def _jpeg(levels: Array, step: int, quality: int) -> bytes:
-    """(F, rows, columns) frames, row by row on one square sheet."""
+def _jpeg(levels: Array, across: int, step: int, quality: int) -> bytes:
+    """(N, rows, columns) images, row by row on one sheet."""
     count, (height, width) = len(levels), (_cell(side, step) for side in levels.shape[1:])
-    across = math.ceil(math.sqrt(count))
     cells = np.pad(levels, ((0, 0), (0, height - levels.shape[1]), (0, width - levels.shape[2])), "edge")
     cells = np.pad(cells, ((0, -count % across), (0, 0), (0, 0)))
     sheet, buffer = cells.reshape(-1, across, height, width).swapaxes(1, 2).reshape(-1, across * width), io.BytesIO()
@@ -128,7 +132,12 @@ def _map(view: View, own: Map) -> Json:
 
 def _scale(scale: ColourScale) -> Json:
     colours = scale.colours(np.linspace(scale.low, scale.high, 255))
-    return {"low": scale.low, "high": scale.high, "label": scale.label, "colours": packed(colours)}
+    return {
+        "low": scale.low,
+        "high": scale.high,
+        "label": scale.label,
+        "colours": base64.b64encode(colours.tobytes()).decode(),
+    }
 
 
 def chart_json(chart: Chart) -> Json:

@@ -23,7 +23,7 @@ PLANES = {"axial": ((-1, 0, 0), (0, -1, 0)), "coronal": ((-1, 0, 0), (0, 0, -1))
 """The world directions to the right of and down a picture, as radiologists view each plane."""
 
 _GREY_PERCENTILES = (0.2, 99.8)
-_GREY_SAMPLES = 2**17
+_GREY_SAMPLES = 2**14
 
 
 def nearest_plane(grid: Grid) -> str:
@@ -93,6 +93,8 @@ class View:
     regions: Mapping[str, Paths] = attrs.field(factory=dict)
     """Closed lines round each of the viewer's regions. In the image, a region goes by its first word."""
     maps: Sequence[Map] = ()
+    greys: Mapping[str, ArrayLike] = attrs.field(factory=dict)
+    """The values to show as black and white, by the name of the images or the still; by default from percentiles."""
     own_brightness: bool = False
     """Whether each image has a grey scale of its own, as frames of unlike contrast need."""
     most_bytes: int = 1_000_000
@@ -136,26 +138,35 @@ class View:
         x, y = self.kept
         return np.asarray(volume.transpose(self.grid.slices_first)[index, x.start : x.stop, y.start : y.stop].T)
 
-    def levels(self, volumes: Sequence[Array] | Array, index: int) -> Array:
-        """(F, rows, columns) uint8 grey levels of one slice of the still, or of some frames of the images."""
-        planes = np.stack([self.plane(volume, index) for volume in volumes], dtype=np.float32)
+    def volumes(self, name: str) -> Sequence[Array] | Array:
+        """The images of that name, or the still as a lone frame."""
+        return [self.still[1]] if self.still and name == self.still[0] else self.images[name]
+
+    def levels(self, name: str, index: int, frames: slice = slice(None)) -> Array:
+        """(F, rows, columns) uint8 grey levels of one slice of those `volumes`."""
+        planes = np.stack([self.plane(volume, index) for volume in self.volumes(name)[frames]], dtype=np.float32)
         if self.own_brightness:
-            some = planes.reshape(len(planes), -1)[:, :: 1 + planes[0].size // 2**12]
-            black, white = np.percentile(some, _GREY_PERCENTILES, axis=1).astype(np.float32)[..., None, None]
+            black, white = _grey_limits(planes.reshape(len(planes), -1))[..., None, None]
         else:
-            black, white = self._limits["still" if self.still and volumes[0] is self.still[1] else "images"]
+            black, white = self._greys[name]
         planes -= black
         planes *= 255 / np.maximum(white - black, np.float32(1e-20))
         return np.asarray(planes.clip(0, 255, out=planes).astype(np.uint8))
 
     @cached_property
-    def _limits(self) -> dict[str, Array]:
+    def _greys(self) -> dict[str, Array]:
         def of(volume: Array) -> Array:
-            values = np.ravel([self.plane(volume, index) for index in self.main_slices])
-            return np.asarray(np.percentile(values[:: 1 + values.size // _GREY_SAMPLES], _GREY_PERCENTILES), np.float32)
+            return _grey_limits(np.ravel([self.plane(volume, index) for index in self.main_slices]))
 
-        shown = [*self.images.values()][-1][self.first_frame]
-        return {"images": of(shown)} | ({"still": of(self.still[1])} if self.still else {})
+        found = dict.fromkeys(self.images, of([*self.images.values()][-1][self.first_frame]))
+        found |= {self.still[0]: of(self.still[1])} if self.still else {}
+        return found | {name: np.asarray(own, np.float32) for name, own in self.greys.items()}
+
+
+def _grey_limits(values: Array) -> Array:
+    """(2, ...) black and white for (..., N) values. The step is odd, so that it follows no column of an image."""
+    some = values[..., :: values.shape[-1] // _GREY_SAMPLES | 1]
+    return np.asarray(np.percentile(some, _GREY_PERCENTILES, axis=-1), np.float32)
 
 
 @attrs.frozen(eq=False)

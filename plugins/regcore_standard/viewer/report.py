@@ -58,8 +58,10 @@ def _document(subject: str, summary: Mapping[str, Any], findings: Sequence[Findi
 
 
 def _main_measures(found: Findings) -> Iterator[Json]:
-    """Those that have a short title come first. An interval is the measures `interval_low_NAME` and `_high_`."""
+    """Those with a short title come first. The measures `interval_low_NAME` and `_high_` give a 90% interval."""
     order = {name: place for place, name in enumerate(found.titles)}
+    # Text under the title of a null measure says why, and takes its place.
+    reasons = {found.titles.get(name, name) for name in found.headline if isinstance(found.measures[name], str)}
     for name in sorted(found.headline, key=lambda name: order.get(name, len(order))):
         words, _, unit = title_of(name).removesuffix(")").partition(" (")
         factor, unit = _SCALED.get(unit, (1, unit))
@@ -68,6 +70,8 @@ def _main_measures(found: Findings) -> Iterator[Json]:
         text, low, high = (
             readable(factor * own if isinstance(own, float | np.floating) else own, name) for own in (value, *ends)
         )
+        if text == "–" and found.titles.get(name) in reasons:
+            continue
         yield {
             "name": name,
             "title": found.titles.get(name, words),

@@ -38,10 +38,9 @@ class Tile:
     def pixels(self) -> Array:
         """(rows, columns, 3) uint8, one for each voxel."""
         view = self.view
-        stills = {view.still[0]: view.still[1]} if view.still else {}
-        volumes = {name: frames[self.frame] for name, frames in view.images.items()}
-        grey = view.levels([(volumes | stills)[self.image or [*volumes][-1]]], self.slice)[0]
-        outer = view.levels([*stills.values()], self.slice)[0] if self.against_still else grey
+        name = self.image or [*view.images][-1]
+        grey = view.levels(name, self.slice, slice(self.frame, self.frame + 1) if name in view.images else slice(1))[0]
+        outer = view.levels(view.still[0], self.slice)[0] if view.still and self.against_still else grey
         pixels = np.dstack([outer, grey, outer])
         if self.map:
             pixels = self.map.scale.over((_DIMMED * grey).astype(np.uint8), view.plane(self.map.values, self.slice))

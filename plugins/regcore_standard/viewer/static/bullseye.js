@@ -22,8 +22,8 @@ function wedge(middle, width, inner, outer) {
 }
 
 /** @param {Viewer} viewer @param {BullseyeData} data @param {HTMLElement} figure */
-export async function drawBullseye(viewer, data, figure) {
-  const [scale, depth] = [await unpackScale(data.scale), RADIUS / data.rings.length];
+export function drawBullseye(viewer, data, figure) {
+  const [scale, depth] = [unpackScale(data.scale), RADIUS / data.rings.length];
   const textOf = (/** @type {string} */ name) =>
     Object.hasOwn(data.values, name) ? fixed(data.values[name], data.decimals) : "";
   const wedges = data.rings.flatMap((names, ring) =>

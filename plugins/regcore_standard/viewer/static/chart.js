@@ -11,13 +11,15 @@ const [INK, FAINT, CHOSEN, QUIET, GRID] = ["#1c2430", "#b9c4d0", "#d55e00", "#56
 const NEAR_PX = 10;
 const PRINTED_PX = /** @type {const} */ ([380, 230]);
 
+/** @type {Promise<void> | undefined} */
+let loading;
+
 /** @returns {Promise<typeof Chart>} The library, which the page holds deflated. */
-async function library() {
-  const holder = /** @type {HTMLScriptElement} */ (document.getElementById("chart-library"));
-  if (!("Chart" in window)) {
-    const text = new TextDecoder().decode(await unpack(holder.text));
-    if (!("Chart" in window)) document.head.append(element("script", { nonce: holder.nonce, text }));
-  }
+export async function chartLibrary() {
+  const { nonce, text } = /** @type {HTMLScriptElement} */ (document.getElementById("chart-library"));
+  await (loading ??= unpack(text).then((bytes) => {
+    document.head.append(element("script", { nonce, text: new TextDecoder().decode(bytes) }));
+  }));
   return Reflect.get(window, "Chart");
 }
 
@@ -40,24 +42,27 @@ function marks(viewer, data) {
         ctx.stroke(new Path2D(parts.map(([a, b, c, d]) => `M${a} ${b}L${c} ${d}`).join("")));
       };
       ctx.save();
+      if (data.timed && viewer.views.length) {
+        const at = x.getPixelForValue(viewer.view.times[viewer.state.frame]);
+        line("#0063a033", 5, [at, chartArea.top, at, chartArea.bottom]);
+      }
       data.curves.forEach((curve, place) => {
         const { borderColor = FAINT } = styleOf(viewer, data, curve, place);
         if (!curve.interval || borderColor === FAINT) return;
         const [at, low, high] = curve.interval.map((value, n) => (n ? y : x).getPixelForValue(value));
         line(borderColor, 1.5, [at, low, at, high], [at - 4, low, at + 4, low], [at - 4, high, at + 4, high]);
       });
-      if (data.timed && viewer.views.length) {
-        const at = x.getPixelForValue(viewer.view.times[viewer.state.frame]);
-        line("#0063a0", 1, [at, chartArea.top, at, chartArea.bottom]);
-      }
       ctx.restore();
     },
   };
 }
 
-/** @param {Viewer} viewer @param {ChartData} data @param {HTMLElement} holder @param {() => boolean} visible */
-export async function drawChart(viewer, data, holder, visible) {
-  const Library = await library();
+/**
+ * @param {typeof Chart} Library @param {Viewer} viewer @param {ChartData} data @param {HTMLElement} holder
+ * @param {() => boolean} visible
+ * @returns {() => void} What gives it its size on paper.
+ */
+export function drawChart(Library, viewer, data, holder, visible) {
   Object.assign(Library.defaults, { color: QUIET, borderColor: GRID });
   Object.assign(Library.defaults.font, { family: "system-ui, sans-serif", size: 11 });
   /** @type {ChartDataset<"scatter">[]} */
@@ -84,7 +89,7 @@ export async function drawChart(viewer, data, holder, visible) {
       scales: {
         x: {
           title: { display: true, text: data.xLabel },
-          bounds: data.timed ? "data" : "ticks",
+          ...(data.timed && { min: Math.min(...data.curves[0].x), max: Math.max(...data.curves[0].x) }),
           ticks: { includeBounds: false, maxRotation: 0 },
         },
         y: {
@@ -120,7 +125,7 @@ export async function drawChart(viewer, data, holder, visible) {
     if (data.byRegion) chart.update();
   }, ["region"]);
   viewer.watch(() => data.timed && visible() && chart.draw(), ["frame", "view", "panel"]);
-  viewer.addEventListener("print", () => chart.resize(...PRINTED_PX));
   viewer.addEventListener("printed", () => chart.resize());
   viewer.addEventListener("close", () => chart.destroy());
+  return () => chart.resize(...PRINTED_PX);
 }

@@ -160,7 +160,7 @@ function choices(viewer) {
   const still = viewer.views.find((view) => view.still)?.still?.name;
   const options = [
     ["frames", "Frames"],
-    ["overlaid", `Frames on the ${still}`],
+    ["overlaid", `Overlay on ${still}`],
     ["still", capitalised(`${still}`)],
   ];
   const layers = choice("layer", options, (layer) => viewer.set({ layer: /** @type {State["layer"]} */ (layer) }));
@@ -203,5 +203,5 @@ function choices(viewer) {
   ];
   const menu = (/** @type {string} */ title, /** @type {Node[]} */ ...items) =>
     element("details", { name: "menu" }, element("summary", {}, title), row("menu", ...items));
-  return [layers, maps, menu("Zoom and window", ...display), menu("Keys", keyHelp())];
+  return [layers, maps, menu("Zoom, window", ...display), menu("Keys", keyHelp())];
 }

@@ -21,8 +21,22 @@ export function galleriesOf({ views }) {
   return /** @type {Kind[]} */ (Object.keys(GALLERIES)).filter((kind) => useful[kind]);
 }
 
-/** @param {Viewer} viewer @param {Kind} kind @returns {Partial<State>[][]} Cards, each with its tiles. */
-function cardsOf({ views, view, state }, kind) {
+/** @param {Viewer} viewer @returns {Partial<State>[][]} The still and both images, then the map and both overlays. */
+function comparedCards({ view, state }) {
+  const [map] = view.maps.map((own) => ({ map: own.scale.label, frame: own.frame ?? state.frame }));
+  const both = (/** @type {State["layer"]} */ layer) => [0, 1].map((blend) => [{ layer, blend, map: "" }]);
+  return [
+    [{ layer: "still", map: "" }],
+    ...both("frames"),
+    ...both("overlaid"),
+    ...(map ? [[{ layer: /** @type {const} */ ("still"), ...map }]] : []),
+  ];
+}
+
+/** @param {Viewer} viewer @param {Kind | "compared"} kind @returns {Partial<State>[][]} Cards, each with its tiles. */
+function cardsOf(viewer, kind) {
+  if (kind === "compared") return comparedCards(viewer);
+  const { views, view, state } = viewer;
   const layer = state.layer === "still" ? "frames" : state.layer;
   if (kind === "frames") return view.times.map((_, frame) => [{ frame, layer, map: "" }]);
   if (kind === "maps")
@@ -35,10 +49,11 @@ function cardsOf({ views, view, state }, kind) {
   });
 }
 
-/** @param {Viewer} viewer @param {Kind} kind */
+/** @param {Viewer} viewer @param {Kind | "compared"} kind That one stands beside the large image. */
 export function gallery(viewer, kind) {
   const cards = element("div", { className: "cards" });
-  const whole = element("div", { className: `gallery of-${kind}` }, element("h3", {}, GALLERIES[kind]), cards);
+  const title = kind === "compared" ? "" : GALLERIES[kind];
+  const whole = element("div", { className: `gallery of-${kind}` }, element("h3", {}, title), cards);
   let [stages, built] = [/** @type {Stage[]} */ ([]), ""];
 
   function tile(/** @type {Partial<State>} */ own) {
@@ -49,11 +64,8 @@ export function gallery(viewer, kind) {
   }
 
   function card(/** @type {Partial<State>[]} */ tiles) {
-    const [{ view = 0, map }, { maps }] = [tiles[0], viewer.view];
-    const scale = maps.find((own) => own.scale.label === map)?.scale;
-    const title = view && viewer.views[view].slices.length < 2 ? viewer.views[view].title : "";
-    const caption = scale ? colourBar(scale, capitalised(scale.label)) : title;
-    return element("figure", {}, ...tiles.map(tile), element("figcaption", {}, caption));
+    const scale = viewer.view.maps.find((own) => own.scale.label === tiles[0].map)?.scale;
+    return element("figure", {}, ...tiles.map(tile), ...(scale ? [colourBar(scale, capitalised(scale.label))] : []));
   }
 
   function draw() {
@@ -66,7 +78,7 @@ export function gallery(viewer, kind) {
   }
 
   viewer.watch(() => {
-    whole.hidden = viewer.state.gallery !== kind;
+    whole.hidden = viewer.state.gallery !== (kind === "compared" ? "" : kind);
     if (!whole.hidden) draw();
   });
   viewer.addEventListener("print", () => {

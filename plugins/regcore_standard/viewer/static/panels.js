@@ -1,7 +1,7 @@
 // The tabs beside the image, with their bullseyes, charts and tables.
 
 import { drawBullseye } from "regcore/bullseye.js";
-import { drawChart } from "regcore/chart.js";
+import { chartLibrary, drawChart } from "regcore/chart.js";
 import { all, capitalised, element } from "regcore/dom.js";
 import { choice, toggleButton } from "regcore/widgets.js";
 
@@ -26,14 +26,21 @@ export async function addPanels(viewer, panels) {
 }
 
 /** @param {Viewer} viewer @param {PanelData} panel @param {HTMLElement} holder */
-async function fill(viewer, { bullseyes, charts }, holder) {
+async function fill(viewer, { name, bullseyes, charts }, holder) {
   const [discs, plots] = [all(holder, ".bullseye"), all(holder, ".chart > div")];
-  await Promise.all([
-    ...bullseyes.map((data, place) => drawBullseye(viewer, data, discs[place])),
-    ...charts.map((data, place) => drawChart(viewer, data, plots[place], () => !holder.hidden)),
-  ]);
+  bullseyes.forEach((data, place) => drawBullseye(viewer, data, discs[place]));
+  if (charts.length) {
+    const library = await chartLibrary();
+    /** @type {(() => void)[] | undefined} */
+    let drawn; // once they are first seen
+    const draw = () =>
+      (drawn ??= charts.map((data, n) => drawChart(library, viewer, data, plots[n], () => !holder.hidden)));
+    viewer.watch(() => holder.hidden || draw(), ["panel"]);
+    viewer.addEventListener("print", () => draw().forEach((fitToPaper) => fitToPaper()));
+  }
   if (discs.length < 2) return;
-  const options = bullseyes.map((own, place) => [String(place), capitalised(own.scale.label)]);
+  const short = (/** @type {string} */ label) => label.replace(` ${name.toLowerCase()} `, " "); // the tab says that
+  const options = bullseyes.map((own, place) => [String(place), capitalised(short(own.scale.label))]);
   const select = choice("bullseye", options, (value) => viewer.set({ bullseye: +value }));
   const frame = element("div", { className: "discs" }, select, ...discs);
   all(holder, ".plots")[0].prepend(frame);

@@ -8,7 +8,6 @@ import { colouredMap, imageOf, mapOf, placeOf } from "regcore/view.js";
 
 export const REGIONS = "Segments";
 const UNSEEN_PX = 240; // of a stage that is hidden until the page is printed
-const MAP_OPACITY = 0.85;
 
 export class Stage {
   /** @param {Viewer} viewer @param {() => Partial<State>} own How it differs from the viewer's state, as a tile does. */
@@ -91,8 +90,8 @@ export class Stage {
     const [context, map] = [contextOf(canvas), mapOf(view, state)];
     context.scale(canvas.width / side, canvas.width / side);
     context.fillRect(0, 0, side, side);
-    this.#lay(imageOf(view, state), view.step, true, 1);
-    if (map) this.#lay(colouredMap(view, map, state.slice), map.step, map.step > 1, MAP_OPACITY);
+    this.#lay(imageOf(view, state), view.step, true);
+    if (map) this.#lay(colouredMap(view, map, state.slice), map.step, map.step > 1);
     context.lineJoin = "round";
     for (const region of view.regions) this.#drawRegion(region.name, region.lines(state.frame, state.slice), side);
     for (const { lines, colour, width } of view.outlines.filter((own) => state.shown[own.group]).reverse()) {
@@ -104,12 +103,12 @@ export class Stage {
     this.viewer.dispatchEvent(new CustomEvent("draw", { detail: { stage: this, context } }));
   }
 
-  /** @param {HTMLCanvasElement} image @param {number} step @param {boolean} smooth @param {number} opacity */
-  #lay(image, step, smooth, opacity) {
+  /** @param {HTMLCanvasElement} image @param {number} step @param {boolean} smooth */
+  #lay(image, step, smooth) {
     const [context, { a, b, c, d, e, f }, [x, y]] = [contextOf(this.canvas), this.matrix, this.view.corner];
     context.save();
     context.transform(a, b, c, d, e, f);
-    Object.assign(context, { imageSmoothingEnabled: smooth, globalAlpha: opacity });
+    context.imageSmoothingEnabled = smooth;
     context.drawImage(image, x - 0.5, y - 0.5, image.width * step, image.height * step);
     context.restore();
   }
@@ -140,8 +139,14 @@ export class Stage {
     const { view, state } = this;
     const [key, still] = [`${state.frame} ${state.slice}`, state.layer === "still" && view.still];
     const phase = view.keyFrames.find((own) => own.frame === state.frame)?.name;
-    const frame = still ? [still.name] : [view.times.length > 1 && `frame ${state.frame}`, phase, view.notes[key]];
-    this.labels[0].textContent = view.slices[placeOf(view, state.slice)].name;
+    const frame = still
+      ? [
+          still.name,
+          mapOf(view, state)?.frame === state.frame && view.times.length > 1 && `map of frame ${state.frame}`,
+        ]
+      : [view.times.length > 1 && `frame ${state.frame}`, phase, view.notes[key]];
+    const images = !still && view.images.length > 1 && view.images[state.blend]?.name;
+    this.labels[0].textContent = [view.slices[placeOf(view, state.slice)].name, images].filter(Boolean).join(" · ");
     this.labels[1].textContent = frame.filter(Boolean).join(" · ");
     this.element.classList.toggle("marked", !still && view.flagged.includes(key));
   }

@@ -18,7 +18,6 @@
  * @property {number[]} toScreen Millimetres right and down for a step in x, then for one in y.
  * @property {number} step Voxels to the side of a sheet's pixel.
  * @property {Point} cell The pixels that a frame takes on a sheet.
- * @property {number} columns Frames in a sheet's row.
  * @property {Sheets[]} images
  * @property {Sheets | null} still
  * @property {boolean} overlaid
@@ -34,7 +33,8 @@
  */
 
 /**
- * @typedef {{name: string, sheets: string[]}} Sheets A JPEG for each slice, in base 64.
+ * @typedef {{name: string, frames: number, slices: number, columns: number, sheets: string[]}} Sheets JPEGs in base
+ *   64. Each holds all frames of so many slices, in rows of so many columns.
  * @typedef {{lines: string, steps: string, unit: number}} PathData
  * @typedef {{low: number, high: number, label: string, colours: string}} ScaleData
  * @typedef {{name: string, x: number[], y: (number | null)[], interval: number[] | null, dots: boolean,

@@ -16,12 +16,12 @@ function bytesOf(text) {
 
 /** @param {string} packed */
 export async function unpack(packed) {
-  const stream = new Blob([bytesOf(packed)]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const stream = new Response(bytesOf(packed)).body?.pipeThrough(new DecompressionStream("deflate"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-/** @param {ScaleData} scale @returns {Promise<Scale>} */
-export const unpackScale = async (scale) => ({ ...scale, colours: await unpack(scale.colours) });
+/** @param {ScaleData} scale @returns {Scale} */
+export const unpackScale = (scale) => ({ ...scale, colours: bytesOf(scale.colours) });
 
 /** @param {string} jpeg @returns {Promise<Sheet>} */
 export async function unpackSheet(jpeg) {

@@ -4,14 +4,13 @@ import { clamp, contextOf, element } from "regcore/dom.js";
 import { unpack, unpackPaths, unpackScale, unpackSheet } from "regcore/unpack.js";
 
 /** @import { Point, Sheets, State, ViewData } from "regcore/types.js" */
-/** @import { Sheet } from "regcore/unpack.js" */
 /** @typedef {Awaited<ReturnType<typeof loadView>>} View */
 /** @typedef {View["maps"][number]} ColourMap */
 
 /** @param {ViewData} data */
 export async function loadView(data) {
   const sheetsOf = async (/** @type {Sheets} */ own) => ({
-    name: own.name,
+    ...own,
     sheets: await Promise.all(own.sheets.map(unpackSheet)),
   });
   const [images, still, outlines, regions, maps] = await Promise.all([
@@ -20,7 +19,7 @@ export async function loadView(data) {
     Promise.all(data.outlines.map(async (own) => ({ ...own, lines: await unpackPaths(own.paths) }))),
     Promise.all(data.regions.map(async (own) => ({ name: own.name, lines: await unpackPaths(own.paths) }))),
     Promise.all(
-      data.maps.map(async (own) => ({ ...own, scale: await unpackScale(own.scale), levels: await unpack(own.levels) })),
+      data.maps.map(async (own) => ({ ...own, scale: unpackScale(own.scale), levels: await unpack(own.levels) })),
     ),
   ]);
   return { ...data, images, still, outlines, regions, maps };
@@ -48,12 +47,14 @@ function painted([width, height], paint) {
 /** @param {View} view @param {State} state The image, windowed and blended, with x to the right and y down. */
 export function imageOf(view, state) {
   const place = placeOf(view, state.slice);
-  const reader = (/** @type {Sheet} */ { pixels, width }, /** @type {number} */ frame) => {
-    const start = Math.floor(frame / view.columns) * view.cell[1] * width + (frame % view.columns) * view.cell[0];
+  const reader = (/** @type {View["images"][number]} */ { frames, slices, columns, sheets }) => {
+    const { pixels, width } = sheets[Math.floor(place / slices)];
+    const cell = (place % slices) * frames + Math.min(state.frame, frames - 1);
+    const start = Math.floor(cell / columns) * view.cell[1] * width + (cell % columns) * view.cell[0];
     return (/** @type {number} */ x, /** @type {number} */ y) => pixels[start + y * width + x];
   };
-  const [first, second = first] = view.images.map((own) => reader(own.sheets[place], state.frame));
-  const still = view.still && state.layer !== "frames" ? reader(view.still.sheets[place], 0) : null;
+  const [first, second = first] = view.images.map(reader);
+  const still = view.still && state.layer !== "frames" ? reader(view.still) : null;
   const windowed = (/** @type {number} */ level) => (level - 255 * state.level) / state.width + 127.5;
   return painted(sizeOf(view, view.step), (colours, at, x, y) => {
     const own = first(x, y) + state.blend * (second(x, y) - first(x, y));

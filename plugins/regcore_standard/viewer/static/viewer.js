@@ -2,6 +2,7 @@
 
 import { controls } from "regcore/controls.js";
 import { all, clamp, element } from "regcore/dom.js";
+import { gallery } from "regcore/gallery.js";
 import { addPanels } from "regcore/panels.js";
 import { REGIONS, Stage } from "regcore/stage.js";
 import { placeOf } from "regcore/view.js";
@@ -75,6 +76,8 @@ export class Viewer extends EventTarget {
     this.watch(() => this.element.classList.toggle("wide", Boolean(this.state.gallery)), ["gallery"]);
     if (this.images) {
       this.images.prepend(...controls(this, this.stage));
+      if (!panels.length && this.views.every((view) => view.still && view.images.length > 1))
+        this.element.append(gallery(this, "compared"));
       const sizes = new ResizeObserver(() => this.redraw());
       sizes.observe(this.stage.element);
       this.watch(() => this.#play(), ["playing", "view"]);

@@ -21,7 +21,8 @@ export function toggleButton(viewer, label, pressed, press) {
  * @param {(value: number) => void} write
  */
 export function slider(viewer, name, read, write) {
-  const input = element("input", { type: "range", ariaLabel: name, oninput: () => write(input.valueAsNumber) });
+  const input = element("input", { type: "range", ariaLabel: name });
+  input.oninput = () => write(input.valueAsNumber);
   viewer.watch(() => {
     const [value, min, max, step] = read().map(String);
     Object.assign(input, { min, max, step }, { value });
