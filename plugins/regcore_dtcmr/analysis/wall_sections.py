@@ -159,6 +159,7 @@ def _with_reach(row: Row, name: str) -> str:
 def _bullseye(rows: Mapping[str, Row], name: str, label: str = "") -> Bullseye:
     title, unit, style = _FIGURES[name]
     label = label or f"{'mean' if name in _OF_HELIX else 'median'} {title.replace(' (', ', ').removesuffix(')')}"
+    label = label.replace(", °/mm", " per mm, °/mm")  # so that its figure has a name of its own
     scale = ColourScale(*_LIMITS[name], label, "viridis") if name in _LIMITS else ColourScale(-90, 90, label)
     ends = {region: [unit * row[f"{bound}_{name}"] for bound in BOUNDS[2:]] for region, row in rows.items()}
     remarks = {

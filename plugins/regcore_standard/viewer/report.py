@@ -28,8 +28,8 @@ def render_report(subject: str, summary: Mapping[str, Any], findings: Sequence[F
     return page_of(_document(subject, summary, findings, trace))
 
 
-def sections_of(findings: Sequence[Findings], trace: Trace) -> list[Section]:
-    """The analyses' sections, and those on the solvers."""
+def sections_of(findings: Sequence[Findings], trace: Trace, notes: Sequence[str] = ()) -> list[Section]:
+    """The analyses' sections, the notes, and those on the solvers."""
     strips = [Picture.from_array(strip, caption, lossy=True) for caption, strip in trace.previews.items()]
     about = "The reference frame, then a few others, as the solver saw them. Results use the original frames."
     losses = [
@@ -38,19 +38,18 @@ def sections_of(findings: Sequence[Findings], trace: Trace) -> list[Section]:
     ]
     return [
         *(section for found in findings for section in found.sections),
+        *([Section("Notes", notes)] if notes else []),
         *([Section("Preprocessing", [about, *strips])] if strips else []),
         *([Section("Loss", losses)] if losses else []),
     ]
 
 
 def _document(subject: str, summary: Mapping[str, Any], findings: Sequence[Findings], trace: Trace) -> Document:
-    sections = sections_of(findings, trace)
-    closing = {"Notes": summary["notes"], "Methods": [summary["methods"]], "Run": [_record(summary)]}
+    closing = [Section("Methods", [summary["methods"]]), Section("Run", [_record(summary)])]
     return document(
         subject,
-        [*sections, *(Section(title, items) for title, items in closing.items() if items)],
+        [*sections_of(findings, trace, summary["notes"]), *closing],
         [measure for found in findings for measure in _main_measures(found)],
-        subtitle=summary["description"],
         checks=[check for found in findings for check in found.checks],
         corrected=_corrections(summary.get("edits", {})),
         figures=True,
@@ -91,6 +90,7 @@ def _corrections(edits: Mapping[str, Any]) -> str:
 def _record(summary: Mapping[str, Any]) -> Table:
     several = len(summary["series"]) > 1
     made_by = {
+        **({"pipeline": summary["description"]} if summary["description"] else {}),
         **({"series": ", ".join(summary["series"]), "main series": summary["main_series"]} if several else {}),
         "frames": summary["frames"],
         "reference frame": summary["reference"],

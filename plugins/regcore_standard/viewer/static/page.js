@@ -44,7 +44,7 @@ export const page = new Page();
 let openedForPrint = [];
 addEventListener("keydown", (event) => pressKey(event, page.viewers));
 addEventListener("beforeprint", () => {
-  openedForPrint = /** @type {HTMLDetailsElement[]} */ (all(document, "details.checks:not([open])"));
+  openedForPrint = /** @type {HTMLDetailsElement[]} */ (all(document, "details.flagged:not([open])"));
   for (const details of openedForPrint) details.open = true;
   for (const viewer of page.viewers) viewer.dispatchEvent(new Event("print"));
 });

@@ -12,7 +12,7 @@ export function toggleButton(viewer, label, pressed, press) {
     press();
     if (event.detail) button.blur(); // after a mouse's click, Space should play and not press again
   };
-  viewer.watch(() => (button.ariaPressed = String(pressed())));
+  viewer.watch(() => (button.ariaPressed = String(Boolean(pressed()))));
   return button;
 }
 
