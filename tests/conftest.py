@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests.pages import Report
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
@@ -21,6 +23,34 @@ def data():
     if "REGCORE_DATA" not in os.environ:
         pytest.skip("set REGCORE_DATA to run the tests on real cases")
     return Path(os.environ["REGCORE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. It lasts for a module only, as Playwright's event loop would disturb Dask's."""
+    playwright = pytest.importorskip("playwright.sync_api", reason="pip install playwright to test the pages")
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on the PATH to test the pages in")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def open_report(browser):
+    """Opens a page. The test fails if that logs an error, or asks for anything but itself."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+
+    def opened(path):
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda own: own.url.startswith(("data:", path.as_uri())) or faults.append(own.url))
+        page.goto(path.as_uri())
+        return Report(page)
+
+    yield opened
+    context.close()
+    assert faults == []
 
 
 @pytest.fixture

@@ -67,7 +67,15 @@ def test_the_example_specs_are_valid():
 
 
 @pytest.mark.parametrize(
-    "module", ["regcore", "regcore.testing", "regcore_bench", "regcore_heart.wall", "regcore_standard.plotting"]
+    "module",
+    [
+        "regcore",
+        "regcore.testing",
+        "regcore_bench",
+        "regcore_heart.wall",
+        "regcore_standard.plotting",
+        "regcore_standard.viewer",
+    ],
 )
 def test_the_listed_api_is_the_public_one(module):
     pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/api*.md"))

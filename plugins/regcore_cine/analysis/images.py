@@ -18,6 +18,7 @@ from regcore_heart.wall.geometry import unit
 from regcore_standard.alignment.views import on_reference_grid
 from regcore_standard.plotting import ColourScale
 from regcore_standard.viewer import Map, Outlines, View, mask_paths
+from regcore_standard.viewer.items import PLANES
 
 TRACKED = "#35d0ff"
 _COUNTED = {
@@ -94,6 +95,8 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
     return attrs.evolve(
         view,
         title=one.view.kind.capitalize(),
+        # As clinics show it, with the apex up, even where the heart hangs so that the plane is nearer to coronal.
+        axes=np.array(PLANES["axial"]) if one.view.kind == "four-chamber" else view.axes,
         slices={0: one.view.kind},
         key_frames={nearest_frame(stack, frame, series): name for frame, name in phases.items()},
         times=np.interp(matched_frames(series, stack), np.arange(len(stack)), clock_of(of_stack)[0]),

@@ -40,6 +40,7 @@ class SeriesImages:
 
     def __init__(self, name: str, registration: Registration) -> None:
         self._name, self._registration, self._walls = name, registration, list[SliceWall]()
+        self._motion_mm = np.zeros(len(registration.series))
         self._numbers: list[int] = []
         self._notes: dict[tuple[int, int], str] = {}
         self._rejected: list[tuple[int, int]] = []
@@ -55,6 +56,7 @@ class SeriesImages:
             words = [f"b = {bvalue:.0f}"] * bool(np.isfinite(bvalue)) + ["rejected"] * (not table["kept"][frame])
             self._notes[frame, index] = ", ".join(words)
         self._rejected += [(frame, index) for frame in np.flatnonzero(~table["kept"]).tolist()]
+        self._motion_mm += table["motion_mm"] * table["kept"]
         box = _box(part)
         steps = np.maximum(_MESH_MM / part.spacing_mm, [(side.stop - side.start) / _MOST_MESH_LINES for side in box])
         some = tuple(slice(side.start, side.stop, int(np.ceil(step))) for side, step in zip(box, steps, strict=True))
@@ -98,6 +100,7 @@ class SeriesImages:
             box=square_box(grid, grid.to_world(np.argwhere(inside)), _MARGIN_MM) if labelled else grid.whole_box,
             axes=axes,
             slices={index: f"slice {number}" for index, number in enumerate(self._numbers)},
+            key_frames={int(self._motion_mm.argmax()): "moved most", series.reference: "reference"},
             notes=self._notes,
             flagged=self._rejected,
             outlines=[

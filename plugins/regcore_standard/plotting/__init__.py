@@ -1,4 +1,4 @@
-"""Pictures for reports: windows on images, tiles with outlines and coloured maps, films and colour bars."""
+"""Fixed pictures: windows on images, tiles with outlines and coloured maps, films and colour bars."""
 
 from regcore_standard.plotting.colours import ColourScale, with_colour_bars
 from regcore_standard.plotting.tiles import Lines, film, grey, outline, side_by_side, tile

@@ -22,7 +22,7 @@ from regcore_standard.viewer.stills import strip
 FORMATS = ("svg", "pdf", "png")
 _PRINT_DPI, _SCREEN_DPI = 300, 100
 _LOOP_MS, _LEAST_FRAME_MS = 1400, 60  # as the page plays a film
-_FILM_PX = 480
+_FILM_PX = 320
 _SVG = "image/svg+xml"
 _EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}  # 42 is TrueType, which journals ask for
 

@@ -70,11 +70,13 @@ def _of_viewer(viewer: Viewer) -> Iterator[tuple[str, Drawable]]:
 def _of_view(view: View) -> Iterator[tuple[str, Drawable]]:
     names, middle, first = view.slices, view.middle_slice, view.first_frame
     if len(view.images) > 1:
-        tiles = [Tile(view, middle, first, name, image=name) for name in view.images]
+        tiles = [
+            Tile(view, middle, first, name + f", frame {first}" * (view.frame_count > 1), image=name)
+            for name in view.images
+        ]
         if view.still:
-            still = view.still[0]
-            overlaid = [attrs.evolve(own, label=f"{own.label} (green), {still}", against_still=True) for own in tiles]
-            tiles = [Tile(view, middle, first, still, image=still), *tiles, *overlaid]
+            overlaid = [attrs.evolve(own, label=f"{own.label}, overlaid", against_still=True) for own in tiles]
+            tiles = [Tile(view, middle, first, view.still[0], image=view.still[0]), *tiles, *overlaid * view.overlaid]
         yield " and ".join(view.images), Sheet(tiles, len(tiles))
     else:
         for frame, name in (view.key_frames or {first: "slices"}).items():

@@ -23,7 +23,7 @@ from regcore_standard.viewer.figures import figures_in
 from regcore_standard.viewer.items import Bullseye, Chart, Viewer
 
 _HERE = Path(__file__).parent
-_CHART_LIBRARY = "chartkick", "django/static/chartkick/Chart.bundle.js"
+CHART_LIBRARY = "chartkick", "django/static/chartkick/Chart.bundle.js"
 _SAFE_IN_A_URL = " !$&'()*+,-./:;=?@[]^_`{|}~>"
 _PARTS = re.compile(r'<main>(.*)</main>\n<script type="application/json" id="document">(.*?)</script>', re.S)
 _SPARK_POINTS = 120
@@ -111,7 +111,7 @@ def _in_a_script(value: Any) -> str:
 
 @cache
 def _chart_library() -> str:
-    package, path = _CHART_LIBRARY
+    package, path = CHART_LIBRARY
     return base64.b64encode(zlib.compress((files(package) / path).read_bytes())).decode()
 
 

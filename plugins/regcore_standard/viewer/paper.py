@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping
 
 import attrs
@@ -20,7 +19,7 @@ from regcore_standard.viewer.items import Bullseye, Chart, Curve
 
 _CHART_INCHES, _LEGEND_ROW_INCHES, _LEGEND_COLUMNS = (4.8, 3.0), 0.17, 3
 _PAGE_INCHES, _LARGEST_TILE_INCHES, _GAP_INCHES, _LABEL_INCHES, _BAR_INCHES = 7.2, 3.4, 0.04, 0.2, 0.55
-_DISC_INCHES = 3.2
+_DISC_INCHES, _LETTERS_AN_INCH = 3.2, 14
 _REACH = 1.16  # of the disc's radius, with the sides' names
 _UNKNOWN, _QUIET = (214, 214, 214), "#566170"
 
@@ -111,7 +110,7 @@ def sheet_figure(sheet: Sheet) -> Figure:
     tiles, columns = sheet.tiles, sheet.columns
     mapped, shape = any(own.map for own in tiles), tiles[0].size_mm
     inches = shape * min(_PAGE_INCHES / columns / shape[0], _LARGEST_TILE_INCHES / shape.max())
-    below = _BAR_INCHES + 0.15 * (columns < len({id(own.map) for own in tiles})) if mapped else 0
+    below = _BAR_INCHES + _LABEL_INCHES if mapped else 0
     cell = inches + np.array([_GAP_INCHES, _LABEL_INCHES + below])
     size = cell * (columns, -(-len(tiles) // columns))
     figure = Figure(tuple(size), DPI)
@@ -129,6 +128,7 @@ def sheet_figure(sheet: Sheet) -> Figure:
             room = len(sharing) * cell[0]
             width = min(2.6, 0.76 * room)
             box = np.array([corner[0] + (room - width) / 2, corner[1] + below - 0.14, width, 0.08]) / np.tile(size, 2)
-            label = textwrap.fill(own.map.scale.label, int(14 * room))
+            label = own.map.scale.label
+            label = label.replace(", ", ",\n") if len(label) > _LETTERS_AN_INCH * room else label
             attrs.evolve(own.map.scale, label=label).draw_bar(figure.add_axes(tuple(box)))
     return figure

@@ -1,18 +1,19 @@
 import csv
-import subprocess
-import sys
 
 import attrs
 import numpy as np
 import pytest
+from skimage.measure import points_in_poly
 
 import regcore
-from regcore import Film
 from regcore.testing import check_analysis
+from regcore_cine.analysis.curves import curves_of
 from regcore_cine.analysis.deformation import wall_strain
-from regcore_cine.analysis.panels import panels_of
+from regcore_cine.analysis.images import main_view
+from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.strain import Strain
 from regcore_heart.wall.geometry import unit, values_at
+from regcore_standard.viewer import Bullseye
 from tests.cine.analysis.hearts import analysed, flagged, phantom, stored_as
 
 
@@ -20,35 +21,82 @@ def test_it_conforms():
     check_analysis(Strain())
 
 
-@pytest.mark.parametrize("flips", [(), (2,)])
-def test_slices_are_shown_as_the_bullseye_is(flips):
-    heart = phantom()
-    deformation = wall_strain(stored_as(heart.series, (1, 0, 2), flips), heart.truth)
-    mid = panels_of(deformation)[1]
-    anterior, septum = (mid.project(deformation.wall.points[deformation.segments == n]).mean(axis=0) for n in (7, 14))
-    middle = mid.project(deformation.wall.points.mean(axis=0))
-    assert anterior[1] < middle[1] - 0.15
-    assert septum[0] < middle[0] - 0.1
+def in_world(view, path, index):
+    indices = np.column_stack([np.full(len(path), index), path])[np.isfinite(path[:, 0])]
+    return view.grid.to_world(indices[:, np.argsort(view.grid.slices_first)])
 
 
-def test_contours_lie_on_the_true_wall_where_it_crosses_each_panel():
+@pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), ()), ((1, 0, 2), (2,)), ((2, 0, 1), (1,))])
+def test_slices_run_from_the_base_and_are_shown_as_the_bullseye_is(order, flips):
     heart = phantom()
-    deformation, systole = wall_strain(heart.series, heart.truth), heart.end_systole
+    deformation = wall_strain(stored_as(heart.series, order, flips), heart.truth)
+    view = main_view(deformation, "main")
+
+    def place(name):
+        paths = [path for (frame, _), path in view.regions[name].items() if frame == 0]
+        return view.to_screen @ np.nanmean(np.concatenate(paths), axis=0)
+
+    for apart, axis in (
+        (place("10 mid inferior") - place("7 mid anterior"), 1),
+        (place("16 apical lateral") - place("14 apical septal"), 0),
+    ):
+        assert unit(apart)[axis] > 0.7
+    slices = {name: [list(view.slices).index(n) for _, n in paths] for name, paths in view.regions.items()}
+    assert (
+        np.mean(slices["1 basal anterior"]) < np.mean(slices["7 mid anterior"]) < np.mean(slices["13 apical anterior"])
+    )
+
+
+@pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), ()), ((2, 1, 0), (0, 1))])
+def test_the_tracked_wall_lies_on_the_true_one_where_it_crosses_each_slice(order, flips):
+    heart = phantom()
+    view, systole = (
+        main_view(wall_strain(stored_as(heart.series, order, flips), heart.truth), "main"),
+        heart.end_systole,
+    )
     cavity = heart.labels_in(systole) == heart.series.labels.names["cavity"]
-    for panel in panels_of(deformation)[:3]:
-        inner = panel.contours(deformation.beat.outlines[systole], deformation.wall)[0]
+    (paths,) = (own.paths for own in view.outlines if (own.group, own.name) == ("Tracked", "endocardium"))
+    slices = sorted(index for frame, index in paths if frame == systole)[2:-2]
+    assert len(slices) >= 3
+    for index in slices:
+        inner = in_world(view, paths[systole, index], index)
         outwards = unit(inner - inner.mean(axis=0))
         assert values_at(cavity, heart.series.grid, inner - 2 * outwards).min() > 0.5
         assert values_at(cavity, heart.series.grid, inner + 2 * outwards).max() < 0.5
+
+
+def test_each_segments_outline_holds_its_own_voxels():
+    deformation = wall_strain(phantom().series, phantom().truth)
+    view, wall = main_view(deformation, "main"), deformation.wall
+    for name, paths in view.regions.items():
+        own = deformation.segments == int(name.split()[0])
+        for (frame, index), path in paths.items():
+            held = points_in_poly(wall.voxels[:, :2], path) & (wall.voxels[:, 2] == index)
+            assert frame != 0 or own[held].mean() > 0.8, (name, index)
+    assert len(view.regions) >= 16
+
+
+def test_withheld_measures_leave_gaps():
+    heart = phantom()
+    measures, deformation = analysed(heart.series, heart.truth)[0].measures, wall_strain(heart.series, heart.truth)
+    regions = {
+        name: {way: dict.fromkeys(own) for way, own in ways.items()} for name, ways in measures["regions"].items()
+    }
+    regions["segment_07"] = measures["regions"]["segment_07"]
+    withheld = {name: None if isinstance(own, float) else own for name, own in measures.items()} | {"regions": regions}
+    curves = curves_of(deformation, heart.series.times_s)
+    (section,) = Report("main", heart.series, deformation, []).sections(curves, withheld, np.zeros((0, 3)))
+    disc = next(item for item in section.items[0].panels["Radial"] if isinstance(item, Bullseye))
+    assert [name for name, value in disc.values.items() if np.isfinite(value)] == ["7 mid anterior"]
+    assert "nan" not in regcore.render_page("a", [section]).partition("</main>")[0]
 
 
 @pytest.mark.parametrize("view", ["stack", "short-axis", "four-chamber"])
 def test_a_stacks_longitudinal_strain_is_null_with_the_reason(view):
     heart = phantom(view=view)
     findings, _ = analysed(heart.series, heart.truth, drawn=True)
-    items = [item for section in findings.sections for item in section.items]
-    (film,) = (item for item in items if isinstance(item, Film))
-    assert len({picture.data for picture in film.pictures}) == len(heart.series)
+    (viewer,) = findings.sections[0].items
+    assert ("Longitudinal" in viewer.panels) == (view == "four-chamber")
     assert any("reliability" in name for name in findings.headline) == (view == "stack")
     assert any("longitudinal" in name for name in [*findings.regional, *findings.curves]) == (view == "four-chamber")
     if view == "stack":
@@ -68,11 +116,6 @@ def test_without_labels_it_shows_the_tracking_and_says_that_strain_needs_them():
     assert findings.measures["largest_motion_mm"] > 5
     assert not findings.tables
     assert flagged(findings) == {"ventricle_found"}
-
-
-def test_importing_the_analysis_does_not_load_matplotlib():
-    code = "import sys, regcore_cine.analysis.strain; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_labels_added_to_a_result_give_tidy_tables(tmp_path):

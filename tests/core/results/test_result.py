@@ -54,14 +54,14 @@ def test_it_shows_itself_in_a_notebook(result):
     assert "<td>59.0</td>" in page and "data:image/jpeg" in page
     assert "&lt;b&gt;" in page and "<b>" not in page
     figures = result.figures()
-    assert list(figures) == ["ramp", "views", "views-2", "loss"]
+    assert list(figures) == ["ramp", "views", "views-2", "loss-of-stage-toy"]
     assert [text.get_text() for text in figures["ramp"].legends[0].get_texts()] == [TEXT, "_b"]
     assert figures["ramp"]._repr_png_().startswith(b"\x89PNG")
 
 
 def test_figures_are_saved_in_each_format_and_the_film_as_gif(result, tmp_path):
     assert execute(["figures", str(result.folder), "--out", str(tmp_path)]) == 0
-    stems = ("ramp", "views", "views-2", "loss")
+    stems = ("ramp", "views", "views-2", "loss-of-stage-toy")
     expected = {f"{stem}.{ending}" for stem in stems for ending in ("svg", "pdf", "png")} | {"views-film.gif"}
     assert {path.name for path in tmp_path.iterdir()} == expected
     assert r"=$\frac{&lt;b&gt;$</text>" in (tmp_path / "ramp.svg").read_text("utf-8")
@@ -104,9 +104,9 @@ def test_a_users_matplotlib_settings_change_no_figure(case, tmp_path):
 
     own = {"image.origin": "lower", "font.size": 20, "savefig.bbox": "tight", "savefig.facecolor": "red"}
     with matplotlib.rc_context(own | {"image.cmap": "hot", "lines.linewidth": 9, "figure.facecolor": "blue"}):
-        styled = drawn(tmp_path / "styled")
+        styled = drawn(tmp_path / "styled/a")
         assert matplotlib.rcParams["font.size"] == 20
-    assert styled == drawn(tmp_path / "plain")
+    assert styled == drawn(tmp_path / "plain/a")
 
 
 def test_grids_are_known_without_the_frames(case, tmp_path):

@@ -2,10 +2,8 @@ import attrs
 import numpy as np
 import pytest
 
-from regcore import Grid, InputError, Series
+from regcore import Context, Grid, InputError, Series
 from regcore_dtcmr.analysis.diffusion import Diffusion
-from regcore_dtcmr.analysis.drawing import SliceDrawing
-from regcore_dtcmr.analysis.slices import slice_of
 from tests.dtcmr.analysis import ring as truth
 from tests.dtcmr.analysis.ring import Ring, analyse, apart, measure, slice_grid
 
@@ -117,8 +115,8 @@ def test_the_report_does_not_saturate_a_wall_in_an_empty_image():
     series = ring.series(labelled=False)
     frames = np.pad(series.stack() * ring.wall, ((0, 0), (0, 100), (0, 100), (0, 0)))
     series = Series.on_grid(frames, Grid(frames.shape[1:], ring.grid.affine), facts=series.facts)
-    mean = frames[1:, ..., 0].mean(axis=0)
-    assert np.mean(SliceDrawing(slice_of(truth.registered(series), 0)).levels(mean)[mean > 0] == 255) < 0.1
+    (view,) = Diffusion().analyse(truth.registered(series), Context()).sections[0].items[0].views
+    assert np.mean(view.levels("mean image", 0)[0].T[frames[1, ..., 0] > 0] == 255) < 0.1
 
 
 def test_a_frame_cannot_be_both_kept_and_rejected():

@@ -130,7 +130,7 @@ def test_points_move_with_the_series_that_they_lie_in(examination, tmp_path, cap
 
 
 def test_figures_and_fields_cover_the_further_series(examination, tmp_path):
-    assert {"maps-systole", "maps-diastole"} <= set(examination.figures())
+    assert {"diffusion-systole-slice-0-maps", "diffusion-diastole-slice-1-maps"} <= set(examination.figures())
     assert execute(["export", str(examination.folder), "--series", "systole-0", "--fields", str(tmp_path)]) == 0
     assert len(list(tmp_path.iterdir())) == 14
 

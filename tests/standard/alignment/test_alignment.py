@@ -1,8 +1,5 @@
-import io
-
 import numpy as np
 import pytest
-from PIL import Image
 
 from regcore import Context, Domain, Grid, Registration, Series, warp
 from regcore.testing import check_analysis
@@ -11,6 +8,7 @@ from regcore_standard.alignment.analysis import Alignment
 from regcore_standard.models.affine import affine_from
 from regcore_standard.models.bspline import spline_through
 from regcore_standard.models.translation import translation_from
+from regcore_standard.viewer import Tile
 from tests.grids import oblique_grid, restored
 from tests.standard.solvers.scenes import SLICE, VOLUME, moving_series, shifted
 
@@ -85,7 +83,5 @@ def test_the_patients_right_front_is_drawn_top_left_however_it_is_stored(order, 
     image[10:, 10:] = 1
     image, grid = restored(image, Grid(image.shape, np.eye(4)), order, flips)
     series = Series.on_grid([image, image], grid)
-    picture = analysed(series, translation_from(Domain.of(series), np.zeros((2, 3)))).sections[0].items[1]
-    pixels = np.asarray(Image.open(io.BytesIO(picture.data)))
-    assert "axial" in picture.caption
-    assert pixels[50:200:100, 50:200:100, 0].tolist() == [[255, 0], [0, 0]]
+    (view,) = analysed(series, translation_from(Domain.of(series), np.zeros((2, 3)))).sections[0].items[0].views
+    assert Tile(view, 0, 0).pixels()[5::10, 5::10, 0].tolist() == [[255, 0], [0, 0]]

@@ -1,6 +1,8 @@
 import io
 
 import numpy as np
+import pytest
+from matplotlib import colormaps
 from PIL import Image
 
 from regcore_standard.plotting import ColourScale, Lines, Window, grey, outline, tile, with_colour_bars
@@ -51,3 +53,10 @@ def test_a_map_and_its_bar_grow_with_a_figure_that_is_saved_for_print():
     for value in (0.3, 1.5, 2.7):
         column = int(np.interp(value, (0, 3), (places["0"], places["3"])))
         np.testing.assert_allclose(page[48, column], scale.colours(value), atol=4)
+
+
+@pytest.mark.parametrize("name", ["RdBu_r", "viridis", "magma"])
+def test_colours_are_matplotlibs(name):
+    shares = np.linspace(0, 1, 256)
+    expected = colormaps[name](shares, bytes=True)[:, :3]
+    np.testing.assert_allclose(ColourScale(2, 6, colour_map=name).colours(2 + 4 * shares), expected, atol=8)
