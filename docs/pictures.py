@@ -1,25 +1,32 @@
-"""Draw the README's picture: the report of a simulated study, set in columns. It needs Chromium on the PATH."""
+"""Draw the manual's pictures of the report, from simulated scans. It needs Playwright, and Chromium on the PATH."""
 
-import os
-import subprocess
+import shutil
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from playwright.sync_api import Page, sync_playwright
 
 import regcore
 from regcore_cine.phantoms.study import STACK, CineStudy
+from regcore_dtcmr.simulator.case import simulate
 
-WIDTH, HEIGHT, COLUMNS = 1120, 1700, 3
+HERE = Path(__file__).parent
 
-with tempfile.TemporaryDirectory() as folder:
+
+def show(page: Page, result: regcore.Result, segment: str, key: str, picture: str) -> None:
+    page.goto((result.folder / "report.html").as_uri())
+    page.wait_for_selector("main[data-drawn]")
+    page.keyboard.press(key)
+    page.locator(f".bullseye g[aria-label='{segment}'] text").first.click()
+    page.mouse.move(0, 0)
+    page.screenshot(path=HERE / picture, quality=85)
+
+
+with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
+    browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-background-networking"])
+    page = browser.new_page(viewport={"width": 1366, "height": 768})
     study = regcore.Study(series=CineStudy(seed=51, failure=0.2, akinetic_segment=11).make().series, main=STACK)
-    report, shot = regcore.run("cine", study, out=Path(folder, "result")).folder / "report.html", Path(folder, "a.png")
-    flags = ["--headless", "--hide-scrollbars", "--disable-background-networking"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    size = f"--window-size={WIDTH},{HEIGHT * COLUMNS}"
-    subprocess.run(["chromium", *flags, size, f"--screenshot={shot}", report.as_uri()], check=True, capture_output=True)
-    page, sheet = Image.open(shot), Image.new("RGB", (WIDTH * COLUMNS, HEIGHT))
-    for column in range(COLUMNS):
-        sheet.paste(page, (column * WIDTH, -column * HEIGHT))
-    sheet.reduce(2).save(Path(__file__).with_name("report.jpg"), quality=85)
+    cine = regcore.run("cine", study, out=Path(folder, "simulated-cine"))
+    show(page, cine, "11 mid inferolateral", "k", "report.jpg")
+    diffusion = regcore.run("dtcmr", simulate(3).series(labelled=True), out=Path(folder, "simulated-diffusion"))
+    show(page, diffusion, "9 mid inferoseptal", "m", "report-diffusion.jpg")

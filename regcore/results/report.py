@@ -46,7 +46,7 @@ def render_overview(summary: Mapping[str, Any], folder: Path) -> str:
     files = {kind: folder / name for kind, name in THUMBNAILS.items()}
     pictures = [Picture(file.read_bytes(), kind) for kind, file in files.items() if file.is_file()]
     template = jinja2.Template((Path(__file__).parent / "templates/overview.html").read_text("utf-8"), autoescape=True)
-    return template.render(summary=summary, headline=headline_of(summary), pictures=pictures)
+    return str(template.render(summary=summary, headline=headline_of(summary), pictures=pictures))
 
 
 def headline_of(summary: Mapping[str, Any]) -> dict[str, str]:

@@ -17,7 +17,7 @@ from regcore_heart.wall.coordinates import has_orientation
 from regcore_heart.wall.geometry import unit
 from regcore_standard.alignment.views import on_reference_grid
 from regcore_standard.plotting import ColourScale
-from regcore_standard.viewer import Map, Outlines, View, mask_paths
+from regcore_standard.viewer import Map, Outlines, Paths, View, mask_paths
 from regcore_standard.viewer.items import PLANES
 
 TRACKED = "#35d0ff"
@@ -52,7 +52,7 @@ def main_view(deformation: Deformation, name: str) -> View:
     """
     wall, beat, series = deformation.wall, deformation.beat, deformation.series
     grid, labels, lines = series.grid, beat.labels, tracked_lines(deformation)
-    held = np.argwhere(np.moveaxis(labels.complete.any(axis=0), 0, grid.slice_axis))
+    held = np.argwhere(np.moveaxis(labels.complete.max(axis=0), 0, grid.slice_axis))
     points = np.concatenate([grid.crop(labels.box).to_world(held), wall.points])
     margin = _MARGIN_MM if RIGHT_VENTRICLE in labels.complete[series.reference] else _WIDE_MARGIN_MM
     order = range(grid.shape[grid.slice_axis])[:: -1 if grid.normal @ wall.axis > 0 else 1]
@@ -90,8 +90,8 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
     ]
     if (line := one.free_wall()) is not None:
         places = series.grid.to_index(line)[..., series.grid.slices_first[1:]]
-        paths = {(frame, 0): own for frame, own in enumerate(places)}
-        outlines.append(Outlines("right free wall", paths, TRACKED, group="Tracked", width_px=1.25))  # type: ignore[arg-type]
+        paths: Paths = {(frame, 0): own for frame, own in enumerate(places)}
+        outlines.append(Outlines("right free wall", paths, TRACKED, group="Tracked", width_px=1.25))
     return attrs.evolve(
         view,
         title=one.view.kind.capitalize(),

@@ -73,7 +73,10 @@ class Report:
             "Volumes" if "stroke_volume_ml" in measures else "Cavity": self._cavity(measures),
         }
         panels |= {"Rotation": self._rotation(), "Thickness": self._thickness(measures["wall_thickness_by_region_mm"])}
-        caption = f"Counted outlines are each frame's own labels. The tracked wall is that of frame {self.deformation.series.reference}, carried by the motion that strain is measured in."
+        caption = (
+            "Counted outlines are a frame's own labels. The tracked wall is that of frame "
+            f"{self.deformation.series.reference}, carried by the motion that strain is measured in."
+        )
         caption += " It vanishes where the tissue leaves a slice." * (self.wall.view == "stack")
         caption += " Slices are seen from the apex." * (self.wall.view != "long-axis")
         viewer = Viewer(self.views, {name: items for name, items in panels.items() if items}, caption)

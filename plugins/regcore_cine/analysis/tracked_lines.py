@@ -17,6 +17,8 @@ from regcore_standard.viewer.paths import PEN_UP, level_lines, parted
 
 _SPOKE_EVERY, _CORNER_EVERY = 6, 2  # of the outline's places
 
+_Lines = dict[tuple[int | None, int], Array]
+
 
 @attrs.frozen(eq=False)
 class TrackedLines:
@@ -41,8 +43,7 @@ def tracked_lines(deformation: Deformation) -> TrackedLines:
             1.5 * surfaces[:, :, [end]] - 0.5 * surfaces[:, :, [next_in]] for end, next_in in ((0, 1), (-1, -2))
         )
         surfaces, segments = np.concatenate([first, surfaces, last], 2), np.pad(segments, ((1, 1), (0, 0)), "edge")
-    inner, outer, spokes = ({} for _ in range(3))  # type: ignore[var-annotated]
-    regions: dict[int, dict[tuple[int | None, int], Array]] = defaultdict(dict)
+    inner, outer, spokes, regions = _Lines(), _Lines(), _Lines(), defaultdict[int, _Lines](dict)
     for frame in np.flatnonzero(beat.shown).tolist():
         for index, borders, places in _cuts(surfaces[frame], grid.shape[grid.slice_axis]):
             for paths, border in zip((inner, outer), borders, strict=True):

@@ -129,6 +129,7 @@ class Diffusion:
                     triggers_ms[number] = place.trigger_time_ms
                     images.add(part, wall, one)
                     if (name, index) == (study.main, middle):
+                        images.add_mesh(part)
                         lines = sections.lines_section(
                             part, f"Slice {number}: " * (len(study) > 1 or series.grid.ndim > 2)
                         )

@@ -20,7 +20,7 @@ MEAN = "mean image"
 _MARGIN_MM = 24.0
 _MESH_MM, _MOST_MESH_LINES = 8.0, 12
 _TISSUE_SHARE = 0.14  # of the brightest: without labels, darker voxels would fill the maps with noise
-_MOST_BYTES = 1_200_000  # for all the series of a study
+_MOST_BYTES = 1_500_000  # for all the series of a study
 _LINES_PX = 252
 _MAPS = {
     "helix": (1, ColourScale(-90, 90, "helix angle, °")),
@@ -57,11 +57,6 @@ class SeriesImages:
             self._notes[frame, index] = ", ".join(words)
         self._rejected += [(frame, index) for frame in np.flatnonzero(~table["kept"]).tolist()]
         self._motion_mm += table["motion_mm"] * table["kept"]
-        box = _box(part)
-        steps = np.maximum(_MESH_MM / part.spacing_mm, [(side.stop - side.start) / _MOST_MESH_LINES for side in box])
-        some = tuple(slice(side.start, side.stop, int(np.ceil(step))) for side, step in zip(box, steps, strict=True))
-        nodes = np.moveaxis(np.mgrid[some], 0, -1) + part.shifts_mm[:, *some, :2] / part.spacing_mm
-        self._nodes |= {(frame, index): own for frame, own in enumerate(nodes)}
         if part.wall is not None:
             self._masks[None, index] = part.wall
         if wall is None or part.wall is None:
@@ -81,12 +76,21 @@ class SeriesImages:
                 mask = self._regions.setdefault(name, {})[None, index] = np.zeros_like(part.wall)
                 mask[part.wall] = names == name
 
+    def add_mesh(self, part: RegisteredSlice) -> None:
+        """For the slice that was added last. One for every slice would take more room than the images."""
+        box = _box(part)
+        steps = np.maximum(_MESH_MM / part.spacing_mm, [(side.stop - side.start) / _MOST_MESH_LINES for side in box])
+        some = tuple(slice(side.start, side.stop, int(np.ceil(step))) for side, step in zip(box, steps, strict=True))
+        nodes = np.moveaxis(np.mgrid[some], 0, -1) + part.shifts_mm[:, *some, :2] / part.spacing_mm
+        self._nodes |= {(frame, len(self._numbers) - 1): own for frame, own in enumerate(nodes)}
+
     def view(self, maps: Columns, series_count: int) -> View:
         """`maps` are the series' volumes."""
         series, grid = self._registration.series, self._registration.series.grid
         wall, mean, axes = series.mask("wall"), maps["mean"], None
-        labelled = wall is not None and wall.any()
-        inside = wall if labelled else mean > _TISSUE_SHARE * np.percentile(mean, 99.9)
+        inside, box = mean > _TISSUE_SHARE * np.percentile(mean, 99.9), grid.whole_box
+        if wall is not None and wall.any():
+            inside, box = wall, square_box(grid, grid.to_world(np.argwhere(wall)), _MARGIN_MM)
         if self._walls:
             radial = np.concatenate([own.radial for own in self._walls])
             axes = axes_like_bullseye(radial, np.concatenate([own.places["segment"] for own in self._walls]))
@@ -97,7 +101,7 @@ class SeriesImages:
             grid=grid,
             images={"as acquired": series.frames, "registered": self._registration.registered},
             still=(MEAN, mean),
-            box=square_box(grid, grid.to_world(np.argwhere(inside)), _MARGIN_MM) if labelled else grid.whole_box,
+            box=box,
             axes=axes,
             slices={index: f"slice {number}" for index, number in enumerate(self._numbers)},
             key_frames={int(self._motion_mm.argmax()): "moved most", series.reference: "reference"},

@@ -16,7 +16,7 @@ from regcore_standard.viewer import Chart, Curve, View, Viewer
 
 _CAPTION = (
     "Each frame is shown at its own brightness, with its b-value in s/mm². Rejected frames are marked in red. "
-    "The mesh is square on the reference frame, and fits the frames as acquired."
+    "One slice has a mesh, which is square on the reference frame and fits the frames as acquired."
 )
 
 

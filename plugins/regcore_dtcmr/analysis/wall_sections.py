@@ -78,12 +78,12 @@ def wall_panels(found: Findings) -> dict[str, Panel]:
         about = "There are no intervals: they need repeats or spare directions in every slice, and `resamples` above 1."
     discs = [_bullseye(through, name) for name in _MAIN] if numbered else []
     apart = [Table(_columns(key, rows, _BY_LAYER), f"By {key}") for key in ("layer", "slice") if (rows := by(key))]
-    return {
+    panels: dict[str, Panel] = {
         "Helix angle": [*_helix(through, layers, numbered), about],
         "Tensor": [*discs, Table(_columns("region", through, (*_MAIN, "snr")), "Medians through the wall"), about],
         "Whole wall": [_whole_wall(through[WHOLE_WALL]), *apart],
-        "Profiles": _profiles(found),
     }
+    return panels | {"Profiles": _profiles(found)}
 
 
 def _helix(through: Mapping[str, Row], layers: Mapping[str, Mapping[str, Row]], numbered: bool) -> Panel:

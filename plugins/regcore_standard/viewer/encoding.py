@@ -78,11 +78,13 @@ def _compression(view: View) -> tuple[int, int]:
     """The fewest voxels to a pixel's side, and then the best quality, that the middle slice says will fit."""
     sample = view.levels([*view.images][-1], view.middle_slice)
     like = len(view.slices) * (len(view.images) + bool(view.still) / view.frame_count)
-    for step in range(1, max(2, min(sample.shape[1:]) // _JPEG_BLOCK)):
-        for quality in _QUALITIES:
-            if like * len(_jpeg(sample, math.ceil(math.sqrt(len(sample))), step, quality)) <= view.most_bytes:
-                return step, quality
-    return step, quality
+
+    def fits(step: int, quality: int) -> bool:
+        return like * len(_jpeg(sample, math.ceil(math.sqrt(len(sample))), step, quality)) <= view.most_bytes
+
+    steps = range(1, max(2, min(sample.shape[1:]) // _JPEG_BLOCK))
+    step = next((step for step in steps if fits(step, _QUALITIES[-1])), steps[-1])
+    return step, next((quality for quality in _QUALITIES if fits(step, quality)), _QUALITIES[-1])
 
 
 def _cell(voxels: int, step: int) -> int:

@@ -98,8 +98,9 @@ def page_of(document: Document, modules: Mapping[str, str] | None = None, style:
 
 
 def stored_document(folder: str | Path) -> Document | None:
-    """That of a result's `report.html`, at no cost. None if a release before 0.3 wrote it: see `document_of`."""
-    if parts := _PARTS.search(Path(folder, "report.html").read_text("utf-8")):
+    """That of a result's `report.html`, at no cost. None if it is gone or older than 0.3: see `document_of`."""
+    report = Path(folder, "report.html")
+    if report.is_file() and (parts := _PARTS.search(report.read_text("utf-8"))):
         data = json.loads(parts[2])
         return Document(title=data["title"], html=parts[1], viewers=data["viewers"], measures=data["measures"])
     return None

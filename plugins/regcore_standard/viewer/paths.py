@@ -21,7 +21,7 @@ def level_lines(heights: Array, levels: ArrayLike, places: Array | None = None) 
     """
     x, y = np.indices(heights.shape, float) if places is None else np.moveaxis(places, -1, 0)
     contours = contour_generator(x, y, heights, line_type=LineType.ChunkCombinedNan, corner_mask=False)
-    return [contours.lines(level)[0][0] for level in np.atleast_1d(levels)]  # type: ignore[misc]
+    return [contours.lines(level)[0][0] for level in np.atleast_1d(levels)]
 
 
 def mask_paths(masks: Mapping[tuple[int | None, int], Array], corner: ArrayLike = (0, 0)) -> Paths:
@@ -43,7 +43,7 @@ def mask_paths(masks: Mapping[tuple[int | None, int], Array], corner: ArrayLike 
 
 def parted(lines: Array) -> Array:
     """(L, N, 2) lines as one path."""
-    return np.concatenate([lines, np.full((len(lines), 1, 2), np.nan)], axis=1).reshape(-1, 2)
+    return np.pad(lines.astype(float), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
 
 
 def mesh_paths(nodes: Mapping[tuple[int | None, int], Array]) -> Paths:

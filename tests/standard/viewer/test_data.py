@@ -6,6 +6,7 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,10 +64,12 @@ def test_figures_say_what_they_are_and_keep_their_lines_as_vectors(tmp_path):
 
 @pytest.mark.parametrize("axes", [[(1, 0, 0), (0, -1, 0)], [(0, 1, 0), (-1, 0, 0)]])
 def test_in_a_figure_the_outline_lies_round_its_pixels_however_the_view_is_turned(axes):
-    viewer, buffer = scene.viewer(axes=np.array(axes), slices={1: ""}), io.BytesIO()
-    figures_of([Section("A", [viewer])])["block-late"].savefig(buffer, dpi=300, facecolor="black")
-    pixels = np.asarray(Image.open(buffer).convert("RGB"), int)
-    bright, red = (np.argwhere(own) for own in (pixels.min(axis=2) > 200, pixels[..., 0] - pixels[..., 1] > 200))
-    np.testing.assert_allclose(bright.mean(axis=0), red.mean(axis=0), atol=2)
-    np.testing.assert_allclose(np.ptp(red, axis=0) / np.ptp(bright, axis=0), 1.1, atol=0.1)
+    def drawn(**changes):
+        viewer, buffer = scene.viewer(axes=np.array(axes), slices={1: ""}, **changes), io.BytesIO()
+        figures_of([Section("A", [viewer])])["block-late"].savefig(buffer, dpi=300, facecolor="black")
+        return np.asarray(Image.open(buffer).convert("RGB"), int)
+
+    thin = [attrs.evolve(own, width_px=0.6) for own in scene.view().outlines]
+    bright, red = np.argwhere(drawn(outlines=[])[..., 1] > 127), np.argwhere(drawn(outlines=thin) @ (1, -1, 0) > 80)
+    np.testing.assert_allclose([bright.min(axis=0), bright.max(axis=0)], [red.min(axis=0), red.max(axis=0)], atol=2)
     assert (np.ptp(red[:, 0]) > np.ptp(red[:, 1])) == (axes[0][0] == 1)  # the block is 8 mm by 9

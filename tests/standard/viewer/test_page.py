@@ -59,7 +59,7 @@ def test_play_window_switches_and_maps(shown):
     report.click("Edge")
     report.press(*"[" * 12)
     assert report.state["level"] == 1
-    like(report.colours_at(block(0, 1) + MIDDLE, block(0, 1) + np.array([-0.5, 2])), (128, 128, 128), BLACK)
+    like(report.colours_at(block(0, 1) + MIDDLE, block(0, 1) + np.array([-0.5, 2])), (128, 128, 128), (64, 64, 64))
     report.press("0", "m")
     assert report.state["frame"] == 3
     like(report.colours_at(block(3, 1) + MIDDLE), scene.SCALE.colours(7.5))

@@ -33,7 +33,13 @@ export function slider(viewer, name, read, write) {
 /** @param {string} name @param {string[][]} options Values and texts. @param {(value: string) => void} choose */
 export function choice(name, options, choose) {
   const select = element("select", { ariaLabel: name }, ...options.map(([value, text]) => new Option(text, value)));
-  select.onchange = () => choose(select.value);
+  let clicked = false;
+  select.onpointerdown = () => (clicked = true);
+  select.onkeydown = () => (clicked = false);
+  select.onchange = () => {
+    choose(select.value);
+    if (clicked) select.blur(); // so that the arrow keys go on steering the image
+  };
   return select;
 }
 
