@@ -122,7 +122,8 @@ def mobility_viewer(values: Sequence[float], highs: Sequence[float], regions: Se
     cells = [cell(v, ".0f") + (f" ± {h - v:.0f}" if np.isfinite(h) else "") for v, h in zip(values, highs, strict=True)]
     disc = aha_bullseye(dict(zip(names, values, strict=True)), ColourScale(0, 60, "E2A mobility, °", "viridis"))
     table = Table({"region": names, "E2A mobility (°)": cells}, "|E2A| in systole less that in diastole")
-    return Viewer(panels={"E2A mobility": [disc, table] if set(names) & {*SEGMENT_TITLES.values()} else [table]})
+    discs: Panel = [disc] if set(names) & {*SEGMENT_TITLES.values()} else []
+    return Viewer(panels={"E2A mobility": [*discs, table]})
 
 
 def _whole_wall(row: Row) -> Table:

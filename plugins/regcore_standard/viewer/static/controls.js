@@ -160,7 +160,7 @@ function choices(viewer) {
   const still = viewer.views.find((view) => view.still)?.still?.name;
   const options = [
     ["frames", "Frames"],
-    ["overlaid", `Overlay on ${still}`],
+    ["overlaid", "Overlay"],
     ["still", capitalised(`${still}`)],
   ];
   const layers = choice("layer", options, (layer) => viewer.set({ layer: /** @type {State["layer"]} */ (layer) }));
