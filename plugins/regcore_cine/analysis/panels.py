@@ -76,6 +76,8 @@ class StrainPanels:
         titles = {
             key: title for key, title in titles.items() if np.isfinite(self.curves[key, direction].engineering).any()
         }
+        if not titles:
+            return [f"{direction.capitalize()} strain is withheld. The flagged checks say why."]
         rows = {title: self.measures["regions"].get(key, {}).get(direction, {}) for key, title in titles.items()}
         segments = [key for key in titles if key in SEGMENTS]
         items: Panel = [*self._bullseyes(direction, rows)] if segments else []
@@ -102,7 +104,7 @@ class StrainPanels:
         if self.charted:
             curves = [self._curve(name, "global", name) for name in self.directions]
             items.append(Chart("Global strain", curves, self.time_label, _STRAIN_AXIS, timed=True))
-        if beat.cycles[0].has_rates:
+        if any(np.isfinite(self.curves["global", name].rate).any() for name in self.directions):
             rates = [Curve(name, self.times, self.curves["global", name].rate) for name in self.directions]
             items.append(Chart("Global strain rate", rates, self.time_label, "strain rate, 1/s", timed=True))
         if wall.view == "long-axis":
@@ -124,7 +126,7 @@ class StrainPanels:
         over += ", and for longitudinal strain over the long-axis views" * (len(self.directions) == 3)
         caption = f"Of the mean over {over}, from frame {beat.end_diastole}."
         caption += _CALIBRATION * ("its 90% interval" in shown)
-        return [*items, Table({"measure": list(shown)} | columns, caption)]
+        return [*items, Table({"measure": list(shown)} | columns, caption)] if shown else []
 
     def _bullseyes(self, direction: str, rows: Mapping[str, Mapping[str, Any]]) -> list[Bullseye]:
         late = "thickening" if direction == "radial" else "shortening"

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from regcore import Array, Picture, Section, Series, Table
 from regcore_cine.analysis.curves import Curve as StrainCurve
 from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.analysis.images import clock_of, long_axis_view, main_view
+from regcore_cine.analysis.images import clock_of, long_axis_view, main_view, strain_scale
 from regcore_cine.analysis.long_axes import MeasuredView
 from regcore_cine.analysis.panels import FEWEST_FRAMES_FOR_CURVES, SEGMENTS, Panel, StrainPanels, filled, number, text
 from regcore_cine.analysis.summary import STACK_WARNING
@@ -79,7 +80,13 @@ class Report:
         )
         caption += " It vanishes where the tissue leaves a slice." * (self.wall.view == "stack")
         caption += " Slices are seen from the apex." * (self.wall.view != "long-axis")
-        viewer = Viewer(self.views, {name: items for name, items in panels.items() if items}, caption)
+        withheld = [
+            strain_scale(name, "end-systolic")
+            for name in strain.directions
+            if np.isnan(number(measures.get(f"end_systolic_{name}_engineering_strain_percent")))
+        ]
+        views = [attrs.evolve(v, maps=[own for own in v.maps if own.scale not in withheld]) for v in self.views]
+        viewer = Viewer(views, {name: items for name, items in panels.items() if items}, caption)
         return [Section("Cine", [viewer]), *([self._long_axes(measures, shifts)] if self._measured else [])]
 
     def thumbnail(self) -> Picture:
@@ -120,6 +127,7 @@ class Report:
 
     def _chart(self, title: str, curves: Mapping[str, Array], y_label: str) -> Panel:
         times, x_label = clock_of(self.deformation)
+        curves = {name: y for name, y in curves.items() if np.isfinite(y).any()}
         if len(times) < FEWEST_FRAMES_FOR_CURVES or not curves:
             return []
         return [Chart(title, [Curve(name, times, y) for name, y in curves.items()], x_label, y_label, timed=True)]

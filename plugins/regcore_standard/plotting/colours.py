@@ -23,7 +23,8 @@ DPI = 100
 CURVE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")  # Okabe and Ito's
 _STOPS = {
     "RdBu_r": "053061 2166ac 4393c3 92c5de d1e5f0 f7f7f7 fddbc7 f4a582 d6604d b2182b 67001f",
-    "viridis": "440154 481c6e 453581 3d4d8a 34618d 2b748e 24878e 1f998a 25ac82 40bd72 67cc5c 98d83e cde11d fde725",
+    "viridis": "440154 481769 472a7a 433d84 3d4e8a 355e8d 2e6d8e 297b8e 23898e "
+    "1f978b 21a585 2eb37c 46c06f 65cb5e 89d548 b0dd2f d8e219 fde725",
 }
 """Evenly spaced colours of Brewer's and of Smith and van der Walt's maps, so that a run needs no matplotlib."""
 _BAR_LINES = np.array([(0, -0.3), (0, 1), (1, 1), (1, -0.3), (1, 0), (0, 0), (0.5, 0), (0.5, -0.3)])  # frame and ticks

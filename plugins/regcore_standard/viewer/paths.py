@@ -29,7 +29,7 @@ def mask_paths(masks: Mapping[tuple[int | None, int], Array], corner: ArrayLike 
 
     Examples:
         >>> mask_paths({(0, 3): np.ones((1, 1), bool)}, corner=(5, 7))[0, 3].tolist()
-        [[5.0, 6.5], [5.5, 7.0], [5.0, 7.5], [4.5, 7.0], [5.0, 6.5]]
+        [[5.0, 6.5], [4.5, 7.0], [5.0, 7.5], [5.5, 7.0], [5.0, 6.5]]
     """
     paths = {}
     for key, mask in masks.items():

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 from skimage.measure import points_in_poly
 
-from regcore_cine.analysis.panels import Panel
-from regcore_heart.wall.geometry import in_plane, plane_basis
+from regcore_cine.analysis.tracked_lines import tracked_lines
+from regcore_heart.wall.geometry import in_plane
 
 SURFACES = (("LV_ENDOCARDIAL",), ("LV_EPICARDIAL", "RV_SEPTUM"))
 
@@ -49,11 +49,13 @@ def rasterise(slices, grid):
 def distances_mm(slices, deformation, frame):
     """From the drawn contours to the tracked ones in each slice, and back: endocardium, then epicardium."""
     wall, distances = deformation.wall, ([], [])
+    lines, grid = tracked_lines(deformation), deformation.series.grid
     for contours in slices:
         drawn = [joined(contours, names) for names in SURFACES]
-        centre, cuts = drawn[0].mean(axis=0), "across" if wall.view == "stack" else "nothing"
-        plane = Panel(centre, plane_basis(wall.normal), 1.0, cuts=cuts)
-        tracked = plane.contours(deformation.beat.outlines[frame], wall)
+        centre = drawn[0].mean(axis=0)
+        index = round(grid.to_index(centre)[2])
+        paths = (own[frame, index] for own in (lines.endocardium, lines.epicardium))
+        tracked = [grid.to_world(np.insert(path, 2, index, axis=1)) for path in paths]
         for points, line, found in zip(drawn, tracked, distances, strict=True):
             ring = points[np.angle(in_plane(points - centre, wall.normal)).argsort()]
             found.extend(_distances_to(line, points))

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import attrs
 import numpy as np
@@ -85,10 +86,13 @@ def test_withheld_measures_leave_gaps():
     regions["segment_07"] = measures["regions"]["segment_07"]
     withheld = {name: None if isinstance(own, float) else own for name, own in measures.items()} | {"regions": regions}
     curves = curves_of(deformation, heart.series.times_s)
+    curves = [attrs.evolve(c, engineering=c.engineering * (1 if c.direction == "radial" else np.nan)) for c in curves]
     (section,) = Report("main", heart.series, deformation, []).sections(curves, withheld, np.zeros((0, 3)))
     disc = next(item for item in section.items[0].panels["Radial"] if isinstance(item, Bullseye))
     assert [name for name, value in disc.values.items() if np.isfinite(value)] == ["7 mid anterior"]
-    assert "nan" not in regcore.render_page("a", [section]).partition("</main>")[0]
+    assert not re.search(r"\b(nan|None)\b", regcore.render_page("a", [section]).partition("</main>")[0])
+    assert "withheld" in section.items[0].panels["Circumferential"][0]
+    assert not any("strain" in own.scale.label for own in section.items[0].views[0].maps)
 
 
 @pytest.mark.parametrize("view", ["stack", "short-axis", "four-chamber"])

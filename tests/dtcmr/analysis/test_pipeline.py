@@ -26,7 +26,7 @@ def read_map(folder, name):
 
 
 def titles(folder):
-    return re.findall(r"<h2[^>]*>(.*?)</h2>", (folder / "report.html").read_text(encoding="utf-8"))
+    return re.findall(r"<h[23]>(.*?)</h[23]>", (folder / "report.html").read_text(encoding="utf-8"))
 
 
 def test_the_analysis_conforms():
@@ -74,7 +74,7 @@ def test_register_then_draw_then_analyse_then_override(tmp_path, capsys):
     assert execute(["analyze", str(out), "--labels", str(tmp_path / "wall.nii.gz")]) == 0
     assert np.nanmean(apart(read_map(out, "helix"), ring.helix_deg)) < 3
     assert Result(out).measures["rejected_frames"] == [9]
-    shown = {"Maps", "Helix profiles", "Regions", "Frames", "Stacked lines", "Fields", "Rejected frames"}
+    shown = {"Diffusion", "Helix angle", "Tensor", "Profiles", "Frames", "Stacked lines", "Rejected frames"}
     assert shown <= set(titles(out))
 
     settings = ["--set", "analyses.diffusion.keep=[9]", "--set", "analyses.diffusion.reject=[2, 4]"]
