@@ -8,7 +8,7 @@ import attrs
 import torch
 from torch import Tensor
 
-from regcore import Context, Field, Minimiser, Penalty, RegcoreError, Step, Transform, compose
+from regcore import Context, Field, InputError, Minimiser, Penalty, RegcoreError, Step, Transform, compose
 from regcore_standard.minimisers.annealing import FINAL_RATE, Annealing
 
 REMEDY = "lower its learning_rate, if it has one, or raise its regularizers' weights"
@@ -24,14 +24,21 @@ class Descent:
     final_rate: float = FINAL_RATE
 
     def steps(
-        self, field: Field, terms: Sequence[Penalty], draw: Callable[[int], Samples], count: int, step_size: float
+        self,
+        field: Field,
+        terms: Sequence[Penalty],
+        draw: Samples | Callable[[int], Samples],
+        count: int,
+        step_size: float,
     ) -> Iterator[int]:
         """Lower the sum of the terms by changing the field's parameters, and yield each step's number after it.
 
-        `draw` gives the samples for a step's number. The minimiser may stop before `count` steps.
+        `draw` is the samples of every step, or gives those for a step's number. The minimiser may stop before `count` steps.
         """
-        transform, samples, started = compose(field, self.earlier), draw(0), False
+        transform, samples, started = compose(field, self.earlier), draw(0) if callable(draw) else draw, False
         parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]
+        if not parameters:
+            raise InputError(f"stage {self.context.stage!r}: its model has nothing to fit; choose one such as bspline")
 
         def objective() -> Tensor:
             nonlocal started
@@ -48,7 +55,7 @@ class Descent:
             self._check_finite([samples.points.new_tensor(value), *parameters], number)
             self.context.record(value)
             yield number
-            if number + 1 < count:
+            if callable(draw) and number + 1 < count:
                 samples = draw(number + 1)
 
     @torch.no_grad()
