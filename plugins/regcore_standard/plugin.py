@@ -35,6 +35,7 @@ def regcore_entries() -> list[Entry]:
         Entry("command", "figures", f"{_SAVING}:figures", "Save a report's figures for a paper."),
         Entry("command", "schema", "regcore_standard.schema:schema", "Print the JSON Schema of specs, for an editor."),
         Entry("python", "read_nifti", f"{_FORMATS}.nifti_file:read_nifti", "Read NIfTI, or a nibabel image."),
+        Entry("python", "assemble_study", f"{_FORMATS}.assembly:assemble_study", "The series that several files make."),
         Entry("python", "render_report", f"{_VIEWER}.report:render_report", "The text of a result's report."),
         Entry("python", "render_page", f"{_VIEWER}.page:render_page", "Sections as one HTML page."),
         Entry("python", "line_chart", f"{_VIEWER}.paper:line_chart", "Curves as a fixed picture."),
