@@ -12,9 +12,13 @@ from regcore_standard.viewer import document_of, page_of, stored_document
 
 RUNS = """
 import sys, numpy as np, regcore
+from regcore_cine.analysis import strain
 from regcore_cine.phantoms.ventricle import Ventricle
 from regcore_dtcmr.simulator.case import simulate
 
+# The page shows any interval, whichever motions are given one.
+ends = {"interval_low_peak_engineering_strain_percent": -31.5, "interval_high_peak_engineering_strain_percent": -2.5}
+strain.intervals_of = lambda *_: {("segment_13", "circumferential"): ends}
 heart = Ventricle(shape=(56, 52, 13), spacing_mm=(2.0, 2.2, 8.0), frames=8).make()
 regcore.run("cine", heart.series, out="subject 7", overrides={"stages.track.steps": 3, "segmenter": False})
 case = simulate(41, shape=(48, 48), frames=28, protocol="steam", corrupted=0).series(labelled=True)
