@@ -11,14 +11,16 @@ _FEWEST_RINGS = 3
 
 
 def shifts_off_axis(stack: Series) -> Array | None:
-    """(Z, 3) RAS millimetres that bring the wall's rings onto one line. None unless the slices show such rings."""
+    """(Z, 3) RAS millimetres that bring the wall's rings onto one line. None unless there are several."""
     grid = stack.grid
     try:
         wall = wall_of(stack)
     except InputError:
         return None
-    if len(wall.centres) < _FEWEST_RINGS or abs(wall.axis @ grid.normal) < 1 - 1e-6:
+    if len(wall.centres) < _FEWEST_RINGS:
         return None
+    if abs(wall.axis @ grid.normal) < 1 - 1e-6:  # its rings are not the slices'
+        return np.zeros((grid.shape[grid.slice_axis], 3))
     slices = grid.to_index(wall.centres)[:, grid.slice_axis]
     off_line = wall.centres - np.vander(slices, 2) @ np.polyfit(slices, wall.centres, 1)
     nearest = np.abs(np.arange(grid.shape[grid.slice_axis])[:, None] - slices).argmin(axis=1)

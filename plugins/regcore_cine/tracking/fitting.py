@@ -68,8 +68,8 @@ class FitLevel:
 
 
 LEVELS = [
-    FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=16, stiffening=6, softening=0.15, extra_modes=3, to_reference=0),
-    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=10, stiffening=3, softening=0.4, extra_modes=1, to_reference=0.5),
+    FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=22, stiffening=6, softening=0.15, extra_modes=3, to_reference=0),
+    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=13, stiffening=3, softening=0.4, extra_modes=1, to_reference=0.5),
     FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=2, softening=1, extra_modes=0, to_reference=2),
 ]
 
@@ -140,7 +140,7 @@ class Fit:
         fixed = [_times(self.views_per_mm2, tracks)] if tracks else []
         if tracks and not guess and self.even_sectors:
             priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
-        levels = [LEVELS[i] for i in P["lv"]] if guess else LEVELS
+        levels = LEVELS if not guess else LEVELS[::2] if tracks else LEVELS[-1:]
         for number, level in enumerate(levels, 1):
             raster = Raster(region, level.gap_mm, context.device)
             predicted = guess(raster.everywhere) if guess else None
