@@ -20,6 +20,7 @@ from .inputs.reading import read_series as read_series, read_study as read_study
 from .inputs.sources import read_image as read_image
 from .options import (
     SLOT_KINDS as SLOT_KINDS,
+    Described as Described,
     HasProblems as HasProblems,
     Publishes as Publishes,
     component as component,
@@ -93,6 +94,7 @@ from .specs.spec import (
     load_spec as load_spec,
 )
 from .specs.toml import merge as merge, parse_settings as parse_settings, read_toml as read_toml
+from .specs.wording import in_words as in_words
 from .transforms.points import invert_points as invert_points, jacobians as jacobians, move_points as move_points
 from .transforms.resampling import resample as resample, sample as sample, warp as warp, warped as warped
 from .transforms.transform import (

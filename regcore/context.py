@@ -26,6 +26,7 @@ class Context:
     """The name of what is running, which the pipeline sets."""
     losses: dict[str, list[float]] = attrs.field(factory=dict)
     notes: list[str] = attrs.field(factory=list)
+    methods: list[str] = attrs.field(factory=list)
     generator: torch.Generator = attrs.field(init=False)
     """Seeded, and on the CPU so that every device sees the same draws. torch's global one is seeded too."""
 
@@ -66,3 +67,11 @@ class Context:
         """Tell the user something, in the terminal, the summary and the report."""
         if text not in self.notes:
             self.notes.append(text)
+
+    def method(self, text: str) -> None:
+        """Say what has just been done, in sentences with citations, for the methods paragraph.
+
+        A segmenter, preprocessor or solver also gets a sentence from its `in_words`, or if it has none and says nothing
+        from its name. One that takes no part says "". A cohort counts the subjects of whom each sentence is true.
+        """
+        self.methods.append(text)

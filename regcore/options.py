@@ -72,6 +72,15 @@ class Publishes(Protocol):
         """The component as a result may store it."""
 
 
+@runtime_checkable
+class Described(Protocol):
+    """Optional for any component."""
+
+    @property
+    def in_words(self) -> str:
+        """A noun phrase for the methods paragraph, such as "cubic B-splines (Rueckert et al. 1999)"; "" if idle."""
+
+
 def slot(kind: str) -> Callable[[P], P]:
     """Tie a protocol to a kind of registry entry, so that a field of that type takes `{ use = "name" }`."""
 

@@ -17,6 +17,7 @@ from regcore.protocols import Registration
 from regcore.results import provenance
 from regcore.results.edits import Edits, resume, revise
 from regcore.results.folder import is_vacant, replacing
+from regcore.results.migration import with_segmenter
 from regcore.results.result import Result
 from regcore.results.storage import registration_files, storing
 from regcore.results.writing import write_findings, write_spec
@@ -130,7 +131,8 @@ def analyze(
         registrations = {name: attrs.evolve(result.of(name).registration, series=study[name]) for name in study}
         findings = analyse(spec, study, registrations, context)
 
-        about = provenance.of_reanalysis(result.summary, spec, context) | {"edits": attrs.asdict(edits)}
+        stored = with_segmenter(result.summary, result.folder, study)
+        about = provenance.of_reanalysis(stored, spec, context) | {"edits": attrs.asdict(edits)}
         replacement.retained = registration_files(study)
         write_spec(spec, replacement.new, registered_by=result.folder)
         write_findings(replacement, study, findings, result.trace, about, paths={})

@@ -22,6 +22,7 @@ from regcore.inputs.segmenting import on_labelled_frames, segmented, segmented_a
 from regcore.protocols import Registration
 from regcore.runtime import figure_style
 from regcore.specs.spec import Spec
+from regcore.specs.wording import described
 from regcore.transforms.resampling import warp
 from regcore.transforms.transform import Transform, compose
 
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 def segment(spec: Spec, given: Inputs, context: Context) -> Study:
     """The study with its structures named or found, and each series on the frame that its labels were drawn on."""
+    drawn = [one.labels for one in given.study.values() if one.labels and not one.labels.automatic]
+    if count := sum(1 + len(labels.other_frames) for labels in drawn):
+        context.method(f"Labels were supplied for {count} of the {sum(map(len, given.study.values()))} frames.")
     study = segmented(with_named_structures(given.study, spec), spec, context)
     return on_labelled_frames(study, given.frame_unstated, spec, context)
 
@@ -46,13 +50,16 @@ def solve(spec: Spec, study: Study, context: Context) -> tuple[dict[str, Transfo
     started = time.perf_counter()
     previews = {"As read": preview(study.main_series)} if spec.preprocess else {}
     for context.stage, preprocessor in spec.preprocess.items():
-        study = process_study(preprocessor, study, context)
+        with described(preprocessor, "For the registration alone, the frames were prepared by {}.", context):
+            study = process_study(preprocessor, study, context)
         previews[f"After {context.stage}"] = preview(study.main_series)
     transforms: dict[str, Transform] = {}
     for context.stage, solver in spec.stages.items():
-        found = solve_study(solver, study, transforms, context)
+        with described(solver, f"The frames were {'then ' * bool(transforms)}registered by {{}}.", context):
+            found = solve_study(solver, study, transforms, context)
         study = study.select(found)
         transforms = {name: compose(_frozen(found[name], context), transforms.get(name)) for name in study}
+    context.method(f"{spec.methods} The original frames were resampled once, by {spec.interpolation} interpolation.")
     losses = {stage: np.array(loss, np.float32) for stage, loss in context.losses.items() if loss}
     return transforms, Trace(previews, losses, time.perf_counter() - started, tuple(context.notes))
 
@@ -88,5 +95,11 @@ def analyse(spec: Spec, study: Study, registered: Mapping[str, Registration], co
     findings: dict[str, Findings] = {}
     with figure_style():
         for context.stage, analysis in spec.analyses.items():
+            before, context.methods = context.methods, []  # its sentences go when the result is analysed again
             findings |= analyse_study(analysis, study, registered, context)
+            own = findings[context.stage]
+            findings[context.stage] = attrs.evolve(
+                own, methods=" ".join([own.methods, *dict.fromkeys(context.methods)])
+            )
+            context.methods = before
     return findings

@@ -13,6 +13,7 @@ from regcore.inputs.labelling import sharing_labels
 from regcore.inputs.ordering import with_reference
 from regcore.protocols import FindsFrame, Registration, SeesRegistered, declares
 from regcore.specs.spec import Spec
+from regcore.specs.wording import OUTLINED, described
 
 _FITTING_DICE, _CLEARLY_WORSE = 0.75, 0.15
 
@@ -41,7 +42,7 @@ def segmented_after(
     registered = study.with_each(lambda name, series: series.with_registered(registrations[name].registered))
     groups = sharing_labels(study) if series_unstated else []
     wanting = [name for name in study if study[name].labels is None or any(name in group for group in groups)]
-    found = _found(registered, wanting, spec, context)
+    said, found = len(context.methods), _found(registered, wanting, spec, context)
     for group in groups:
         overlaps = {name: _dice(study[name], found.get(name)) for name in group}
         best = max(overlaps, key=overlaps.__getitem__)
@@ -51,6 +52,8 @@ def segmented_after(
                 context.note(
                     f"The labels fit {best} and not {name}, which lies in the same place and has automatic ones."
                 )
+    if all(study[name].labels for name in found):  # it only confirmed the user's labels
+        del context.methods[said:]
     return study.with_series({n: _with_found(study[n], own) for n, own in found.items() if study[n].labels is None})
 
 
@@ -67,7 +70,10 @@ def _found(study: Study, names: list[str], spec: Spec, context: Context) -> dict
     if spec.segmenter is None or not names:
         return {}
     context.stage = "segmenter"
-    return segment_study(spec.segmenter, study, names, context)
+    with described(spec.segmenter, OUTLINED, context):
+        if not (found := segment_study(spec.segmenter, study, names, context)):
+            context.method("")
+    return found
 
 
 def _with_found(series: Series, found: Segmentation) -> Series:

@@ -97,7 +97,11 @@ class Findings:
     measures: Mapping[str, Any] = attrs.field(factory=dict)
     """For `summary.json`: numbers, text, lists or tables of them, with units in the names."""
     headline: Sequence[str] = ()
-    """The few measures to print, and to put in a cohort's table."""
+    """The few measures to print, and to show on a cohort's page. Its tables have all that are one number."""
+    no_statistics: Sequence[str] = ()
+    """Measures that are too unsure to compare. A cohort lists their values, but gives no mean, test or figure."""
+    alike_in_cohort: Mapping[str, str] = attrs.field(factory=dict)
+    """Measures that a cohort's subjects should share, each with what to tell of a subject that it flags as unlike."""
     checks: Sequence[Check] = ()
     tables: Mapping[str, Columns] = attrs.field(factory=dict)
     """Each is written to `tables/NAME.csv`."""
@@ -111,7 +115,7 @@ class Findings:
     curves: Mapping[str, Mapping[str, Array]] = attrs.field(factory=dict)
     """By measure and then by region, the values at `CYCLE_PERCENT`, for `tables/curves.csv`, which a cohort pools."""
     meanings: Mapping[str, str] = attrs.field(factory=dict)
-    """A sentence for each headline, regional and curve measure, for a cohort's data dictionary."""
+    """A sentence for each measure that is one number, regional or a curve, for a cohort's data dictionary."""
     methods: str = ""
     """What was measured and how, with citations, as a paper would put it."""
     thumbnail: Picture | None = None
@@ -129,7 +133,9 @@ class Findings:
             regional=named(self.regional),
             curves=named(self.curves),
             meanings=named(self.meanings),
+            alike_in_cohort=named(self.alike_in_cohort),
             headline=[f"{name}_{key}" for key in self.headline],
+            no_statistics=[f"{name}_{key}" for key in self.no_statistics],
             checks=[attrs.evolve(check, name=f"{name}_{check.name}") for check in self.checks],
             series_maps={name: self.maps},
             sections=[attrs.evolve(section, title=f"{section.title}: {name}") for section in self.sections],

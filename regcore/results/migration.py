@@ -3,22 +3,44 @@
 A plugin does the same for its own components' stored options, with an `Entry` of the kind `upgrade`.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from regcore.data.study import Study
+from regcore.errors import InputError
 from regcore.results.publishing import published
-from regcore.specs.spec import Spec
-from regcore.specs.toml import differences
+from regcore.specs.spec import Spec, load_spec
+from regcore.specs.toml import differences, read_toml
+from regcore.specs.wording import OUTLINED, in_words
 
 _CLOCK_SLACK_SECONDS = 5  # for the files that were written just after the summary
 
 
 def upgraded_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
-    """Release 0.1 had no studies and no methods paragraph."""
+    """Release 0.1 had no studies and no methods paragraph. That of 0.2 spoke of further series where it had none."""
     lone = {"main": {"frames": summary["frames"], "reference": summary["reference"]}}
-    return {"series": lone, "main_series": "main", "registration_methods": "", **summary}
+    found = {"series": lone, "main_series": "main", "registration_methods": "", "methods": "", **summary}
+    for key in ("registration_methods", "methods") if len(found["series"]) == 1 else ():
+        found[key] = re.sub(r" [^.]*, where there were any, were tracked [^.]*\.", "", found[key])
+    return {"no_statistics": [], "alike_in_cohort": {}, **found}
+
+
+def with_segmenter(summary: Mapping[str, Any], folder: Path, study: Study) -> dict[str, Any]:
+    """The `registration_methods` of release 0.2 left out the segmenter."""
+    said, used = (
+        summary["registration_methods"],
+        (s.segmentation or (s.labels and s.labels.automatic) for s in study.values()),
+    )
+    if summary["versions"]["regcore-imaging"].startswith("0.2.") and any(used):
+        with suppress(InputError, KeyError):  # its plugin has gone
+            first = OUTLINED.format(
+                in_words(load_spec({"segmenter": read_toml(folder / "spec.toml")["segmenter"]}).segmenter)
+            )
+            said = first + " " + said.removeprefix(first).lstrip()
+    return {**summary, "registration_methods": said}
 
 
 def upgraded_series(known: Mapping[str, Any]) -> dict[str, Any]:

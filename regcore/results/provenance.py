@@ -14,6 +14,7 @@ from regcore.data.study import Study
 from regcore.data.trace import Trace
 from regcore.specs.registry import DISTRIBUTION, registry
 from regcore.specs.spec import Spec, components_of
+from regcore.specs.wording import in_words
 
 _OF_THE_REGISTRATION = ("description", "registration_notes", "registration_seconds", "seed", "threads", "device", "tag")
 
@@ -25,6 +26,7 @@ def of_run(spec: Spec, as_read: Study, study: Study, trace: Trace, context: Cont
         return attrs.evolve(series, notes=tuple(note for note in series.notes if note in study.get(name, series).notes))
 
     return _of_spec(spec) | {
+        "registration_methods": " ".join(" ".join(dict.fromkeys(context.methods)).split()),
         "registration_notes": [*as_read.with_each(still_true).all_notes, *trace.notes],
         "notes": context.notes,
         "registration_seconds": round(trace.seconds, 3),
@@ -47,12 +49,22 @@ def of_reanalysis(summary: Mapping[str, Any], spec: Spec, context: Context) -> d
     }
 
 
+def later_methods(about: Mapping[str, Any]) -> str:
+    """What the methods paragraph says of the user's edits, and of `analyze`."""
+    parts = sorted({key.rpartition("/")[2] for key in about["edits"]["parts"]})
+    settings = [key.removeprefix("analyses.") for key in about["edits"]["settings"]]
+    sentences = [f"A reader drew or corrected the {in_words(*parts)}."] * bool(parts)
+    sentences += [f"A reader set {in_words(*settings)}."] * bool(settings)
+    if version := about.get("analysis_versions", {}).get(DISTRIBUTION):
+        sentences.append(f"The measures were taken again with regcore {version}, and the registration was kept.")
+    return " ".join(sentences)
+
+
 def _of_spec(spec: Spec) -> dict[str, Any]:
     entries = [registry().entry_of(type(part)) for part in components_of(spec)]
     packages = dict.fromkeys([DISTRIBUTION, *(entry.package for entry in entries if entry.package)])
     return {
         "description": spec.description,
-        "registration_methods": spec.methods,
         "versions": {name: registry().versions.get(name) or version(name) for name in packages}
         | {"torch": str(torch.__version__), "numpy": np.__version__},
         "components": {f"{entry.kind}:{entry.name}": entry.package for entry in entries},

@@ -19,6 +19,7 @@ from regcore.data.trace import Trace
 from regcore.errors import RegcoreError
 from regcore.results.findings import CYCLE_PERCENT, Findings
 from regcore.results.folder import FORMAT, FORMAT_VERSION, SUMMARY, Replacement, series_folder
+from regcore.results.provenance import later_methods
 from regcore.results.publishing import published
 from regcore.results.report import THUMBNAILS, methods_paragraph, render_result, trace_sections
 from regcore.results.storage import save_series
@@ -67,7 +68,9 @@ def write_findings(
         "headline": [name for found in findings.values() for name in found.headline],
         "checks": [attrs.asdict(check) for found in findings.values() for check in found.checks],
         "meanings": _pooled(findings, "meanings"),
-        "methods": methods_paragraph(about, [found.methods for found in findings.values()]),
+        "no_statistics": [name for found in findings.values() for name in found.no_statistics],
+        "alike_in_cohort": _pooled(findings, "alike_in_cohort"),
+        "methods": methods_paragraph(about, [later_methods(about), *(found.methods for found in findings.values())]),
         **about,
     }
     if thumbnail := next((found.thumbnail for found in findings.values() if found.thumbnail), None):

@@ -25,7 +25,7 @@ class Spec:
     """read → segment → preprocess → stages → resample the original frames once → analyses."""
 
     description: str = option(default="", help="One line for `regcore list` and the report.")
-    methods: str = option(default="", help="How the frames are registered, with citations, for the methods paragraph.")
+    methods: str = option(default="", help="Your own sentences on the registration, for the methods paragraph.")
     reference: int | Literal["first", "brightest"] = option(
         default="first", help="The frame that the others are brought onto, counted from 0.", at_least=0
     )

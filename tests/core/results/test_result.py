@@ -44,7 +44,8 @@ def test_tables_come_back_as_typed_columns(result):
 def test_the_methods_paragraph_tells_what_was_run(result):
     methods = result.summary["methods"]
     assert f"regcore {result.summary['versions']['regcore-imaging']}" in methods
-    assert methods.endswith("stretched. This run departs from that method in stages.toy.steps. Ramps were drawn.")
+    assert "stretched. This run departs from that method in stages.toy.steps." in methods
+    assert methods.endswith("Ramps were drawn.")
     assert methods in (result.folder / "report.html").read_text("utf-8")
     assert result.summary["meanings"] == {"share_percent": "A share."}
 
