@@ -15,6 +15,13 @@ from regcore_elastix.library import Parameters
 Scalar = bool | int | float | str
 
 _ELASTIX_SEED = 121212  # its default, so that seed 0 gives what elastix gives by itself
+_MAPS_IN_WORDS = {
+    "translation": "a translation",
+    "rigid": "a rigid map",
+    "affine": "an affine map",
+    "bspline": "B-splines",
+    "groupwise": "groupwise B-splines (Metz et al. 2011)",
+}
 
 
 @component
@@ -63,6 +70,11 @@ class Elastix:
     margin_mm: float | None = option(
         default=None, at_least=0, help="Crop to this far round the wall, or else the labels. Nothing moves further out."
     )
+
+    @property
+    def in_words(self) -> str:
+        maps = ", and then ".join(_MAPS_IN_WORDS[one.default] for one in self.maps)
+        return f"{maps} in elastix (Klein et al. 2010)"
 
     @property
     def groupwise(self) -> bool:

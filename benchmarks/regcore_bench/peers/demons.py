@@ -26,6 +26,10 @@ class Demons:
         default=None, at_least=0, help="Crop to this far round the wall, or else the labels."
     )
 
+    @property
+    def in_words(self) -> str:
+        return "fast symmetric-forces demons in SimpleITK"
+
     def problems(self) -> Iterator[str]:
         if not self.iterations:
             yield "iterations: give at least one level"

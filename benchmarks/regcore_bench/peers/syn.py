@@ -31,6 +31,10 @@ class SyN:
         default=None, at_least=0, help="Crop to this far round the wall, or else the labels."
     )
 
+    @property
+    def in_words(self) -> str:
+        return "an affine map and then " * self.affine + "symmetric normalisation in ANTs (Avants et al. 2008)"
+
     def check(self, series: Series) -> None:
         load_ants()
 

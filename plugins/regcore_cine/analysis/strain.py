@@ -14,6 +14,7 @@ from regcore_cine.analysis.checks import view_checks, wall_checks
 from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.intervals import intervals_of
+from regcore_cine.analysis.methods import methods_of
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.study_sections import views_section
 from regcore_cine.analysis.unlabelled import unlabelled_findings
@@ -27,6 +28,10 @@ _HEADLINE = (
     *("end_diastolic_volume_ml_m2", "mass_g_m2", "right_ventricle_free_wall_strain_percent"),
     *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
 )
+_ALIKE_IN_COHORT = {
+    "mirror_image": "Scans that were converted alike are all mirror images or none is, and a wrong guess swaps the "
+    "segments and turns the twist over. Look at its report, which says how to set it."
+}
 
 
 @component
@@ -110,8 +115,9 @@ def _findings(
         sections=[*sections, *report.sections(measures, thickness)],
         regional=regional,
         curves=pooled,
-        meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
-        methods=wording.methods_of(deformation, [v.view.kind for v in views]),
+        meanings={name: wording.MEANINGS[name] for name in (*measures, *regional, *pooled) if name in wording.MEANINGS},
+        alike_in_cohort={name: advice for name, advice in _ALIKE_IN_COHORT.items() if name in measures},
+        methods=methods_of(deformation, series, [v.view for v in views], valve is not None, measures),
         thumbnail=report.thumbnail(),
     )
 

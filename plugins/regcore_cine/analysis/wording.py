@@ -1,8 +1,6 @@
-"""What each measure means, the methods for a paper, and the notes on a result."""
+"""What each measure means, and the notes on a result."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 from regcore import Series
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
@@ -15,9 +13,45 @@ _STRAINS = {
     "end_systolic_{}_engineering_strain_percent": "The wall's mean {} engineering strain at end-systole.",
     "{}_mechanical_dispersion_ms": "The SD of the segments' times to their greatest {} shortening.",
     "{}_post_systolic_shortening_percent": "The segments' mean further {} shortening after end-systole, in points.",
+    "peak_{}_green_lagrange_strain_percent": "The systolic peak of the wall's mean {} Green–Lagrange strain.",
+    "end_systolic_{}_green_lagrange_strain_percent": "The wall's mean {} Green–Lagrange strain at end-systole.",
+    "peak_systolic_{}_strain_rate_per_s": "The peak rate of the wall's mean {} engineering strain in systole.",
+    "peak_diastolic_{}_strain_rate_per_s": "The peak rate of the wall's mean {} engineering strain in diastole.",
+    "peak_early_diastolic_{}_strain_rate_per_s": "The peak {} strain rate in early diastole, as the ventricle relaxes.",
+    "peak_late_diastolic_{}_strain_rate_per_s": "The peak {} strain rate in late diastole, as the atrium contracts.",
     "{}_strain_rate_per_s": "The time derivative of the wall's mean {} engineering strain.",
 }
+_TURNS = {
+    "twist_deg": "apical less basal rotation",
+    "torsion_deg_per_cm": "twist over the distance between the basal and the apical third",
+    "basal_rotation_deg": "the basal third's rotation",
+    "apical_rotation_deg": "the apical third's rotation",
+    "rotation_deg": "the slice's rotation",
+}
+_VOLUMES = {
+    f"{prefix}{name}_volume_ml{per}": f"The {side} ventricle's {words}{over}."
+    for prefix, side in (("", "left"), ("right_ventricle_", "right"))
+    for name, words in (
+        ("end_diastolic", "volume at the left ventricle's end-diastole" if prefix else "volume at end-diastole"),
+        ("end_systolic", "volume at the left ventricle's end-systole" if prefix else "volume at end-systole"),
+        ("stroke", "end-diastolic less its end-systolic volume"),
+    )
+    for per, over in (("", ""), ("_m2", ", over the body's surface area"))
+}
 MEANINGS = {
+    **_VOLUMES,
+    **{
+        f"{moment}_{name}": f"{words} {turn}, anticlockwise as seen from the apex."
+        for moment, words in (("peak", "The systolic peak of"), ("end_systolic", "At end-systole,"))
+        for name, turn in _TURNS.items()
+    },
+    "end_diastolic_area_cm2": "The left ventricular cavity's area in the slice at end-diastole.",
+    "end_systolic_area_cm2": "The left ventricular cavity's area in the slice at end-systole.",
+    "body_surface_area_m2": "The body's surface area, from the height and weight in the scan's header.",
+    "wall_jacobian_mean": "The wall's mean local volume at end-systole over that at end-diastole; in a slice, area.",
+    "wall_jacobian_sd": "The SD over the wall of that local ratio of volumes, or in a slice of areas.",
+    "wall_jacobian_min": "The wall's least local ratio of volumes, or in a slice of areas; 0 or less is a fold.",
+    "largest_breath_hold_shift_mm": "The furthest that a slice's or a view's heart lies from most of the stack's.",
     **{
         name.format(direction): meaning.format(direction)
         for name, meaning in _STRAINS.items()
@@ -26,16 +60,11 @@ MEANINGS = {
     STACK_WARNING: "Why longitudinal strain is empty: it needs a long-axis view.",
     "ejection_fraction_percent": "The share of its end-diastolic volume that the left ventricle ejects.",
     "fractional_area_change_percent": "The share of its end-diastolic area that the cavity loses in this slice.",
-    "end_diastolic_volume_ml": "The left ventricular cavity's volume at end-diastole.",
-    "end_systolic_volume_ml": "The left ventricular cavity's smallest volume.",
-    "stroke_volume_ml": "End-diastolic less end-systolic volume of the left ventricle.",
     "mapse_mm": "How far the mitral ring travels towards the apex: the mean of its two sides in each long-axis view.",
     "right_ventricle_free_wall_strain_percent": "The systolic peak change in length of that wall in the four-chamber view.",
-    "end_diastolic_volume_ml_m2": "The left ventricle's end-diastolic volume over the body's surface area.",
     "mass_g_m2": "The left ventricular wall's mass over the body's surface area.",
     "mass_g": f"The left ventricular wall's volume at end-diastole, times {MUSCLE_G_PER_ML} g/mL.",
     "right_ventricle_ejection_fraction_percent": "The right ventricle's ejection fraction, in the left one's phases.",
-    "peak_twist_deg": "The systolic peak of apical less basal rotation, anticlockwise as seen from the apex.",
     "end_systolic_frame": "The frame with the smallest cavity, counted from 0.",
     "wall_thickness_mm": "The mean distance from endocardium to epicardium within the slices, at end-diastole.",
     "cavity_volume_ml": "The left ventricular cavity's volume.",
@@ -43,30 +72,6 @@ MEANINGS = {
     "right_ventricle_volume_ml": "The right ventricular cavity's volume.",
     "twist_deg": "Apical less basal rotation, anticlockwise as seen from the apex.",
 }
-
-
-_WITH_VIEWS = (
-    " Longitudinal strain and the mitral annular plane's systolic excursion were measured along the wall in the "
-    "long-axis views ({}), whose outlines were carried from the stack, and averaged over those views. Breath-hold "
-    "shifts were estimated from the intensity profiles where the planes cross."
-)
-
-
-def methods_of(deformation: Deformation, views: Sequence[str] = ()) -> str:
-    view = deformation.wall.view
-    source = "each frame's labels" if deformation.beat.counted else "the tracked endocardium"
-    volumes = {
-        "stack": f"Volumes were summed slice by slice from {source}; mass was {MUSCLE_G_PER_ML} g/mL of wall.",
-        "short-axis": f"The cavity's area was measured from {source}.",
-        "long-axis": f"Volumes were estimated from {source} by the single-plane area–length method.",
-    }
-    strain = (
-        f"{' and '.join(deformation.reported).capitalize()} engineering strain from end-diastole were computed from "
-        "the deformation gradient in every voxel of the left ventricular wall, and averaged through its thickness."
-    )
-    in_views = _WITH_VIEWS.format(", ".join(views)) if views else ""
-    segments = " Segments follow the American Heart Association's model (Cerqueira et al., Circulation 2002)."
-    return f"{strain}{segments * (deformation.segments is not None)} {volumes[view]}{in_views}"
 
 
 def notes_on(deformation: Deformation, series: Series, level: str, with_views: bool = False) -> list[str]:

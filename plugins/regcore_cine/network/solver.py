@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from regcore import Context, Domain, InputError, Series, Transform, component, option
+from regcore_cine import methods
 from regcore_cine.end_diastole import from_end_diastole, moved_to
 from regcore_cine.network.examples import MotionExamples
 from regcore_cine.network.field import PlaneWindows
@@ -48,12 +49,14 @@ class MotionUNet:
         if earlier is not None:
             raise InputError("`motion-unet` predicts the whole motion, so it must be the first stage")
         resting = from_end_diastole(series)
+        context.method("")  # where it declines, the methods leave it out
         if (wall := _short_axis_wall(resting)) is None:
             return PlaneWindows(empty=True).build(Domain.of(series))
         if doubt := _doubt(resting):
             context.note(f"The motion network takes no part, as {doubt}. Regional strain and twist are less sure.")
             return PlaneWindows(empty=True).build(Domain.of(series))
         network = trained(MotionNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        context.method(methods.of_network(self.weights))
         return with_reference(predict(network, resting, Planes.of(wall, series.grid), context), series.reference)
 
     def check_training(self) -> None:

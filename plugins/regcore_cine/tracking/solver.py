@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Context, Initialises, InputError, Series, Study, Transform, component
+from regcore_cine import methods
 from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
 from regcore_cine.tracking.breath_holds import BreathHoldField
@@ -70,6 +71,7 @@ class CineTracker(Fit):
         found = {name: self._track(series, earlier.get(name), quiet) for name, series in alone.items()}
         prediction = _prediction(earlier.get(study.main))
         joint = isinstance(self.model, MotionModes) and stack.grid.ndim == 3 and (prediction or not earlier)
+        context.method(methods.of_tracker(self, stack, prediction, layout.views, bool(joint)))
         if not joint or not (layout.views or (prediction and not prediction.model.empty)):
             found = {name: with_reference(own, study[name].reference) for name, own in found.items()}
             return found | {study.main: self._track(stack, earlier.get(study.main), context)}

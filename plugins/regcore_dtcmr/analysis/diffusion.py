@@ -12,7 +12,7 @@ from regcore import Array, Context, Findings, InputError, Registration, Section,
 from regcore_dtcmr.analysis import checks, sections
 from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_similarity, rearrangement_matrix
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
-from regcore_dtcmr.analysis.meanings import tensor_methods
+from regcore_dtcmr.analysis.meanings import MEANINGS, tensor_methods
 from regcore_dtcmr.analysis.measuring import MeasuredSlice, measure
 from regcore_dtcmr.analysis.phases import Phase, combined
 from regcore_dtcmr.analysis.pooling import pooled_findings, stacked_maps
@@ -21,7 +21,7 @@ from regcore_dtcmr.analysis.sections import SlicePictures
 from regcore_dtcmr.analysis.slices import RegisteredSlice, slice_of
 from regcore_dtcmr.analysis.tensor import Fit
 from regcore_dtcmr.analysis.wall import SliceWall, labelled_slices, own_regions, study_walls
-from regcore_dtcmr.segmentation.checks import METHODS as SEGMENTER_METHODS, found_wall_checks
+from regcore_dtcmr.segmentation.checks import found_wall_checks
 from regcore_dtcmr.study.places import Place, places_of
 from regcore_heart.wall import Level
 
@@ -132,7 +132,8 @@ class Diffusion:
                         similarity.append(helix_similarity(first, wall, series.grid, self.gradient_axes))
                 maps[name] = stacked_maps([slices[number] for number in place.slices], series.grid)
                 negative += int(np.count_nonzero(registration.registered < 0))
-            found = pooled_findings(list(slices.values()), several)
+            mapped = any((labels := study[name].labels) and labels.segments is not None for name in names)
+            found = pooled_findings(list(slices.values()), several, mapped)
             found = attrs.evolve(found, sections=[Section("Maps", report.maps[phase]), *found.sections])
             phases.append(Phase(name=phase, slices=slices, triggers_ms=triggers_ms, findings=found))
 
@@ -143,18 +144,16 @@ class Diffusion:
         if any("rejected_frames" in phase.findings.measures for phase in phases):
             shown.append(sections.rejection_section(frames, report.rejected, context.stage, len(study) > 1))
         if any(map(gradients_of, study.values())):
-            kept = np.array(frames["kept"])
-            methods = f"{tensor_methods(self.fit, self.reorient, int((~kept).sum()), len(kept))} {methods}"
+            methods = f"{tensor_methods(self.fit, self.reorient, study, frames['decision'])} {methods}"
             measures["negative_samples"] = negative
             _note_negative(negative, [one for phase in phases for one in phase.slices.values()], context)
-        if any(series.labels and series.labels.automatic for series in study.values()):
-            methods = f"{SEGMENTER_METHODS} {methods}"
         if similarity:
             mean = np.hstack(similarity).mean(axis=1)
             checked.append(gradient_table_check(mean, self.gradient_axes, study.main_series.grid, context.stage))
         return attrs.evolve(
             found,
             measures=measures,
+            meanings={**found.meanings, "negative_samples": MEANINGS["negative_samples"]},
             checks=checked,
             maps=maps.pop(study.main),
             series_maps=maps,
@@ -176,6 +175,7 @@ class Diffusion:
         if self.gradient_axes == AS_READ or (gradients := gradients_of(series)) is None:
             return series
         context.note(f"As asked, the gradient directions' components along the image's axes are {self.gradient_axes}.")
+        context.method(f"The gradient directions' components along the image's axes were read as {self.gradient_axes}.")
         directions = gradients[1] @ rearrangement_matrix(self.gradient_axes, series.grid).T
         return attrs.evolve(series, facts={**series.facts, "direction": directions})
 

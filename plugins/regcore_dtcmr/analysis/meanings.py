@@ -1,10 +1,13 @@
 """The measures in words, for a cohort's data dictionary and a paper's methods."""
 
+from collections.abc import Sequence
+
+from regcore import Study
 from regcore_dtcmr.analysis.profiles import LEAST_R2
 from regcore_dtcmr.analysis.regions import CONFIDENCE_PERCENT
 from regcore_dtcmr.analysis.tensor import Fit
 
-MEANINGS = {
+OF_REGIONS = {
     "mean_diffusivity_mm2_s": "The median over the wall's voxels of the mean of the tensor's eigenvalues.",
     "axial_diffusivity_mm2_s": "The median of the largest eigenvalue.",
     "radial_diffusivity_mm2_s": "The median of the mean of the two smaller eigenvalues.",
@@ -20,6 +23,17 @@ MEANINGS = {
     "helix_profiles_kept_percent": f"The share of helix profiles that fall outwards with R² above {LEAST_R2}.",
     "negative_eigenvalue_percent": "The share of the wall's voxels that have a negative eigenvalue.",
     "snr": "The median signal of one registered frame at the lowest b-value, over its SD between repeats.",
+}
+MEANINGS = OF_REGIONS | {
+    **{
+        f"helix_at_{depth}_percent_deg": f"The median helix angle at {depth}% of the wall's depth from the endocardium."
+        for depth in (25, 50, 75)
+    },
+    "snr_highest_b": "The median signal of one registered frame at the highest b-values, over its SD between repeats.",
+    "helix_profiles": "How many radial profiles of the helix angle were taken, kept or not.",
+    "wall_voxels": "How many voxels of the wall were measured.",
+    "least_area_ratio": "The least local ratio of areas in the registration, which is 0 or less at a fold.",
+    "negative_samples": "How many samples of the registered frames are below zero, as cubic splines overshoot.",
     "rejected_frame_count": "Frames left out of the tensors, counted in each slice.",
     "trigger_time_ms": "The time after the R wave at which the frames were acquired: the median of the slices.",
     "e2a_mobility_deg": "The median E2A in systole less that in diastole, over the slices that have both.",
@@ -34,23 +48,32 @@ _FITS: dict[Fit, str] = {
 }
 
 
-def tensor_methods(fit: Fit, reorient: bool, rejected: int, frames: int) -> str:
+def tensor_methods(fit: Fit, reorient: bool, study: Study, decisions: Sequence[str]) -> str:
+    """`decisions` are those of the table of frames."""
+    steam = any(
+        "rr_interval_ms" in one.facts and any(n.startswith("STEAM") for n in one.notes) for one in study.values()
+    )
+    lost, chosen = (list(decisions).count(why) for why in ("rejected for signal loss", "rejected by the user"))
     turned = ", with gradient directions turned by the tissue's local rotation" * reorient
     return (
-        f"Of {frames} images, {rejected} were left out. Diffusion tensors were fitted by {_FITS[fit]}{turned}; "
-        "eigenvalues were not clipped."
+        "The b-values of the STEAM acquisition were corrected for each image's R–R interval. " * steam
+        + f"Signal loss led to the rejection of {lost} of the {len(decisions)} images. "
+        + f"A reader rejected {chosen} of the images. " * bool(chosen)
+        + f"Diffusion tensors were fitted by {_FITS[fit]}{turned}; eigenvalues were not clipped."
     )
 
 
-def wall_methods(segments: bool, resamples: int) -> str:
+def wall_methods(segments: bool, mapped: bool, resamples: int) -> str:
+    parts = (
+        " and the regions of a supplied map" if mapped else " and its AHA segments (Cerqueira et al. 2002)" * segments
+    )
     text = (
-        "Diffusivities, fractional anisotropy, mode (Ennis and Kindlmann 2006) and the helix, transverse and absolute "
-        "second-eigenvector (E2A) angles are medians over the left ventricular wall"
-        f"{' and its AHA segments (Cerqueira et al. 2002)' * segments}. Helix slope and range are means over radial "
-        f"profiles with a negative slope and R² above {LEAST_R2}."
+        "Diffusivities, fractional anisotropy, mode (Ennis and Kindlmann 2006), the transverse angle and the absolute "
+        f"second-eigenvector angle (E2A) are medians over the left ventricular wall{parts}. The helix angle's slope and "
+        f"range are means over radial profiles with a negative slope and R² above {LEAST_R2}."
     )
     intervals = (
-        f" {CONFIDENCE_PERCENT}% intervals are normal ones, from {resamples} resamples of whole frames among their "
-        "repeats (after Pajevic and Basser 2003)."
+        f" Each subject's {CONFIDENCE_PERCENT}% intervals are normal ones, from {resamples} resamples of whole frames "
+        "among their repeats (after Pajevic and Basser 2003)."
     )
     return text + intervals * (resamples > 1)

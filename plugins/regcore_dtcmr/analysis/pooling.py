@@ -10,7 +10,7 @@ import numpy as np
 
 from regcore import Check, Findings, Grid
 from regcore_dtcmr.analysis import checks, regions, wall_sections
-from regcore_dtcmr.analysis.meanings import MEANINGS, wall_methods
+from regcore_dtcmr.analysis.meanings import MEANINGS, OF_REGIONS, wall_methods
 from regcore_dtcmr.analysis.measuring import Columns, MeasuredSlice, WallMeasures
 from regcore_dtcmr.analysis.profiles import summarise_profiles
 
@@ -21,13 +21,14 @@ _HEADLINE = (
 )
 
 
-def pooled_findings(slices: Sequence[MeasuredSlice], several: bool = False) -> Findings:
+def pooled_findings(slices: Sequence[MeasuredSlice], several: bool = False, mapped: bool = False) -> Findings:
     """All that needs no grid. The slices may differ in their frames, b-values and pixels.
 
-    `several` says that the study has more than one slice with a wall, if only at another phase.
+    `several` says that the study has more than one slice with a wall, if only at another phase, and `mapped` that
+    the segments are the user's.
     """
     walls = [one.wall for one in slices if one.wall]
-    found = _wall_findings(regions.pooled(walls), several) if walls else Findings()
+    found = _wall_findings(regions.pooled(walls), several, mapped) if walls else Findings()
     frames = regions.joined([one.frames for one in slices])
     with_wall = regions.joined([one.frames for one in slices if one.wall or not walls])
     rejected, least_area = ~frames["kept"], frames["least_area_ratio"].min()
@@ -44,7 +45,7 @@ def pooled_findings(slices: Sequence[MeasuredSlice], several: bool = False) -> F
         headline=headline,
         checks=checked,
         tables={"frames": frames, **found.tables},
-        meanings={name: MEANINGS[name] for name in (*headline, *found.regional)},
+        meanings={name: MEANINGS[name] for name in measures if name in MEANINGS},
     )
 
 
@@ -59,12 +60,12 @@ def stacked_maps(slices: Sequence[MeasuredSlice], grid: Grid) -> Columns:
     return volumes
 
 
-def _wall_findings(wall: WallMeasures, several: bool) -> Findings:
+def _wall_findings(wall: WallMeasures, several: bool, mapped: bool) -> Findings:
     sectors, segments = regions.sector_rows(wall, several), regions.segment_rows(wall)
     depths, profiles = regions.depth_table(wall.voxels), summarise_profiles(wall.profiles)
     through = {row["region"]: row for row in segments if row["layer"] == "all"}
     whole = through["global"]
-    names = [name for name in whole if name in MEANINGS]  # not the helix angle, which changes sign across the wall
+    names = [name for name in whole if name in OF_REGIONS]  # not the helix angle, which changes sign across the wall
     spread = [name for name in names if f"{regions.BOUNDS[0]}_{name}" in whole]
     measures: dict[str, Any] = {name: whole[name] for name in (*names, "snr_highest_b")} | profiles
     measures |= {
@@ -89,5 +90,5 @@ def _wall_findings(wall: WallMeasures, several: bool) -> Findings:
             wall_sections.region_section(sectors, segments),
             wall_sections.profile_section(wall.voxels, depths, profiles),
         ],
-        methods=wall_methods(bool(wall.voxels["segment"].any()), len(wall.resampled_voxels["mode"])),
+        methods=wall_methods(bool(wall.voxels["segment"].any()), mapped, len(wall.resampled_voxels["mode"])),
     )

@@ -53,6 +53,13 @@ class DiffusionGroupwise:
         default=1.0, help="Multiplies the motion expected at the start.", at_least=0.01, at_most=10
     )
 
+    @property
+    def in_words(self) -> str:
+        return (
+            "cubic B-spline displacements that match them all at once to a model of their contrast, found by "
+            "Gauss–Newton steps under a Gaussian prior on the motion that was estimated from the frames"
+        )
+
     def problems(self) -> list[str]:
         return [] if len(self.blurs_mm) == len(self.steps) else ["blurs_mm and steps need one entry for each level"]
 

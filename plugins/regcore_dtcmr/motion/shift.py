@@ -29,6 +29,10 @@ class DftShift:
     )
     crop_mm: float = option(default=112.0, help="The side of that square.", above=0, at_most=10_000)
 
+    @property
+    def in_words(self) -> str:
+        return "shifts to the subpixel peak of cross-correlation (Guizar-Sicairos et al. 2008)"
+
     def check(self, series: Series) -> None:
         if self.crop == "labels" and series.labels is None:
             raise InputError('crop = "labels" needs --labels; without them, use crop = "moving"')

@@ -11,7 +11,6 @@ CERTAINTY = "wall_certainty"
 """The fact in which a segmenter says how sure it is of each slice's wall: (F, slices), from 0 to 1."""
 SURE = 0.85
 """Most walls with a Dice under 0.75 lie below it, in simulations on the shapes of the training cases."""
-METHODS = "The wall and the right ventricle were found by a network in the mean of the registered frames."
 
 
 def found_wall_checks(series: Series) -> list[Check]:

@@ -19,7 +19,7 @@ from regcore_heart.segmentation.examples import require_labelled
 from regcore_heart.structures import STRUCTURES
 from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
-from regcore_standard.learning.weights import trained
+from regcore_standard.learning.weights import learning_in_words, trained
 
 
 @component
@@ -34,6 +34,11 @@ class DiffusionUNet:
     training: Schedule = option(
         factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
     )
+
+    @property
+    def in_words(self) -> str:
+        learnt = learning_in_words(self.weights, "images simulated on ACDC's anatomy (Bernard et al. 2018)")
+        return f"a U-Net (Ronneberger et al. 2015) that sees the mean of each slice's registered frames and {learnt}"
 
     @torch.no_grad()
     def segment(self, series: Series, context: Context) -> Segmentation | None:

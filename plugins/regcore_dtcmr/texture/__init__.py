@@ -2,6 +2,11 @@
 
 from regcore import Entry
 
+PAPER = (
+    "Wang et al., Efficient post-processing of diffusion tensor cardiac magnetic imaging using texture-conserving "
+    "deformable registration"
+)
+
 ENTRIES = [
     Entry("preprocessor", "pca", f"{__name__}.denoising:PCADenoising", "Groupwise PCA denoising."),
     Entry(

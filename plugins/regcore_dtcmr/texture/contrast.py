@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from regcore import Context, Series, component, option
 from regcore_dtcmr.simulator.training_cases import training_cases
+from regcore_dtcmr.texture import PAPER
 from regcore_dtcmr.texture.images import brightness, compress, is_blank, warp
 from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.perceptual import PerceptualLoss, download_vgg
@@ -22,7 +23,7 @@ from regcore_dtcmr.texture.unet import Shipped, VelocityNetwork
 from regcore_dtcmr.texture.vae import ContrastVAE, levels
 from regcore_standard.learning.loop import learn
 from regcore_standard.learning.schedule import Schedule
-from regcore_standard.learning.weights import trained
+from regcore_standard.learning.weights import learning_in_words, trained
 
 # VGG costs more than the whole VAE, so it sees only the middle of one image in each batch.
 PERCEPTUAL_CROP = (slice(-1, None), slice(None), slice(16, 48), slice(16, 48))
@@ -48,6 +49,11 @@ class ContrastSwap:
         default=4.0, at_least=0, at_most=1e6, help="What one cell of the contrast code may carry."
     )
     vgg_weights: Path | None = option(default=None, help="VGG16 as safetensors; downloaded if not given.")
+
+    @property
+    def in_words(self) -> str:
+        learnt = learning_in_words(self.weights, "simulated slices")
+        return f"a variational autoencoder that gives each the reference's contrast and {learnt} (after {PAPER})"
 
     def check(self, series: Series) -> None:
         Planes(series.grid)

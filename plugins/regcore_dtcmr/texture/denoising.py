@@ -32,12 +32,17 @@ class PCADenoising:
         default=32.0, help="Side of the overlapping patches that each get their own PCA, or the whole slice."
     )
 
+    @property
+    def in_words(self) -> str:
+        return "denoising with principal components (Gurney-Champion et al. 2019)"
+
     def problems(self) -> list[str]:
         return [] if self.patch_mm == "slice" or self.patch_mm > 0 else ["patch_mm must be above 0"]
 
     def process(self, series: Series, context: Context) -> Series:
         if len(series) < FEWEST_FRAMES:
             context.note(f"PCA cannot tell noise from signal in fewer than {FEWEST_FRAMES} frames, and was skipped.")
+            context.method("")
             return series
         frames = series.stack()
         total, weight = np.zeros_like(frames), np.zeros_like(frames[0])

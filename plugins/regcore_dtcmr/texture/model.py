@@ -13,6 +13,7 @@ from torch import Tensor
 
 from regcore import Context, Domain, Field, InputError, Loss, Series, component, option
 from regcore_dtcmr.simulator.training_cases import training_cases
+from regcore_dtcmr.texture import PAPER
 from regcore_dtcmr.texture.images import blur, compress, is_blank, warp
 from regcore_dtcmr.texture.pairs import split
 from regcore_dtcmr.texture.planes import FRAMES_PER_BATCH, Planes
@@ -20,7 +21,7 @@ from regcore_dtcmr.texture.splines import CONTROL_SPACING, SQUARINGS, basis_of, 
 from regcore_dtcmr.texture.unet import Shipped, VelocityNetwork
 from regcore_standard.learning.loop import learn
 from regcore_standard.learning.schedule import Schedule
-from regcore_standard.learning.weights import trained
+from regcore_standard.learning.weights import learning_in_words, trained
 from regcore_standard.losses.nmi import NMI
 from regcore_standard.models.bspline_velocity import BSplineVelocity, VelocityField
 from regcore_standard.numerics.sampling import interpolate
@@ -50,6 +51,11 @@ class VelocityUNet:
     smoothness_weight: float = option(
         default=3.0, at_least=0, at_most=1e6, help="On the velocity's mean squared gradient."
     )
+
+    @property
+    def in_words(self) -> str:
+        learnt = learning_in_words(self.weights, "simulated slices")
+        return f"a U-Net that predicts a B-spline velocity and {learnt} (after {PAPER})"
 
     def check(self, series: Series) -> None:
         Planes(series.grid)

@@ -21,7 +21,7 @@ from regcore_heart.segmentation.pieces import labels_of
 from regcore_heart.structures import CAVITY, STRUCTURES
 from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
-from regcore_standard.learning.weights import load_weights, trained, write_tensors
+from regcore_standard.learning.weights import learning_in_words, load_weights, trained, write_tensors
 
 
 @component
@@ -38,6 +38,11 @@ class ShortAxisUNet:
     training: Schedule = option(
         factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
     )
+
+    @property
+    def in_words(self) -> str:
+        learnt = learning_in_words(self.weights, "the experts' outlines of ACDC's patients (Bernard et al. 2018)")
+        return f"a U-Net (Ronneberger et al. 2015) that labels both ventricles in every short-axis frame and {learnt}"
 
     @torch.no_grad()
     def segment(self, series: Series, context: Context) -> Segmentation | None:

@@ -84,3 +84,8 @@ def load_weights(network: Network, path: Path) -> dict[str, str]:
         raise InputError(f"{path} holds weights that are not finite; make it again with `regcore train`")
     network.load_state_dict(tensors)
     return metadata
+
+
+def learning_in_words(weights: str | Path, shipped: str) -> str:
+    """What a network learnt from, for the methods paragraph. That is known only of the shipped weights."""
+    return "has weights that were supplied for this run" if isinstance(weights, Path) else f"learnt from {shipped}"

@@ -19,5 +19,9 @@ class Huber:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "Huber's loss on their differences"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         return weighted_mean(smooth_l1_loss(moved, fixed, reduction="none", beta=self.delta), weights)

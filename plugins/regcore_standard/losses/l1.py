@@ -16,5 +16,9 @@ class L1:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "their mean absolute difference"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         return weighted_mean((moved - fixed).abs(), weights)

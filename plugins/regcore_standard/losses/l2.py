@@ -16,5 +16,9 @@ class L2:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "their mean squared difference"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         return weighted_mean((moved - fixed).square(), weights)

@@ -24,6 +24,10 @@ class LNCC:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "local normalised cross-correlation"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         fixed, moved = (patches - patches.mean(dim=-1, keepdim=True) for patches in (fixed, moved))
         first, second = (patches.square().mean(dim=-1) + self.noise**2 for patches in (fixed, moved))

@@ -27,6 +27,10 @@ class LowRank:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "the rank of the frames' correlation matrix"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         frames = torch.cat([fixed[:1], moved]).flatten(1)
         # A sample counts as much as in the frame that knows it least.

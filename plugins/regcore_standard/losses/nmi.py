@@ -22,6 +22,10 @@ class NMI:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "normalised mutual information (Studholme et al. 1999)"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         rows = self._memberships(fixed)
         if weights is not None:

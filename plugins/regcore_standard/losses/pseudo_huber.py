@@ -20,5 +20,9 @@ class PseudoHuber:
 
     takes_weights: ClassVar[bool] = True
 
+    @property
+    def in_words(self) -> str:
+        return "a pseudo-Huber loss on their differences"
+
     def __call__(self, fixed: Tensor, moved: Tensor, weights: Tensor | None = None) -> Tensor:
         return pseudo_huber((moved - fixed).square(), self.delta, partial(weighted_mean, weights=weights))

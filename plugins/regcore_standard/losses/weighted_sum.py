@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from regcore import Loss, component, option, suggest
+from regcore import Loss, component, in_words, option, suggest
 from regcore_standard.losses.weighting import weighted_loss, window_of
 
 
@@ -18,6 +18,10 @@ class WeightedSum:
     weights: dict[str, float] = option(factory=dict, help="wᵢ by the term's name. It is 1 where none is given.")
 
     takes_weights: ClassVar[bool] = True
+
+    @property
+    def in_words(self) -> str:
+        return in_words(*(term for name, term in self.terms.items() if self.weights.get(name, 1)))
 
     @property
     def window(self) -> int:

@@ -15,6 +15,10 @@ from regcore_standard.models.translation import ShiftField, Translation
 class Affine(Translation):
     """A matrix and a shift for each frame."""
 
+    @property
+    def in_words(self) -> str:
+        return "an affine map"
+
     def build(self, domain: Domain) -> AffineField:
         return AffineField(self, domain)
 

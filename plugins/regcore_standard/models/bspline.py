@@ -35,6 +35,10 @@ class BSpline:
     )
     cells: int = option(default=32, at_least=1, help='Along the longest side, where the spacing is "auto".')
 
+    @property
+    def in_words(self) -> str:
+        return "cubic B-splines (Rueckert et al. 1999)"
+
     def check(self, series: Series) -> None:
         grid = series.grid
         least_mm, most_mm = _LEAST_VOXELS * grid.spacing[list(grid.axes)].min(), _MOST_SIDES * grid.extent.max()

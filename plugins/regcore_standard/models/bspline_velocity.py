@@ -20,6 +20,10 @@ class BSplineVelocity(BSpline):
 
     squarings: int = option(default=6, at_least=0, at_most=16, help="The flow is taken in 2^squarings steps.")
 
+    @property
+    def in_words(self) -> str:
+        return "the flow of a stationary cubic B-spline velocity (Arsigny et al. 2006)"
+
     def build(self, domain: Domain) -> VelocityField:
         return VelocityField(self, domain)
 

@@ -18,5 +18,9 @@ class FourierMLP(MLP):
     features: int = option(default=8, at_least=3, at_most=4096, help="Rows of B.")
     sigma: float = option(default=4.0, above=0, at_most=1000, help="Standard deviation of B's random entries.")
 
+    @property
+    def in_words(self) -> str:
+        return "a neural network of Fourier features and time (as in WarpPINN; Arratia López et al. 2023)"
+
     def build(self, domain: Domain) -> NetworkField:
         return NetworkField(self, domain, self.sigma * torch.randn(domain.grid.ndim, self.features))

@@ -33,6 +33,10 @@ class MLP:
         default=20.0, above=0, help="Beyond the region that was fitted, motion fades to nothing over this distance."
     )
 
+    @property
+    def in_words(self) -> str:
+        return "a neural network of position and time (as in WarpPINN; Arratia López et al. 2023)"
+
     def build(self, domain: Domain) -> NetworkField:
         return NetworkField(self, domain)
 

@@ -13,6 +13,10 @@ from regcore_standard.models.translation import ShiftField, Translation
 class Rigid(Translation):
     """A rotation and a shift for each frame."""
 
+    @property
+    def in_words(self) -> str:
+        return "a rigid map"
+
     def build(self, domain: Domain) -> RigidField:
         return RigidField(self, domain)
 

@@ -15,6 +15,10 @@ from regcore_standard.models import STEP_VOXELS
 class Translation:
     """One shift for each frame."""
 
+    @property
+    def in_words(self) -> str:
+        return "a translation"
+
     def step_size(self, voxel_mm: float) -> float:
         return STEP_VOXELS * voxel_mm
 

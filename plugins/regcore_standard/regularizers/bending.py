@@ -41,6 +41,10 @@ class Bending:
         help="The unit of length. By default a tenth of the longest side, so that a weight suits images of any size.",
     )
 
+    @property
+    def in_words(self) -> str:
+        return "bending (Rueckert et al. 1999)" if self.weight else ""
+
     def prepare(self, series: Series, context: Context) -> Penalty:
         grid = series.grid
         final_weight = self.weight * (self.length_mm or float(grid.extent.max()) / 10) ** 2

@@ -18,6 +18,10 @@ class FoldBarrier:
         default=100.0, at_least=1, help="The weight starts this many times as low, as a stiff barrier slows a fit."
     )
 
+    @property
+    def in_words(self) -> str:
+        return "folding" if self.weight else ""
+
     def prepare(self, series: Series, context: Context) -> Penalty:
         def penalty(step: Step) -> Tensor:
             weight: float = self.weight * self.softer_at_first ** (step.progress - 1)

@@ -23,6 +23,10 @@ class Incompressibility:
     structure: str = option(default="wall", help="The labelled structure that keeps its volume.")
     slice_share: float = option(default=0.02, at_least=0, help="The share of the weight that holds in one slice.")
 
+    @property
+    def in_words(self) -> str:
+        return f"change of volume in any labelled {self.structure}" if self.weight else ""
+
     def check(self, series: Series) -> None:
         check_mask_name(series, self.structure)
 

@@ -46,6 +46,10 @@ class NeoHookean:
         help="Drawn on each side of the mask, unless the solver's own weighted points cover space.",
     )
 
+    @property
+    def in_words(self) -> str:
+        return "neo-Hookean elastic energy" if self.weight else ""
+
     def check(self, series: Series) -> None:
         check_mask_name(series, self.mask)
 

@@ -17,6 +17,10 @@ class VelocityL2:
 
     weight: float = option(default=1e-5, at_least=0, help="Against the loss.")
 
+    @property
+    def in_words(self) -> str:
+        return "the velocity's size" if self.weight else ""
+
     def prepare(self, series: Series, context: Context) -> Penalty:
         def penalty(step: Step) -> Tensor:
             velocity = step.field.velocity(step.field.to_local(step.points), step.frames)

@@ -28,6 +28,7 @@ from regcore import (
     Transform,
     component,
     declares,
+    in_words,
     option,
     warped,
 )
@@ -111,6 +112,14 @@ class Optimiser:
     margin_mm: float | None = option(
         default=None, at_least=0, help="With labels, fit only in the box round them, with this margin."
     )
+
+    @property
+    def in_words(self) -> str:
+        if not any(self._steps):
+            return in_words(self.model)
+        penalties = in_words(*self.regularizers.values())
+        fitted = f"{in_words(self.model)}, fitted to the images by {in_words(self.loss)}"
+        return f"{fitted} with a penalty on {penalties}" if penalties else fitted
 
     def problems(self) -> list[str]:
         found = []

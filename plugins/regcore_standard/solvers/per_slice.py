@@ -12,6 +12,7 @@ from regcore import (
     Transform,
     component,
     compose,
+    in_words,
     option,
     warped,
 )
@@ -23,6 +24,10 @@ class PerSlice:
     """Nothing moves from one slice to another. On a single slice, the stages simply run."""
 
     stages: dict[str, Solver] = option(factory=dict, help="Run in order on each slice, and composed.")
+
+    @property
+    def in_words(self) -> str:
+        return ", and then by ".join(map(in_words, self.stages.values())) + ", in each slice by itself"
 
     def problems(self) -> list[str]:
         return [] if self.stages else ["there are no stages to run on each slice; add a table under `stages`"]

@@ -31,6 +31,10 @@ class RigidSearch:
     trials: int = option(default=2048, at_least=_KEPT, at_most=1_000_000, help="Random poses to begin with.")
     turn_deg: float = option(default=40.0, at_least=0, at_most=180, help="The largest turn among them.")
 
+    @property
+    def in_words(self) -> str:
+        return "a search among rigid poses for the most mutual information"
+
     def check(self, series: Series) -> None:
         check_planes(series)
 
