@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import unicodedata
 from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 from functools import cache
@@ -13,7 +12,7 @@ from typing import Any
 import attrs
 
 from regcore import InputError, parse_settings, registry
-from regcore_cohort.manifest import RESERVED, Member
+from regcore_cohort.manifest import RESERVED, folded
 from regcore_standard.formats.spreadsheets import TextTable, read_table
 
 MAX_SUBJECTS = 100_000
@@ -23,7 +22,6 @@ _WHOLE_OPTIONS = ("reference", "seed", "threads")
 _OPTIONS = ("id", "input", *FILE_OPTIONS, *_WHOLE_OPTIONS, "device", "set")
 _SPEC_KEY = re.compile(r"(readers|labels|segmenter|preprocess|stages|analyses)\.\S+")
 _FURTHER_INPUT = re.compile(r"input_?(\d+)")
-_ABSOLUTE_PATH = re.compile(r"/[^/\s]+/|[A-Za-z]:[\\/]|\\\\")
 _SYNONYMS = {
     "reference": r"ref(erence)?_?(frame|phase|index)(_?(number|no|index))?",
     "labels": r"(labels?|masks?|segmentations?)_?(file|path)(name)?",
@@ -39,6 +37,8 @@ _TYPO_LIKENESS = 0.8  # of difflib's ratio: one slip in five letters
 _LONGEST_ID_BYTES = 200
 _MOST_PROBLEMS = 20
 _log = logging.getLogger(__name__)
+Cells = tuple[dict[str, str], dict[str, str]]
+"""A row's filled cells by the option that they give, and its other cells by column."""
 
 
 @attrs.frozen(kw_only=True)
@@ -50,11 +50,10 @@ class Subject:
     cells: Mapping[str, str]
     """Options of `run`, as typed: a fault in one costs only this row."""
     others: Mapping[str, str]
+    facts: Mapping[str, str] = attrs.field(factory=dict)
+    """Further columns, from its folder."""
     failure: str = ""
     """Why it cannot be run, where that is known already."""
-
-    def member(self) -> Member:
-        return Member(id=self.id, columns=dict(self.others), failure=self.failure)
 
     def options(self) -> dict[str, Any]:
         """Keywords of `regcore.run`, with the changes to the spec under `overrides`."""
@@ -92,23 +91,23 @@ def read_cohort(path: Path) -> list[Subject]:
     return subjects
 
 
-def split_rows(table: TextTable, path: Path) -> list[tuple[dict[str, str], dict[str, str]]]:
-    """Each row's filled cells by the option that they give, and its other cells by column. The ids are checked."""
+def check_rows(table: TextTable, path: Path) -> None:
     if not 0 < len(table.rows) <= MAX_SUBJECTS:
         raise InputError(f"{path} lists {len(table.rows):,} subjects; it must list from 1 to {MAX_SUBJECTS:,}")
     for note in table.notes:
         _log.warning("note: %s", note)
     check_ids({f"line {line}": row["id"] for line, row in table.rows.items()}, path)
+
+
+def split_rows(table: TextTable, path: Path) -> list[Cells]:
+    check_rows(table, path)
     options: dict[str, str] = {}
     others = {}
     for key, name in table.header.items():
         if option := _option_of(name, table.header, path):
             if (first := options.setdefault(option, key)) != key:
                 raise InputError(f"{path}: the columns {table.header[first]!r} and {name!r} both give the {option}")
-        elif key == "folder" or any(_is_path(row[key], path.parent) for row in table.rows.values()):
-            if key != "folder":  # a key's own column
-                _log.warning("note: the column %r names files, so it is left out of the tables", name)
-        else:
+        elif key != "folder":  # a key's own column
             others[name] = key
     return [
         ({option: row[key] for option, key in options.items() if row[key]}, {n: row[key] for n, key in others.items()})
@@ -147,22 +146,14 @@ def _is_typo(word: str, option: str) -> bool:
     return alike and SequenceMatcher(None, word, option).ratio() >= _TYPO_LIKENESS
 
 
-def _is_path(cell: str, folder: Path) -> bool:
-    if not re.search(r"[/\\]|\.[A-Za-z]", cell) or not cell.strip("./\\"):
-        return False
-    exists = os.path.exists(located(cell, folder))  # noqa: PTH110 (pathlib raises on a long note)
-    return exists or bool(_ABSOLUTE_PATH.match(cell))
-
-
 def check_ids(ids: Mapping[str, str], source: Path) -> None:
     """Refuse ids, given by where they stand, that cannot each name a folder of their own."""
     places: dict[str, str] = {}
     problems = []
     for place, name in ids.items():
-        folder_name = unicodedata.normalize("NFC", name).casefold()  # as macOS and Windows compare them
         if fault := _id_fault(name):
             problems.append(f"{place}: the id {name!r} {fault}")
-        elif (first := places.setdefault(folder_name, place)) != place:
+        elif (first := places.setdefault(folded(name), place)) != place:
             problems.append(f"{place}: the id {name!r} repeats that of {first}")
     if problems:
         more = [f"and {len(problems) - _MOST_PROBLEMS:,} more"] * (len(problems) > _MOST_PROBLEMS)

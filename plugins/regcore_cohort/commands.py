@@ -13,8 +13,8 @@ from regcore import InputError, parse_settings
 from regcore.cli import options
 from regcore_cohort import collecting
 from regcore_cohort.driver import run_batch
-from regcore_cohort.folders import key_of
 from regcore_cohort.job import SubjectStatus
+from regcore_cohort.key import key_of
 
 _MOST_FAILURES_SHOWN = 20
 
@@ -29,6 +29,20 @@ ControlGroup = Annotated[
 Readings = Annotated[
     list[str] | None,
     Option(metavar="COLUMN=MEASURE", help="Compare a column of your readings with a measure; may be repeated."),
+]
+KeptColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--keep-column", metavar="NAME", help="A column that identifies nobody, though it looks so; may be repeated."
+    ),
+]
+NewImages = Annotated[
+    list[str] | None,
+    Option(metavar="ID", help="This subject's new images are of the same person; may be repeated."),
+]
+ShownMeasures = Annotated[
+    list[str] | None,
+    Option(metavar="LIST", help="The measures that the page and the figures show, with wildcards."),
 ]
 FigureFormats = Annotated[
     list[str] | None,
@@ -47,10 +61,13 @@ def batch(
     folder_ids: Annotated[
         bool, Option("--folder-ids", help="Take the folders' names as ids, which all outputs show.")
     ] = False,
+    new_images: NewImages = None,
     columns: ColumnsFile = None,
+    keep_columns: KeptColumns = None,
     group: GroupColumn = None,
     control: ControlGroup = None,
     agreement: Readings = None,
+    measures: ShownMeasures = None,
     formats: FigureFormats = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Local processes.")] = None,
@@ -75,10 +92,13 @@ def batch(
         out=out,
         input=input,
         folder_ids=folder_ids,
+        new_images=new_images or (),
         columns=columns,
+        keep_columns=keep_columns or None,
         group=group,
         control=control,
         agreement=_pairs(agreement),
+        measures=measures or None,
         formats=formats or None,
         scheduler=scheduler,
         workers=workers,
@@ -104,18 +124,29 @@ def batch(
 
 def collect(
     folder: BatchFolder,
+    new_images: NewImages = None,
     columns: ColumnsFile = None,
+    keep_columns: KeptColumns = None,
     group: GroupColumn = None,
     control: ControlGroup = None,
     agreement: Readings = None,
+    measures: ShownMeasures = None,
     formats: FigureFormats = None,
 ) -> None:
     """Make a cohort's tables and figures again, running no subject.
 
-    Each option is remembered until it is given again; --group '' and --agreement '' forget theirs.
+    Each option is remembered until it is given again; an empty one, such as --group '', forgets it.
     """
     statuses = collecting.collect(
-        folder, columns=columns, group=group, control=control, agreement=_pairs(agreement), formats=formats or None
+        folder,
+        new_images=new_images or (),
+        columns=columns,
+        keep_columns=keep_columns or None,
+        group=group,
+        control=control,
+        agreement=_pairs(agreement),
+        measures=measures or None,
+        formats=formats or None,
     )
     _print_counts(statuses, folder)
 

@@ -8,9 +8,10 @@ import attrs
 import numpy as np
 
 from regcore import CYCLE_PERCENT, Array, InputError, suggest
+from regcore_cohort.columns import filled
 from regcore_cohort.manifest import Manifest
 from regcore_cohort.pooling import Pooled
-from regcore_cohort.statistics import LIMITS_SD, Estimate, Moments, bias, icc, welch
+from regcore_cohort.statistics import LIMITS_SD, Estimate, Moments, bias, icc, welch, welch_anova
 
 EVERYONE = "all"
 MAX_GROUPS = 12
@@ -58,19 +59,24 @@ class Agreement:
 def groups_of(manifest: Manifest) -> Groups:
     """Cells that differ only in case, spacing or a full stop are one group. A subject with an empty cell is in none."""
     if not manifest.group:
-        return {EVERYONE: np.arange(len(manifest.members or ()))}
-    cells = manifest.column(manifest.group)
-    keys = np.array(list(map(_group_key, cells)), object)
-    names: dict[str, str] = {}
-    for key, cell in zip(keys, cells, strict=True):
-        if key:
-            names.setdefault(key, " ".join(cell.split()))
+        return {EVERYONE: np.arange(len(manifest.members))}
+    keys, names = categories(manifest.columns()[manifest.group])
     if not 0 < len(names) <= MAX_GROUPS:
         raise InputError(f"the column {manifest.group!r} has {len(names):,} values; --group takes 1 to {MAX_GROUPS}")
     control = _group_key(manifest.control) or next(iter(names))
     if control not in names:
         raise InputError(f"--control {manifest.control!r} is no group; {suggest(control, names)}")
     return {names[key]: np.flatnonzero(keys == key) for key in dict.fromkeys([control, *names])}
+
+
+def categories(cells: Sequence[str]) -> tuple[Array, dict[str, str]]:
+    """Each cell's key, which is "" for a missing one, and each key as it was first spelt."""
+    keys = np.array([_group_key(filled(cell)) for cell in cells], object)
+    names: dict[str, str] = {}
+    for key, cell in zip(keys, cells, strict=True):
+        if key:
+            names.setdefault(key, " ".join(cell.split()))
+    return keys, names
 
 
 def _group_key(cell: str) -> str:
@@ -91,7 +97,9 @@ def group_rows(pooled: Pooled, groups: Groups, flagged: Array) -> list[dict[str,
         | {"flagged": int((flagged & np.isfinite(values))[groups[name]].sum()), "mean": own.mean, "sd": own.sd}
         | {"control": "" if name == control else control, "difference": difference.value}
         | {"difference_low": difference.low, "difference_high": difference.high, "p": difference.p}
+        | overall
         for (measure, region), values in pooled.regional.items()
+        for overall in [{"overall_p": welch_anova([values[own] for own in groups.values()])} if len(groups) > 2 else {}]
         for name, (own, difference) in compared(values, groups).items()
     ]
 

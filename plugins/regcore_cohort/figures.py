@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 
 from regcore import CYCLE_PERCENT, Array, Picture, readable, registry, title_of
 from regcore_cohort.comparing import Agreement, Groups
-from regcore_cohort.pooling import Pooled
 from regcore_cohort.statistics import Moments
 
 STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -85,9 +84,9 @@ def bland_altman(agreement: Agreement, flagged: Array, number: int) -> Picture:
     return Picture.from_figure(figure, caption, name=f"agreement-{number}")
 
 
-def of_plugins(pooled: Pooled, groups: Groups) -> Iterator[Picture]:
+def of_plugins(regional: Mapping[tuple[str, str], Array], groups: Groups) -> Iterator[Picture]:
     means: dict[str, dict[str, dict[str, float]]] = {}
-    for (measure, region), values in pooled.regional.items():
+    for (measure, region), values in regional.items():
         for name, places in groups.items():
             if np.isfinite(values[places]).any():
                 means.setdefault(measure, {}).setdefault(name, {})[region] = float(np.nanmean(values[places]))

@@ -1,131 +1,98 @@
-"""A cohort with no table: a folder that has a folder for each subject.
-
-Folders' names often hold a patient's, so subjects are numbered, and the key lies beside the batch's folder, not in it.
-"""
+"""A cohort with no table: a folder that has a folder for each subject."""
 
 import json
 import logging
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from regcore import InputError, read_text, registry, typed_cell, write_table
-from regcore_cohort.cohort import FILE_OPTIONS, MAX_SUBJECTS, Subject, check_ids, split_rows
-from regcore_cohort.manifest import MARKER, Manifest
-from regcore_standard.formats.spreadsheets import read_table
+from regcore import InputError, read_text, registry
+from regcore_cohort.cohort import FILE_OPTIONS, MAX_SUBJECTS, Cells, Subject, check_ids
+from regcore_cohort.key import Key
+from regcore_cohort.manifest import MARKER
 
 _FACTS = "case.json"
 _LABELS_NAME = re.compile(r"label|mask|(?<![a-z])(seg(ment\w*)?|gt|roi|aha)(?![a-z])", re.IGNORECASE)
-_NUMBERED = re.compile(r"sub-(\d+)")
 _log = logging.getLogger(__name__)
 
 
 @attrs.frozen(kw_only=True)
-class FolderContents:
-    """One subject's row of the key."""
+class SubjectFolders:
+    root: Path
+    patterns: Mapping[str, str]
+    """They find `input`, `labels` and so on in each folder."""
+    wanted: Collection[str]
+    """The columns to seek in `case.json`. The others may say who the patient is."""
+    _readers: list[Any] = attrs.field(
+        init=False, factory=lambda: [registry().load("reader", entry.name)() for entry in registry().entries("reader")]
+    )
 
-    id: str
-    cells: Mapping[str, str] = attrs.field(factory=dict)
-    others: Mapping[str, str] = attrs.field(factory=dict)
+    def subjects(self, out: Path, key: Key | None) -> list[Subject]:
+        """With the ids that the key has for their folders' names, or with no key those names."""
+        folders = sorted(path for path in self.root.iterdir() if _may_be_subject(path, out))
+        if not 0 < len(folders) <= MAX_SUBJECTS:
+            raise InputError(
+                f"{self.root} has {len(folders):,} folders; "
+                f"give a table, or a folder for each of 1 to {MAX_SUBJECTS:,} subjects"
+            )
+        if key is None:
+            check_ids({f"folder {number}": path.name for number, path in enumerate(folders, 1)}, self.root)
+            subjects = [self.subject(path, path.name, ({}, {})) for path in folders]
+        else:
+            subjects = self._keyed(folders, key)
+        unlabelled = not any("labels" in subject.cells or subject.failure for subject in subjects)
+        if unlabelled and any(_LABELS_NAME.search(path.name) for path in folders[0].iterdir()):
+            _log.warning("note: the files named like labels are not used as labels unless --labels names them")
+        return subjects
 
+    def _keyed(self, folders: Sequence[Path], key: Key) -> list[Subject]:
+        """A folder that the key lacks may be a renamed one, whose row says where its images lie."""
+        ids = key.ids_of(folders)
+        patterns = {key.cells[name][0].get("input", "") for name in key.cells.keys() - set(ids)} - {""}
+        subjects = []
+        for path, name in zip(folders, ids, strict=True):
+            tried = (self.subject(path, "", ({"input": pattern}, {})) for pattern in sorted(patterns) if not name)
+            found = next((subject for subject in tried if subject.inputs), None)
+            subjects.append(found or self.subject(path, name, key.cells.get(name, ({}, {}))))
+        return subjects
 
-def key_of(out: Path) -> Path:
-    return out.resolve().with_name(f"{out.resolve().name}-key.csv")
-
-
-def find_subjects(
-    root: Path, out: Path, patterns: Mapping[str, str], folder_ids: bool, wanted: Collection[str]
-) -> list[Subject]:
-    """`patterns` find `input`, `labels` and so on in each folder. `wanted` are the columns to seek in `case.json`."""
-    folders = sorted(path for path in root.iterdir() if _may_be_subject(path, out))
-    if not 0 < len(folders) <= MAX_SUBJECTS:
-        raise InputError(
-            f"{root} has {len(folders):,} folders; give a table, or a folder for each of 1 to {MAX_SUBJECTS:,} subjects"
+    def subject(self, folder: Path, name: str, row: Cells) -> Subject:
+        cells, facts, failure = dict(row[0]), {}, ""
+        inputs: list[Path] = []
+        try:
+            facts = _facts(folder)
+            if "reference_frame" in facts:
+                cells.setdefault("reference", facts["reference_frame"])
+            for option in FILE_OPTIONS:
+                if option in self.patterns and option not in cells:
+                    if len(matches := sorted(folder.glob(self.patterns[option]))) != 1:
+                        raise InputError(f"{len(matches)} files in its folder match --{option.replace('_', '-')}")
+                    cells[option] = str(matches[0])
+            taken = [folder / cells[option] for option in FILE_OPTIONS if option in cells]
+            if pattern := cells.pop("input", self.patterns.get("input")):
+                inputs = sorted(path for path in folder.glob(pattern) if path not in taken)
+                if not inputs:
+                    raise InputError("nothing in its folder matches --input")
+            else:
+                inputs = [_image_in(folder, self._readers, taken)]
+        except InputError as error:
+            failure = str(error)
+        except OSError as error:
+            failure = f"its folder cannot be read: {error.strerror}"
+        except NotImplementedError:  # pathlib's word for an absolute pattern
+            failure = "its input must be a pattern within its folder"
+        asked = {column: facts[column.lower()] for column in self.wanted if column.lower() in facts}
+        return Subject(
+            id=name, inputs=tuple(inputs), folder=folder, cells=cells, others=row[1], facts=asked, failure=failure
         )
-    if folder_ids:
-        check_ids({f"folder {number}": path.name for number, path in enumerate(folders, 1)}, root)
-    listed = {path.name: FolderContents(id=path.name) for path in folders} if folder_ids else _keyed(folders, out)
-    readers = [registry().load("reader", entry.name)() for entry in registry().entries("reader")]
-    subjects = [_subject(path, listed[path.name], patterns, readers, wanted) for path in folders]
-    unlabelled = not any("labels" in subject.cells or subject.failure for subject in subjects)
-    if unlabelled and any(_LABELS_NAME.search(path.name) for path in folders[0].iterdir()):
-        _log.warning("note: the files named like labels are not used as labels unless --labels names them")
-    return subjects if folder_ids else sorted(subjects, key=lambda subject: (len(subject.id), subject.id))
 
 
 def _may_be_subject(path: Path, out: Path) -> bool:
     hidden = path.name.startswith((".", "__MACOSX", "$RECYCLE"))
     return path.is_dir() and not hidden and not (path / MARKER).exists() and not out.is_relative_to(path)
-
-
-def _keyed(folders: list[Path], out: Path) -> dict[str, FolderContents]:
-    """By folder. New folders get the next numbers in the key, so an id never passes to another subject."""
-    key, names = key_of(out), [path.name.strip() for path in folders]
-    earlier = [member.id for member in Manifest.read(out).members or ()]
-    if earlier and not key.exists():
-        raise InputError(
-            f"{key} is missing, and without it the ids in {out} could pass to other subjects. "
-            "Put it back, pass --folder-ids if the batch began with that, or choose another --out"
-        )
-    if len(set(names)) < len(names):
-        raise InputError(f"two folders in {folders[0].parent} differ only by a space at the end; rename one")
-    columns: dict[str, list[str]] = {"id": [], "folder": []}
-    if key.exists():
-        table = read_table(key, lambda keys: {"id", "folder"} <= keys, "the columns id and folder")
-        columns = {
-            name if column not in columns else column: [typed_cell(row[column]) for row in table.rows.values()]
-            for column, name in table.header.items()
-        }
-    known = set(columns["folder"])
-    if len(known) < len(columns["folder"]):
-        raise InputError(f"{key} lists a folder twice")
-    if new := [name for name in names if name not in known]:
-        numbers = [int(match[1]) for name in (*earlier, *columns["id"]) if (match := _NUMBERED.fullmatch(name))]
-        ids = [f"sub-{max(numbers, default=0) + step:04}" for step in range(1, len(new) + 1)]
-        added = {"id": ids, "folder": new}
-        write_table(key, {name: cells + added.get(name, [""] * len(new)) for name, cells in columns.items()})
-        key.chmod(0o600)
-    table = read_table(key, lambda keys: {"id", "folder"} <= keys, "the columns id and folder")
-    listed = {}
-    for row, (cells, others) in zip(table.rows.values(), split_rows(table, key), strict=True):
-        listed[typed_cell(row["folder"])] = FolderContents(id=cells.pop("id"), cells=cells, others=others)
-    return {path.name: listed[path.name.strip()] for path in folders}
-
-
-def _subject(
-    folder: Path, listing: FolderContents, patterns: Mapping[str, str], readers: list[Any], wanted: Collection[str]
-) -> Subject:
-    cells, others = dict(listing.cells), dict(listing.others)
-    inputs: list[Path] = []
-    failure = ""
-    try:
-        facts = _facts(folder)
-        if "reference_frame" in facts:
-            cells.setdefault("reference", facts["reference_frame"])
-        for name in wanted:  # only those asked for, as the others may say who the patient is
-            column = next((own for own in others if own.lower() == name.lower()), name)
-            if name.lower() in facts and not others.get(column):
-                others[column] = facts[name.lower()]
-        for option in FILE_OPTIONS:
-            if option in patterns and option not in cells:
-                if len(matches := sorted(folder.glob(patterns[option]))) != 1:
-                    raise InputError(f"{len(matches)} files in its folder match --{option.replace('_', '-')}")
-                cells[option] = str(matches[0])
-        taken = [folder / cells[option] for option in FILE_OPTIONS if option in cells]
-        if pattern := cells.pop("input", patterns.get("input")):
-            inputs = sorted(path for path in folder.glob(pattern) if path not in taken)
-            if not inputs:
-                raise InputError("nothing in its folder matches --input")
-        else:
-            inputs = [_image_in(folder, readers, taken)]
-    except InputError as error:
-        failure = str(error)
-    except OSError as error:
-        failure = f"its folder cannot be read: {error.strerror}"
-    return Subject(id=listing.id, inputs=tuple(inputs), folder=folder, cells=cells, others=others, failure=failure)
 
 
 def _facts(folder: Path) -> dict[str, str]:

@@ -1,18 +1,63 @@
 """What cohorts that earlier releases stored need, so that they open."""
 
-from collections.abc import Collection, Mapping
+import html
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from regcore import typed_cell
-from regcore_cohort.manifest import RESULTS, Member
+from regcore_cohort.decisions import summary_or_none
+from regcore_cohort.exclusions import read_exclusions
+from regcore_cohort.identities import remember_results
+from regcore_cohort.key import Key, last_number, numbered
+from regcore_cohort.manifest import MARKER, METHODS, PAGE, RESULTS, WRITTEN, Manifest, Member
+from regcore_cohort.publishing import checksum
 from regcore_standard.formats.spreadsheets import read_table
 
+_FIRST_COLUMNS = ("id", "status", "reason", "flags")
+_CLOCK_SLACK_SECONDS = 5  # for the files of a folder that has been copied
 
-def members_in_results(out: Path, fixed: Collection[str], measures: Collection[str]) -> list[Member]:
+
+def upgraded_manifest(out: Path) -> Manifest:
+    """Releases up to 0.2 knew subjects by their folders' names, and kept no checksums."""
+    manifest = Manifest.read(out)
+    if manifest.identities or not (out / MARKER).exists():
+        return manifest
+    results = [path.parent.name for path in sorted(out.glob("[!.]*/summary.json"))]
+    if not manifest.members and (out / RESULTS).exists():
+        manifest.members = _members_in_results(out, results)
+    members = [member.id for member in manifest.members]
+    key = Key.read(out, manifest.ids())
+    manifest.keyed = not manifest.by_hand and not key.rows.keys().isdisjoint(members)
+    # A row of the key, and with it the last number, may have been deleted since.
+    numbers = {numbered(number + 1) for number in range(min(last_number([*members, *key.rows]), 10**5) + 1)}
+    gone = [name for name in read_exclusions(out, {}) if manifest.keyed and name in numbers]
+    added = [name for cells in manifest.added.values() for name in cells]
+    remember_results(out, manifest, dict.fromkeys([*members, *results, *gone, *added]))
+    for member in manifest.members if manifest.keyed else ():
+        for name in [name for name in member.columns if name.lower() not in key.header]:
+            manifest.facts.setdefault(name, {})[member.id] = member.columns.pop(name)
+    manifest.checksums = {name: [checksum(out / name)] for name in WRITTEN if _is_unedited(out, name)}
+    return manifest
+
+
+def _is_unedited(out: Path, name: str) -> bool:
+    """Nothing tells that of a figure, so those are all kept."""
+    if not (out / name).is_file():
+        return False
+    if name == METHODS and (out / PAGE).is_file():  # the page has it too
+        section = (out / PAGE).read_text("utf-8", "replace").partition(">Methods</h2>")[2].partition("<h2")[0]
+        paragraphs = map(html.unescape, re.findall("<p>(.*?)</p>", section, re.DOTALL))
+        return (out / name).read_text("utf-8", "replace") == "\n\n".join(paragraphs) + "\n"
+    return (out / name).stat().st_mtime <= (out / MARKER).stat().st_mtime + _CLOCK_SLACK_SECONDS
+
+
+def _members_in_results(out: Path, results: list[str]) -> list[Member]:
     """Release 0.1 listed the subjects in `results.csv` alone, with the user's columns after the others."""
-    table = read_table(out / RESULTS, lambda keys: set(fixed) <= keys, "a batch's columns")
-    own = {name: key for key, name in table.header.items() if name not in (*fixed, *measures)}
+    measures = {name for result in results for name in (summary_or_none(out / result) or {}).get("headline", ())}
+    table = read_table(out / RESULTS, lambda keys: set(_FIRST_COLUMNS) <= keys, "a batch's columns")
+    own = {name: key for key, name in table.header.items() if name not in (*_FIRST_COLUMNS, *measures)}
     return [
         Member(
             id=typed_cell(row["id"]),
@@ -27,3 +72,10 @@ def members_in_results(out: Path, fixed: Collection[str], measures: Collection[s
 def has_long_tables(summary: Mapping[str, Any]) -> bool:
     """In release 0.1, a result's `regional.csv` or `curves.csv` could only be a plugin's own table of that name."""
     return "meanings" in summary
+
+
+def has_thin_methods(summary: Mapping[str, Any]) -> bool:
+    """Before 0.3, a methods paragraph was its preset's, whatever was done."""
+    return bool(
+        re.match(r"0\.[12]\.", summary.get("analysis_versions", summary["versions"]).get("regcore-imaging", ""))
+    )

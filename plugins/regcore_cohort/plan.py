@@ -3,19 +3,22 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from regcore import InputError, Spec, components_of, load_pipeline, registry, unparse
+from regcore import InputError, Spec, components_of, load_pipeline, read_study, registry, unparse
 from regcore_cohort.cohort import Subject
+from regcore_cohort.decisions import summary_or_none
+from regcore_cohort.fingerprints import all_slices
+from regcore_cohort.identities import Candidate
 from regcore_cohort.job import Job
 from regcore_cohort.manifest import Member
-from regcore_cohort.pooling import summary_or_none
 from regcore_cohort.reasons import reason_for
-from regcore_standard.formats.digest import digest_files
+from regcore_standard.formats.digest import digest_files, digest_of, file_digests
 
 _TAG = "batch:"
 
@@ -28,16 +31,31 @@ class Plan:
     out: Path
     overwrite: bool
     _specs: dict[str, tuple[Mapping[str, Any], str]] = attrs.field(factory=dict, init=False)
-    _digest_files: Callable[[Path], str] = attrs.field(factory=lambda: cache(digest_files), init=False)
+    _digests: Callable[[Path], tuple[str, str]] = attrs.field(factory=lambda: cache(_digests), init=False)
 
-    def decide(self, subject: Subject) -> tuple[Member, Job | None]:
+    def candidate(self, subject: Subject) -> Candidate:
+        """What a subject is recognised by. Its files are hashed once, for this and for `decide`."""
+
+        def read() -> set[str]:
+            try:
+                spec, _ = self._spec_with(subject.options()["overrides"])
+                return all_slices(read_study(spec, subject.inputs))
+            except Exception as error:
+                raise InputError(reason_for(error, [("input", path) for path in subject.inputs])) from error
+
+        files = ""
+        with suppress(OSError):
+            if subject.inputs and all(path.exists() for path in subject.inputs):
+                files = _digest(sorted(self._digests(path)[1] for path in subject.inputs))
+        return Candidate(id=subject.id, files=files, read=read)
+
+    def decide(self, subject: Subject, member: Member) -> tuple[Member, Job | None]:
         """What to remember of a subject, and what to run if its result is missing or out of date.
 
         The tag stands for what the batch asks, and `analyze` leaves it alone, so what that added is no change.
         """
-        member = subject.member()
-        if member.failure:
-            return member, None
+        if subject.failure:
+            return attrs.evolve(member, failure=subject.failure), None
         job = Job(spec={}, inputs=subject.inputs, out=self.out / subject.id, options={})
         try:
             own = subject.options()
@@ -49,7 +67,7 @@ class Plan:
             if not subject.inputs:
                 raise InputError("its input cell is empty")
             spec, settings = self._spec_with(overrides)
-            files = [(role, self._digest_files(path)) for role, path in job.paths()]
+            files = [(role, self._digests(path)[0]) for role, path in job.paths()]
         except (InputError, OSError) as error:
             return attrs.evolve(member, failure=reason_for(error, job.paths())), None
         member.tag = _TAG + _digest([settings, files, [options[name] for name in ("reference", "seed", "threads")]])
@@ -73,6 +91,12 @@ class Plan:
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def _digests(path: Path) -> tuple[str, str]:
+    """Of the files with their names, which may set the frames' order, and of their contents alone."""
+    files = file_digests(path)
+    return digest_of(files), _digest(sorted(digest.hex() for digest in files.values()))
 
 
 def _digest_spec(spec: Spec) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -15,6 +16,11 @@ from regcore import Array
 _UPPER_TAIL = 0.975
 LIMITS_SD = 1.96  # 95% of a normal distribution (Bland and Altman 1986)
 _MAD_TO_SD = 1.4826  # for a normal distribution
+_OUTLIER_SCORE = 3.5  # Iglewicz and Hoaglin's bound on the modified z-score
+_LEAST_EXPECTED = 5  # Cochran's rule for the χ² approximation
+_RANDOM_TABLES = 9999
+WELCH, WELCH_ANOVA = "Welch's t test", "Welch's analysis of variance"
+FISHER, CHI_SQUARED, MONTE_CARLO = "Fisher's exact test", "Pearson's χ² test", "a Monte Carlo χ² test"
 
 
 @attrs.frozen
@@ -50,6 +56,34 @@ def welch(group: ArrayLike, control: ArrayLike) -> Estimate:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one sample may well be constant
         test = stats.ttest_ind(_known(group), _known(control), equal_var=False)
     return Estimate(own.mean - other.mean, *map(float, (*test.confidence_interval(), test.pvalue)))
+
+
+def welch_anova(samples: Sequence[ArrayLike]) -> float:
+    """The p of equal means in k samples, with no assumption of equal variances (Welch 1951)."""
+    found = [moments for sample in samples if (moments := Moments.of(sample)).n]
+    if (k := len(found)) < 2 or not all(moments.sd > 0 for moments in found):
+        return math.nan
+    n, mean, sd = np.array([attrs.astuple(moments) for moments in found]).T
+    weights = n / sd**2
+    spread = (np.square(1 - weights / weights.sum()) / (n - 1)).sum() / (k**2 - 1)
+    between = weights @ np.square(mean - np.average(mean, weights=weights)) / (k - 1)
+    return float(stats.f.sf(between / (1 + 2 * (k - 2) * spread), k - 1, 1 / (3 * spread)))
+
+
+def independence(counts: ArrayLike) -> tuple[str, float]:
+    """The test that suits a table of (categories, groups) counts, and its p."""
+    table = np.asarray(counts)
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return "", math.nan
+    if table.shape == (2, 2):
+        return FISHER, float(stats.fisher_exact(table).pvalue)
+    test = stats.chi2_contingency(table)
+    if test.expected_freq.min() >= _LEAST_EXPECTED:
+        return CHI_SQUARED, float(test.pvalue)
+    drawn = stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0).rvs(_RANDOM_TABLES)
+    further = (np.square(drawn - test.expected_freq) / test.expected_freq).sum(axis=(1, 2)) >= test.statistic - 1e-9
+    return MONTE_CARLO, float((1 + further.sum()) / (1 + _RANDOM_TABLES))
 
 
 def bias(differences: ArrayLike) -> Estimate:
@@ -96,3 +130,8 @@ def robust_scores(values: Array) -> tuple[Array, float]:
     median = float(np.nanmedian(values))
     spread = _MAD_TO_SD * np.nanmedian(np.abs(values - median))
     return np.nan_to_num(np.abs(values - median) / spread) if spread else np.zeros(len(values)), median
+
+
+def outlier_limit(n: int) -> float:
+    """The bound on the robust scores of n values, widened like Student's t, as few values give a poor SD."""
+    return float(stats.t.isf(stats.norm.sf(_OUTLIER_SCORE), n))

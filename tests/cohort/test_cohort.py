@@ -59,12 +59,9 @@ def test_a_column_that_may_be_an_option_is_refused_by_name(tmp_path, name, meant
         cohort(tmp_path, f"id,input,{name}\n1,a.nii,2\n")
 
 
-def test_other_columns_pass_through_unless_they_name_files(tmp_path, caplog):
-    (tmp_path / "Jane Doe.txt").touch()
-    header = "id,input,labels,label,reference_ef,speed,sex,date,report,source"
-    (subject,) = cohort(tmp_path, f"{header}\n1,a.nii,,HCM,55,1,f,01/02/2024,Jane Doe.txt,D:\\Doe\\a.nii\n")
-    assert list(subject.others) == ["label", "reference_ef", "speed", "sex", "date"]
-    assert "'report' names files" in caplog.text
+def test_other_columns_pass_through(tmp_path):
+    (subject,) = cohort(tmp_path, "id,input,labels,label,reference_ef,speed,sex\n1,a.nii,,HCM,55,1,f\n")
+    assert list(subject.others) == ["label", "reference_ef", "speed", "sex"]
 
 
 @pytest.mark.parametrize(

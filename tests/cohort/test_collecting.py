@@ -1,6 +1,5 @@
 """Tables, figures and pages, from results whose values the test chooses."""
 
-import csv
 import json
 import shutil
 from pathlib import Path
@@ -14,6 +13,7 @@ import regcore
 from regcore import CYCLE_PERCENT, Check, Findings, InputError, Picture, component
 from regcore.cli import execute
 from regcore_cohort import collect, exclude
+from tests.cohort.people import table
 from tests.core.toys import write_case
 
 HOSTILE = "=<b>$\\frac$ & _x"
@@ -58,11 +58,6 @@ def results(tmp_path_factory):
 @pytest.fixture
 def study(results, tmp_path):
     return Path(shutil.copytree(results, tmp_path / "copy")) / "study"
-
-
-def table(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_groups_curves_and_agreement_have_the_right_values(study):
@@ -123,7 +118,7 @@ def test_an_excluded_subject_is_counted_but_in_no_statistic(study):
     assert (statuses["=d"].status, statuses["=d"].reason) == ("excluded", "-ve, poor")
     assert {row["id"] for row in table(study / "regional.csv")} == {"007", "b,1", "c#?", "e"}
     assert {row["n"] for row in table(study / "groups.csv")} == {"4"}
-    assert "excluded: 2" in (study / "methods.txt").read_text(encoding="utf-8")
+    assert "2 were excluded (-ve, poor: 2)" in (study / "methods.txt").read_text(encoding="utf-8")
     assert exclude(study, "f", reason=None)["f"].ok
     with pytest.raises(InputError, match="no subject '7'"):
         exclude(study, "7", reason="x")

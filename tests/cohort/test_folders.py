@@ -5,57 +5,59 @@ import json
 import pytest
 
 from regcore import InputError
-from regcore_cohort.folders import find_subjects, key_of
-from regcore_cohort.manifest import Manifest
+from regcore_cohort.folders import SubjectFolders
+from tests.cohort.people import batch, files_with, scan
 
 
-def scans(root, *files):
-    for name in files:
-        (root / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / "scans" / name).touch()
+def found(root, **patterns):
+    return SubjectFolders(root=root / "scans", patterns=patterns, wanted=()).subjects(root / "study", None)
 
 
-def found(root, patterns=(), folder_ids=False, wanted=()):
-    subjects = find_subjects(root / "scans", root / "study", dict(patterns), folder_ids, wanted)
-    Manifest(members=[subject.member() for subject in subjects]).write(root / "study")
-    return {subject.id: subject for subject in subjects}
-
-
-def test_an_id_never_passes_to_another_folder(tmp_path):
-    def folders():
-        return {name: subject.folder.name for name, subject in found(tmp_path).items()}
-
-    scans(tmp_path, "Roe/cine.nii", "=Doe, J/cine.nii", ".hidden/cine.nii")
-    assert folders() == {"sub-0001": "=Doe, J", "sub-0002": "Roe"}
-    scans(tmp_path, "007/cine.nii")
-    (tmp_path / "scans/Roe").rename(tmp_path / "Roe")
-    assert folders() == {"sub-0001": "=Doe, J", "sub-0003": "007"}
-    assert "Doe" not in (tmp_path / "study/batch.json").read_text()
-    key_of(tmp_path / "study").unlink()
+def test_subjects_are_numbered_and_the_key_must_stay(tmp_path):
+    for person, name in enumerate(("=Doe, J", "Roe", ".hidden")):
+        scan(tmp_path / "scans" / name / "cine.nii", person)
+    for _ in range(2):
+        assert {name: row["person"] for name, row in batch(tmp_path / "scans").items()} == {
+            "sub-0001": "0",
+            "sub-0002": "1",
+        }
+    assert files_with(tmp_path / "study", "Doe") == []
+    (tmp_path / "study-key.csv").unlink()
     with pytest.raises(InputError, match=r"study-key\.csv is missing"):
-        folders()
-    assert list(found(tmp_path, folder_ids=True)) == ["007", "=Doe, J"]
+        batch(tmp_path / "scans")
 
 
 def test_the_image_is_told_from_its_labels(tmp_path, caplog):
-    scans(tmp_path, "a/sa.nii.gz", "a/seg_sa.nii.gz", "a/truth/es.nii.gz", "a/notes.txt", "b/f1.nii", "b/f2.nii")
-    a, b = found(tmp_path, folder_ids=True).values()
+    for name in ("a/sa.nii.gz", "a/seg_sa.nii.gz", "a/truth/es.nii.gz", "a/notes.txt", "b/f1.nii", "b/f2.nii"):
+        (tmp_path / "scans" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "scans" / name).touch()
+    a, b = found(tmp_path)
     assert (a.inputs, a.cells, b.inputs) == ((a.folder / "sa.nii.gz",), {}, (b.folder,))
     assert "not used as labels" in caplog.text
-    a, b = found(tmp_path, {"input": "*.nii*", "labels": "seg*"}, folder_ids=True).values()
+    a, b = found(tmp_path, input="*.nii*", labels="seg*")
     assert (a.inputs, a.options()["labels"]) == ((a.folder / "sa.nii.gz",), a.folder / "seg_sa.nii.gz")
     assert b.failure == "0 files in its folder match --labels"
 
 
-def test_columns_come_from_the_key_and_from_what_is_asked_of_each_folder(tmp_path):
-    scans(tmp_path, "a/cine.nii", "b/cine.nii", "c/cine.nii")
-    (tmp_path / "scans/a/case.json").write_text(json.dumps({"reference_frame": 3, "Diagnosis": "DCM", "name": "Doe"}))
+def test_options_and_columns_come_from_the_key_and_from_what_is_asked_of_each_folder(tmp_path):
+    for person, name in enumerate("abc"):
+        scan(tmp_path / "scans" / name / "cine.nii", person)
+    (tmp_path / "scans/a/case.json").write_text(json.dumps({"reference_frame": 1, "Diagnosis": "DCM", "age": 3}))
     (tmp_path / "scans/c/case.json").write_text("[")
-    key_of(tmp_path / "study").write_text("ID;Folder;age;reference\nmine;b;61;2\n")
-    subjects = found(tmp_path, wanted=["diagnosis"])
-    assert [(own.id, own.others, own.cells.get("reference")) for own in subjects.values()] == [
-        ("mine", {"age": "61"}, "2"),
-        ("sub-0001", {"age": "", "diagnosis": "DCM"}, "3"),
-        ("sub-0002", {"age": ""}, None),
+    (tmp_path / "study-key.csv").write_text("ID;Folder;age;reference\nmine;b;61;2\n")
+    rows = batch(tmp_path / "scans", group="diagnosis")
+    assert [(name, row["age"], row["diagnosis"]) for name, row in rows.items()] == [
+        ("mine", "61", ""),
+        ("sub-0001", "", "DCM"),
+        ("sub-0002", "", ""),
     ]
-    assert "case.json is not" in subjects["sub-0002"].failure
+    summaries = (json.loads((tmp_path / "study" / name / "summary.json").read_text()) for name in ("mine", "sub-0001"))
+    assert [summary["reference"] for summary in summaries] == [2, 1]
+    assert "case.json is not" in rows["sub-0002"]["reason"]
+
+
+def test_a_refused_batch_leaves_nothing_behind(tmp_path):
+    scan(tmp_path / "scans/a/cine.nii", 1)
+    with pytest.raises(InputError, match="no column"):
+        batch(tmp_path / "scans", group="absent")
+    assert [path.name for path in tmp_path.iterdir()] == ["scans"]

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 
 from regcore_cohort.comparing import Agreement
-from regcore_cohort.statistics import bias, icc, welch
+from regcore_cohort.statistics import (
+    CHI_SQUARED,
+    FISHER,
+    MONTE_CARLO,
+    bias,
+    icc,
+    independence,
+    outlier_limit,
+    robust_scores,
+    welch,
+    welch_anova,
+)
 
 # Shrout and Fleiss 1979, table 2: six targets, four judges.
 JUDGED = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
@@ -50,3 +61,23 @@ def test_too_little_gives_no_interval(values):
     assert math.isnan(welch(values, [2.0, 2.0]).low)
     assert math.isnan(bias(values).low)
     assert math.isnan(icc(np.c_[values, values]).value)
+
+
+def test_welchs_analysis_of_variance_is_statsmodels_and_for_two_groups_his_t_test():
+    samples = [[1, 2, 4, 3], [5, 9, 7, np.nan], [2, 8, 20, 11, 6]]
+    assert welch_anova([*samples, []]) == pytest.approx(0.041010794)  # its anova_oneway, with use_var="unequal"
+    assert welch_anova(samples[:2]) == pytest.approx(welch(*samples[:2]).p)
+    assert np.isnan(welch_anova([*samples, [5]]))
+
+
+def test_counts_get_the_test_that_suits_them():
+    assert independence([[3, 0, 0], [0, 3, 0]]) == (FISHER, pytest.approx(2 / 20))
+    assert independence([[10, 20, 30], [30, 20, 10]]) == (CHI_SQUARED, pytest.approx(np.exp(-10)))  # χ² is 20
+    # Of the 15 ways to choose two of six subjects, three take a whole group.
+    assert independence([[2, 0, 0], [0, 2, 2]]) == (MONTE_CARLO, pytest.approx(3 / 15, abs=0.015))
+
+
+@pytest.mark.parametrize("n", [5, 8, 30])
+def test_few_normal_values_are_outliers_in_a_group_of_any_size(n):
+    scores = [robust_scores(group)[0] for group in np.random.default_rng(0).normal(size=(6000 // n, n))]
+    assert np.mean(np.array(scores) > outlier_limit(n)) < 0.02

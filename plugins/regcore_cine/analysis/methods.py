@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,20 @@ import numpy as np
 from regcore import Series, in_words
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.summary import BODY_SURFACE_AREA, MUSCLE_G_PER_ML
-from regcore_cine.views.layout import View
 from regcore_heart.structures import CAVITY
 
 
 def methods_of(
-    deformation: Deformation, series: Series, views: Sequence[View], to_valve: bool, measures: Mapping[str, Any]
+    deformation: Deformation, series: Series, views: Mapping[str, Series], to_valve: bool, measures: Mapping[str, Any]
 ) -> str:
-    """`to_valve` says that volumes end at the mitral ring of the long-axis `views`."""
+    """`views` are the long-axis ones as given, by kind, and `to_valve` says that volumes end at their mitral ring."""
 
     def gave(part: str) -> bool:
         return any(part in name and isinstance(value, float) and np.isfinite(value) for name, value in measures.items())
 
     mapped = series.labels is not None and series.labels.segments is not None
-    kinds = in_words(*(view.kind for view in views))
-    carried = [view.kind for view in views if (own := view.series.labels) and own.automatic]
+    kinds = in_words(*views)
+    carried = [kind for kind, view in views.items() if view.labels is None or view.labels.automatic]
     sentences = {
         f"{in_words(*deformation.reported).capitalize()} engineering strain from end-diastole were computed from the "
         "deformation gradient in every voxel of the left ventricular wall, and averaged through its thickness.": True,

@@ -117,7 +117,9 @@ def _findings(
         curves=pooled,
         meanings={name: wording.MEANINGS[name] for name in (*measures, *regional, *pooled) if name in wording.MEANINGS},
         alike_in_cohort={name: advice for name, advice in _ALIKE_IN_COHORT.items() if name in measures},
-        methods=methods_of(deformation, series, [v.view for v in views], valve is not None, measures),
+        methods=methods_of(
+            deformation, series, {v.view.kind: registrations[v.name].series for v in views}, valve is not None, measures
+        ),
         thumbnail=report.thumbnail(),
     )
 

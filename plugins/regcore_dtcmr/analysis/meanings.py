@@ -1,6 +1,7 @@
 """The measures in words, for a cohort's data dictionary and a paper's methods."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 
 from regcore import Study
 from regcore_dtcmr.analysis.profiles import LEAST_R2
@@ -48,16 +49,17 @@ _FITS: dict[Fit, str] = {
 }
 
 
-def tensor_methods(fit: Fit, reorient: bool, study: Study, decisions: Sequence[str]) -> str:
+def tensor_methods(fit: Fit, reorient: bool, study: Study, decisions: Iterable[str]) -> str:
     """`decisions` are those of the table of frames."""
     steam = any(
         "rr_interval_ms" in one.facts and any(n.startswith("STEAM") for n in one.notes) for one in study.values()
     )
-    lost, chosen = (list(decisions).count(why) for why in ("rejected for signal loss", "rejected by the user"))
+    counts = Counter(decisions)
+    lost, chosen = counts["rejected for signal loss"], counts["rejected by the user"]
     turned = ", with gradient directions turned by the tissue's local rotation" * reorient
     return (
         "The b-values of the STEAM acquisition were corrected for each image's R–R interval. " * steam
-        + f"Signal loss led to the rejection of {lost} of the {len(decisions)} images. "
+        + f"Signal loss led to the rejection of {lost} of the {counts.total()} images. "
         + f"A reader rejected {chosen} of the images. " * bool(chosen)
         + f"Diffusion tensors were fitted by {_FITS[fit]}{turned}; eigenvalues were not clipped."
     )
@@ -69,8 +71,8 @@ def wall_methods(segments: bool, mapped: bool, resamples: int) -> str:
     )
     text = (
         "Diffusivities, fractional anisotropy, mode (Ennis and Kindlmann 2006), the transverse angle and the absolute "
-        f"second-eigenvector angle (E2A) are medians over the left ventricular wall{parts}. The helix angle's slope and "
-        f"range are means over radial profiles with a negative slope and R² above {LEAST_R2}."
+        f"second-eigenvector angle (E2A) are medians over the left ventricular wall{parts}. The helix angle's slope "
+        f"and range are means over radial profiles with a negative slope and R² above {LEAST_R2}."
     )
     intervals = (
         f" Each subject's {CONFIDENCE_PERCENT}% intervals are normal ones, from {resamples} resamples of whole frames "

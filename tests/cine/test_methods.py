@@ -1,0 +1,63 @@
+"""Cine's methods paragraph and the meanings of its measures, against what was done."""
+
+import attrs
+import numpy as np
+import pytest
+
+import regcore
+from regcore import Context, Segmentation, Study
+from regcore_cine.analysis.strain import Strain
+from regcore_cine.phantoms.study import CineStudy
+from regcore_cohort.measures import is_measure
+from tests.cine.analysis.hearts import phantom, segmented
+
+QUICK = {"stages.track.steps": 1, "segmenter": False}
+NETWORK = "by a network that learnt from simulated motion of ACDC's end-diastolic images"
+
+
+def run(images, out, **overrides):
+    summary = regcore.run("cine", images, out=out, overrides=QUICK | overrides).summary
+    pooled = [name for name, value in summary["measures"].items() if is_measure(name, value)]
+    assert [name for name in pooled if name not in summary["meanings"]] == []
+    return summary["methods"]
+
+
+def analysed(series):
+    registration = regcore.Registration(series=series, transform=phantom().motion, registered=series.stack())
+    return Strain().analyse(registration, Context()).methods
+
+
+@pytest.mark.parametrize("case", ["as it is", "left out", "declined"])
+def test_the_motion_network_is_named_only_where_it_took_part(tmp_path, case):
+    series = phantom(frames=2).series
+    if case == "declined":  # dark blood
+        series = series.with_frames(series.stack().max() - series.stack())
+    methods = run(series, tmp_path, **({"stages.predict": False} if case == "left out" else {}))
+    assert (NETWORK in methods, "network" in methods) == (case == "as it is",) * 2
+    assert "change of volume in the wall" in methods
+    for absent in ("long-axis", "mitral", "U-Net", "along the wall", "and their outlines"):
+        assert absent not in methods
+
+
+def test_the_trackers_terms_are_those_of_the_run(tmp_path):
+    changes = {"stages.track.loss": "l1", "stages.track.incompressibility": 0, "stages.predict": False}
+    methods = run(phantom(frames=2).series, tmp_path, **changes)
+    assert "by their mean absolute difference, with a penalty on bending, shear across the wall and folding." in methods
+
+
+def test_volumes_say_whose_outlines_they_count():
+    series = phantom().series
+    assert "slice by slice from the automatic outlines." in analysed(segmented(series, automatic=True))
+    assert "reader's outlines in 1 of the 8 frames, and the automatic ones, scaled" in analysed(segmented(series))
+    assert "1 of the 8 frames, and the tracked endocardium where a frame had none" in analysed(series)
+
+
+def test_a_study_says_that_volumes_end_at_the_mitral_ring(tmp_path):
+    series = CineStudy(seed=51, frames=8).make().series
+    labels = series["stack"].labels
+    found = Segmentation(values=np.stack([labels.values] * 8).astype(np.uint8), names=labels.names)
+    stack = attrs.evolve(series["stack"], segmentation=found, facts={"body_surface_area_m2": np.full(8, 1.8)})
+    methods = run(Study(series={**series, "stack": stack}, main="stack"), tmp_path)
+    for said in ("cut at the mitral ring", "held to those tracks", "carried from the stack", "body's surface area"):
+        assert said in methods
+    assert "slice by slice" not in methods
