@@ -15,7 +15,7 @@ def bench(
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of cases.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Keeps the runs and the tables.")] = Path("regcore-bench"),
     pipeline: Annotated[Names, Option(metavar="NAME", help="Run only this; may repeat, and hold a *.")] = None,
-    case: Annotated[Names, Option(metavar="NAME", help="Likewise for a case or a data set.")] = None,
+    case: Annotated[Names, Option(metavar="NAME", help="Likewise for a case, a data set or a table's title.")] = None,
     seed: Annotated[list[int] | None, Option(metavar="N", help="Likewise for one of the suite's seeds.")] = None,
     baseline: Annotated[str | None, Option(metavar="NAME", help="The pipeline to take differences from.")] = None,
     threads: Annotated[int | None, Option(metavar="N", help="CPU threads; by default one for each core.")] = None,

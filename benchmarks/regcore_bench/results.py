@@ -80,9 +80,7 @@ class Results:
         return {name: trials for name, trials in found.items() if trials}
 
     def title(self, pipeline: str) -> str:
-        if pipeline in self.suite.pipelines:
-            return self.suite.pipelines[pipeline].title or pipeline
-        return "No registration" if pipeline == NO_REGISTRATION else "True motion"
+        return self.suite.title(pipeline)
 
 
 def values_by_case(trials: Iterable[Trial], score: str) -> dict[tuple[str, str], dict[int | None, float]]:

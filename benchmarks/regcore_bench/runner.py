@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,8 @@ import attrs
 import numpy as np
 import torch
 
-from regcore import InputError, RegcoreError, load_spec, running, suggest, without_paths, write_nifti
+from regcore import InputError, RegcoreError, load_spec, running, without_paths, write_nifti
+from regcore_bench.choosing import chosen, datasets_by_title, pipelines_by_title
 from regcore_bench.fingerprints import digest, software_digest
 from regcore_bench.loading import load_suite
 from regcore_bench.protocols import Case, Outcome
@@ -62,23 +62,24 @@ def bench(
     data = None if data is None else Path(data).expanduser().absolute()
     if data is not None and not data.is_dir():
         raise InputError(f"--data {data} is not a folder")
-    _require_known("pipeline", pipelines, [NO_REGISTRATION, TRUE_MOTION, *loaded.pipelines])
+    rows = chosen("pipeline", pipelines, [NO_REGISTRATION, TRUE_MOTION, *loaded.pipelines], pipelines_by_title(loaded))
     with running(threads=threads, device=device) as context:
         _claim(out)
         software = software_digest()
         found = _list_cases(loaded, data, out / "cases" / name, software)
-        _require_known("case", cases, [*found, *(case.name for listed in found.values() for case in listed)])
+        names = [*found, *(case.name for listed in found.values() for case in listed)]
+        asked = chosen("case", cases, names, datasets_by_title(loaded))
         plan = list(_plan(loaded, found))
-        _require_known("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
+        chosen("seed", map(str, seeds), {str(trial.seed) for trial, _ in plan if trial.seed is not None})
         machine = torch.get_num_threads(), context.device.type
         worker = _Worker(loaded, out / "runs" / name, *machine, software, one_process, keep_old, tell)
         trials, roles = [], {out: "OUT"} | ({data: "DATA"} if data else {})
         while plan:  # a case's frames are let go with its last trial
             trial, case = plan.pop(0)
-            wanted = _matches(cases, trial.case, trial.dataset)
-            chosen = wanted and _matches(pipelines, trial.pipeline) and (not seeds or trial.seed in seeds)
+            wanted = trial.case in asked or trial.dataset in asked
+            now = wanted and trial.pipeline in rows and (not seeds or trial.seed in seeds)
             untouched = not wanted and not (worker.folder / trial.dataset / trial.case).exists()
-            done = attrs.evolve(trial, failure=NOT_RUN) if untouched else worker.complete(trial, case, chosen)
+            done = attrs.evolve(trial, failure=NOT_RUN) if untouched else worker.complete(trial, case, now)
             if done.pipeline != TRUE_MOTION or done.scores or done.failure:
                 trials.append(attrs.evolve(done, failure=without_paths(done.failure, roles)))
     options = {"data": data and "DATA", "threads": worker.threads, "device": device != "cpu" and device}
@@ -95,16 +96,6 @@ def bench(
     )
     write_files(results, out)
     return results
-
-
-def _matches(patterns: Sequence[str], *names: str) -> bool:
-    return not patterns or any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-
-
-def _require_known(kind: str, patterns: Iterable[str], known: Collection[str]) -> None:
-    for pattern in patterns:
-        if not _matches([pattern], *known):
-            raise InputError(f"the suite has no {kind} {pattern!r}; {suggest(pattern, known)}")
 
 
 def _claim(out: Path) -> None:
@@ -165,7 +156,7 @@ class _Worker:
     keep_old: bool
     tell: Callable[[str], None]
 
-    def complete(self, trial: Trial, case: Case, chosen: bool) -> Trial:
+    def complete(self, trial: Trial, case: Case, asked: bool) -> Trial:
         """The trial with its scores, after running it if it is chosen and has no valid result."""
         folder = self.folder / trial.dataset / trial.case / trial.pipeline
         if trial.seed is None:

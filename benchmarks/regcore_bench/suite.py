@@ -112,6 +112,11 @@ class Suite:
     tables: dict[str, TableLayout] = option(factory=dict)
     targets: tuple[Target, ...] = ()
 
+    def title(self, pipeline: str) -> str:
+        if pipeline in self.pipelines:
+            return self.pipelines[pipeline].title or pipeline
+        return "No registration" if pipeline == NO_REGISTRATION else "True motion"
+
     def faults(self) -> Iterator[str]:
         """Names that stand for nothing. Not `problems`, as these count only once removed entries are gone."""
         rows = [NO_REGISTRATION, TRUE_MOTION, *self.pipelines]

@@ -8,13 +8,14 @@ from scipy import stats
 
 from regcore import parse
 from regcore_bench import Outcome
+from regcore_bench.choosing import chosen, datasets_by_title, pipelines_by_title
 from regcore_bench.datasets.ring import RingPair
 from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.metrics.motion import MotionMetric
 from regcore_bench.report.figures import figure_sections
 from regcore_bench.report.files import write_files
 from regcore_bench.report.intervals import interval, leads
-from regcore_bench.report.sheet import Bold, number
+from regcore_bench.report.sheet import Bold, mean_and_interval, number
 from regcore_bench.report.tables import differences, sheets
 from regcore_bench.report.targets import target_sheets
 from regcore_bench.results import NOT_RUN, Results, Trial
@@ -190,3 +191,26 @@ def test_every_kind_of_figure_is_drawn(tmp_path):
     drawn.trials[:] = [trial for trial in drawn.trials if trial.case == "a"]
     (section,) = figure_sections(drawn)
     assert len({picture.data for picture in section.items}) == 7
+
+
+@pytest.mark.parametrize(
+    ("score", "values", "sign", "expected"),
+    [
+        ("dice_wall", [0.9, 0.98], False, "0.940 (0.432, 1.000)"),
+        ("landmark_es_mm", [1, 3], False, "2.00 (0, 14.71)"),
+        ("weak_sector_found_percent", [0, 100], False, "50.0 (0, 100.0)"),
+        ("dice_wall", [0.1, 0.3], True, "+0.200 (-1.000, 1.000)"),
+        ("landmark_es_mm", [1, 3], True, "+2.00 (-10.71, 14.71)"),
+    ],
+)
+def test_an_interval_stays_within_its_measures_range(score, values, sign, expected):
+    assert mean_and_interval(values, score, sign=sign) == expected
+
+
+def test_cases_and_pipelines_are_chosen_as_the_tables_print_them():
+    suite = results(title="Ours, tuned [1]").suite
+    known = ["ring", "a", "b"]
+    for printed in ("T", "t (n = 2)", "ring (n = 2)", "r*"):
+        assert chosen("case", [printed], known, datasets_by_title(suite)) == {"ring"}
+    printed = ["Ours, tuned [1] (1 of 2 cases, older code)", "No registration"]
+    assert chosen("pipeline", printed, ["none", "ours", "peer"], pipelines_by_title(suite)) == {"ours", "none"}

@@ -26,6 +26,14 @@ _BETTER: dict[Better, tuple[str, ...]] = {
     "zero": ("*_strain_error", "global_*_error", "*ejection_fraction_error"),
 }
 
+_RANGES = {
+    (0, 1): ("dice_*", "found_dice_*", "profile_r2"),
+    (-1, 1): ("ssim",),
+    (0, 100): ("negative_percent", "*folded_percent", "*_held_percent", "*_kept_percent", "*_found_percent"),
+    (0, 90): ("helix_error_deg",),
+    (0, math.inf): (*_BETTER["lower"], "jacobian_sd", "profile_rmse_deg", "megavoxels", "*_rejected"),
+}
+
 ByCase = Mapping[Any, float]
 
 
@@ -33,6 +41,13 @@ def better(score: str, stated: Mapping[str, Better]) -> Better | None:
     """Which way a score improves: as the suite states, else as the built-in metrics have it."""
     known = (way for way, patterns in _BETTER.items() if any(fnmatchcase(score, one) for one in patterns))
     return stated.get(score) or next(known, None)
+
+
+def range_of(score: str, *, difference: bool = False) -> tuple[float, float]:
+    """The values that a built-in score can take, or a difference of two."""
+    known = (ends for ends, patterns in _RANGES.items() if any(fnmatchcase(score, one) for one in patterns))
+    low, high = next(known, (-math.inf, math.inf))
+    return (low - high, high - low) if difference else (low, high)
 
 
 def interval(values: Collection[float]) -> tuple[float, float]:

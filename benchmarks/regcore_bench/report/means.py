@@ -79,7 +79,7 @@ def _means(results: Results, layout: TableLayout, rows: Rows) -> Iterator[list[s
         if score == FAILED:
             failed = _cases([trial for trial in rows[name] if trial.failure not in ("", NOT_RUN)])
             return str(failed) if failed or rows[name][0].seed is not None else MISSING
-        text = mean_and_interval(own.values(), sd=score in layout.sd)
+        text = mean_and_interval(own.values(), score, sd=score in layout.sd)
         rivals = [found for other in rows.keys() - {name, TRUE_MOTION} if (found := case_means(rows[other], score))]
         way = better(score, results.suite.better)
         return Bold(text) if name != TRUE_MOTION and rivals and all(leads(own, one, way) for one in rivals) else text
@@ -104,7 +104,7 @@ def _differences(results: Results, scores: list[str], rows: Rows, baseline: list
         cells = []
         for score in scores:
             pair = case_means(trials, score), case_means(baseline, score), better(score, results.suite.better)
-            text = mean_and_interval(paired(*pair), sign=True)
+            text = mean_and_interval(paired(*pair), score, sign=True)
             cells.append(Bold(text) if leads(*pair) else text)
         if set(cells) - {MISSING}:
             yield [row_title(results, trials), *cells]

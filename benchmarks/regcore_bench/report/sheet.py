@@ -8,13 +8,13 @@ from statistics import fmean, stdev
 
 import attrs
 
-from regcore_bench.report.intervals import NOISE, interval
+from regcore_bench.report.intervals import NOISE, interval, range_of
 
 MISSING = "–"
 LEGEND = (
-    "Brackets hold a mean's 95% confidence interval over cases (Student's t). Differences are paired by case, and are "
-    "between sizes where errors have a sign. Bold leads every other method, or among differences the baseline, by a "
-    "paired interval that excludes 0."
+    "Brackets hold a mean's 95% confidence interval over cases (Student's t), cut to the measure's range. Differences "
+    "are paired by case, and are between sizes where errors have a sign. Bold leads every other method, or among "
+    "differences the baseline, by a paired interval that excludes 0."
 )
 
 
@@ -41,14 +41,16 @@ def number(value: float, like: float | None = None) -> str:
     return f"{value:.0f}" if like is None and value == round(value) else f"{value:.{min(decimals, 3 + (size < 0.01))}f}"
 
 
-def mean_and_interval(values: Collection[float], *, sign: bool = False, sd: bool = False) -> str:
+def mean_and_interval(values: Collection[float], score: str, *, sign: bool = False, sd: bool = False) -> str:
+    """Of a score, or with `sign` of differences in it. No mean lies outside its range, so the interval ends there."""
     if not values:
         return MISSING
     mean = fmean(values)
     text = "+" * (sign and mean >= NOISE)
     if len(values) == 1 or (spread := stdev(values)) < NOISE:
         return text + number(mean)
-    low, high = interval(values)
+    (low, high), (least, most) = interval(values), range_of(score, difference=sign)
+    low, high = max(low, min(least, *values)), min(high, max(most, *values))  # a plugin's namesake may go further
     like = max(abs(mean), spread)
     text += f"{number(mean, like)} ({number(low, like)}, {number(high, like)})"
     return f"{text}, SD {number(spread, like)}" if sd else text

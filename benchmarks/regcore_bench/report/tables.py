@@ -80,7 +80,7 @@ def _cases(results: Results, layout: TableLayout, rows: Rows) -> Sheet:
         return Sheet(layout.title, [layout.columns[score], *(case for _, case in cases)], lines, notes)
     if layout.pipelines is not None and NO_REGISTRATION not in layout.pipelines:
         unregistered = rows.pop(NO_REGISTRATION)
-        cells = [mean_and_interval(case_means(unregistered, score).values()) for score in layout.columns]
+        cells = [mean_and_interval(case_means(unregistered, score).values(), score) for score in layout.columns]
         lines.append(["all", results.title(NO_REGISTRATION), *cells])
     for case in cases:
         first = next(other for other in cases if other[0] == case[0]) if layout.view == "growth" else case
