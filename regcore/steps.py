@@ -32,9 +32,9 @@ if TYPE_CHECKING:
 
 def segment(spec: Spec, given: Inputs, context: Context) -> Study:
     """The study with its structures named or found, and each series on the frame that its labels were drawn on."""
-    drawn = [one.labels for one in given.study.values() if one.labels and not one.labels.automatic]
-    if count := sum(1 + len(labels.other_frames) for labels in drawn):
-        context.method(f"Labels were supplied for {count} of the {sum(map(len, given.study.values()))} frames.")
+    drawn = {one: one.labels for one in given.study.values() if one.labels and not one.labels.automatic}
+    if count := sum(1 + len(labels.other_frames) for labels in drawn.values()):
+        context.method(f"Labels were supplied for {count} of the {sum(map(len, drawn))} frames.")
     study = segmented(with_named_structures(given.study, spec), spec, context)
     return on_labelled_frames(study, given.frame_unstated, spec, context)
 

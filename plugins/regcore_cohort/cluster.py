@@ -47,6 +47,8 @@ def local_cluster(workers: int) -> Iterator[Client]:
             "distributed.scheduler.allowed-failures": 1,
             "distributed.scheduler.worker-ttl": None,
             "distributed.worker.profile.enabled": False,
+            "distributed.admin.tick.interval": "1s",  # these two watch over tasks far shorter than a subject
+            "distributed.admin.system-monitor.interval": "10s",
         }
         stack.enter_context(dask.config.set(settings))
         cluster = LocalCluster(

@@ -1,5 +1,8 @@
 """One subject's run, and what becomes of it."""
 
+import ctypes
+import gc
+import platform
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,4 +52,13 @@ def run_job(job: Job, device: str) -> str:
             run(job.spec, *job.inputs, out=job.out, **{**job.options, "device": device})
         except Exception as error:
             return reason_for(error, job.paths(), job.out)
+        finally:
+            _release_memory()
     return ""
+
+
+def _release_memory() -> None:
+    """Else a subject starts on top of the last one's images, which lie in reference cycles or in glibc's free lists."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import regcore
-from regcore import Context, Segmentation, Study
-from regcore_cine.analysis.strain import Strain
+from regcore import Segmentation, Study
 from regcore_cine.phantoms.study import CineStudy
 from regcore_cohort.measures import is_measure
+from tests.cine.analysis import hearts
 from tests.cine.analysis.hearts import phantom, segmented
 
 QUICK = {"stages.track.steps": 1, "segmenter": False}
@@ -23,8 +23,7 @@ def run(images, out, **overrides):
 
 
 def analysed(series):
-    registration = regcore.Registration(series=series, transform=phantom().motion, registered=series.stack())
-    return Strain().analyse(registration, Context()).methods
+    return hearts.analysed(series, phantom().truth)[0].methods
 
 
 @pytest.mark.parametrize("case", ["as it is", "left out", "declined"])
@@ -53,10 +52,10 @@ def test_volumes_say_whose_outlines_they_count():
 
 
 def test_a_study_says_that_volumes_end_at_the_mitral_ring(tmp_path):
-    series = CineStudy(seed=51, frames=8).make().series
+    series = CineStudy(seed=51, frames=12).make().series
     labels = series["stack"].labels
-    found = Segmentation(values=np.stack([labels.values] * 8).astype(np.uint8), names=labels.names)
-    stack = attrs.evolve(series["stack"], segmentation=found, facts={"body_surface_area_m2": np.full(8, 1.8)})
+    found = Segmentation(values=np.stack([labels.values] * 12).astype(np.uint8), names=labels.names)
+    stack = attrs.evolve(series["stack"], segmentation=found, facts={"body_surface_area_m2": np.full(12, 1.8)})
     methods = run(Study(series={**series, "stack": stack}, main="stack"), tmp_path)
     for said in ("cut at the mitral ring", "held to those tracks", "carried from the stack", "body's surface area"):
         assert said in methods

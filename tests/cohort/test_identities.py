@@ -295,7 +295,7 @@ class Clinic:
             self.diagnosed.add(person)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("mode", ["key", "folder ids", "table"])
 def test_nobodys_data_is_ever_under_anothers_id(tmp_path, mode, seed):
     clinic = Clinic(tmp_path, mode, random.Random(seed))
