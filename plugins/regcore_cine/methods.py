@@ -7,6 +7,7 @@ from pathlib import Path
 
 from regcore import Series, in_words
 from regcore_cine.network.field import WindowsField
+from regcore_cine.tracking.alignment import shifts_off_axis
 from regcore_cine.tracking.fitting import Fit
 from regcore_cine.tracking.modes import MotionModes
 from regcore_cine.tracking.wall_terms import EvenStretch, WallShear
@@ -21,26 +22,30 @@ def of_network(weights: str | Path) -> str:
     return f"The left ventricular wall's motion was predicted in the short-axis slices by a network that {learnt}."
 
 
-def of_tracker(fit: Fit, series: Series, prediction: WindowsField | None, views: Collection[str], joint: bool) -> str:
-    """For the main series. `joint` says whether one motion is fitted to it and to the long-axis `views`."""
-    model = _MODES if isinstance(fit.model, MotionModes) else in_words(fit.model)
+def of_tracker(
+    fit: Fit, series: Series, prediction: WindowsField | None, views: Collection[str], composing: bool
+) -> str:
+    """For the main series and its long-axis `views`. `composing` says that it refines another solver's motion."""
+    modes, predicted = isinstance(fit.model, MotionModes), prediction is not None and not prediction.model.empty
+    joint = bool(views) and modes and not composing
     outlined = fit.segmentation_weight and all(series.mask("wall", frame) is not None for frame in range(len(series)))
-    penalties = in_words("bending", *(_penalty(term, fit, series) for term in fit.regularizers.values()))
+    terms = ["bending", *(_penalty(term, fit, series) for term in fit.regularizers.values())]
+    terms += ["uneven shortening round the wall"] * bool(joint and not predicted and fit.even_sectors)
     sentences = [
-        f"One motion of the whole beat, {model}, was fitted to all frames at once. "
-        f"The fit compared the images{' and their outlines' * bool(outlined)} by {in_words(fit.loss)}, "
-        f"with a penalty on {penalties}."
+        f"One motion of the whole beat, {_MODES if modes else in_words(fit.model)}, was {'then ' * composing}fitted to "
+        f"all frames at once. The fit compared the images{' and their outlines' * bool(outlined)} by "
+        f"{in_words(fit.loss)}, with a penalty on {in_words(*terms)}."
     ]
-    if predicted := prediction is not None and not prediction.model.empty:
-        held = ", and the wall was kept near it" * bool(fit.prediction_per_mm2)
-        sentences.append(f"The fit started from the network's prediction{held}.")
+    if predicted and (modes or fit.prediction_per_mm2):
+        uses = ["started from"] * modes + ["kept the wall near"] * bool(fit.prediction_per_mm2)
+        sentences.append(f"The fit {in_words(*uses)} the network's prediction.")
     if views:
         held = ", and the motion of the stack was held to those tracks" * joint
         sentences.append(f"Each long-axis view was tracked within its plane{held}.")
-    if views and joint:
+    if joint:
         sentences.append("Shifts between breath-holds were found where the planes cross, and kept out of the motion.")
-    elif predicted and joint:
-        sentences.append("Shifts between the slices' breath-holds were kept out of the motion.")
+    elif modes and not composing and shifts_off_axis(series) is not None:
+        sentences.append("The slices' rings were brought onto one line, to keep shifts between breath-holds out.")
     return " ".join(sentences)
 
 

@@ -1,17 +1,37 @@
 """Hashes of images' voxels. They survive another file name, format, compression, header or order of the axes."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import attrs
 import nibabel
 import numpy as np
 
-from regcore import Array, Result, Study
+from regcore import Arranger, Array, Result, Spec, Study, read_study
 
 _FRAMES = 2  # one alone may be an atlas that all subjects share
 _SLICES_KEPT = 4
 _FEWEST_VALUES = 8  # a slice with fewer is blank or a mask, and may be anyone's
+
+
+@attrs.frozen
+class _Watched:
+    """An arranger that notes the slices as they come. It may change them, and not alike in every release."""
+
+    arranger: Arranger
+    seen: set[str]
+
+    def arrange(self, study: Study) -> Study:
+        self.seen.update(all_slices(study))
+        return self.arranger.arrange(study)
+
+
+def slices_in(spec: Spec, inputs: Sequence[Path]) -> set[str]:
+    """`all_slices` of a run's inputs."""
+    seen = set[str]()
+    study = read_study(attrs.evolve(spec, arranger=spec.arranger and _Watched(spec.arranger, seen)), inputs)
+    return seen | all_slices(study)
 
 
 def all_slices(study: Study) -> set[str]:

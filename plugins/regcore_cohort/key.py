@@ -87,7 +87,7 @@ class Key:
                 candidate.id = numbered(next(numbers))
         if moved:
             _log.warning(
-                "note: by their images, %s lie in other folders than the key said. They keep their ids", listed(moved)
+                "note: found by their images in other folders than the key had, and kept as: %s", listed(moved)
             )
 
     def write(self, folders: Mapping[str, Path]) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 
 import attrs
 
-from regcore import InputError, Spec, components_of, load_pipeline, read_study, registry, unparse
+from regcore import InputError, Spec, components_of, load_pipeline, registry, unparse
 from regcore_cohort.cohort import Subject
 from regcore_cohort.decisions import summary_or_none
-from regcore_cohort.fingerprints import all_slices
+from regcore_cohort.fingerprints import slices_in
 from regcore_cohort.identities import Candidate
 from regcore_cohort.job import Job
 from regcore_cohort.manifest import Member
@@ -38,8 +38,7 @@ class Plan:
 
         def read() -> set[str]:
             try:
-                spec, _ = self._spec_with(subject.options()["overrides"])
-                return all_slices(read_study(spec, subject.inputs))
+                return slices_in(load_pipeline(self.spec, subject.options()["overrides"]), subject.inputs)
             except Exception as error:
                 raise InputError(reason_for(error, [("input", path) for path in subject.inputs])) from error
 

@@ -28,13 +28,12 @@ def analysed(series):
 
 @pytest.mark.parametrize("case", ["as it is", "left out", "declined"])
 def test_the_motion_network_is_named_only_where_it_took_part(tmp_path, case):
-    series = phantom(frames=2).series
-    if case == "declined":  # dark blood
-        series = series.with_frames(series.stack().max() - series.stack())
+    series = phantom().series if case == "declined" else segmented(phantom().series)  # it trusts the segmenter
     methods = run(series, tmp_path, **({"stages.predict": False} if case == "left out" else {}))
     assert (NETWORK in methods, "network" in methods) == (case == "as it is",) * 2
     assert "change of volume in the wall" in methods
-    for absent in ("long-axis", "mitral", "U-Net", "along the wall", "and their outlines"):
+    assert ("images and their outlines" in methods) == (case != "declined")
+    for absent in ("long-axis", "mitral", "U-Net", "along the wall"):
         assert absent not in methods
 
 

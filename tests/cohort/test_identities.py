@@ -10,7 +10,7 @@ import pytest
 
 import regcore
 from regcore import InputError
-from regcore_cohort import collect, exclude, plan
+from regcore_cohort import collect, exclude, fingerprints
 from regcore_cohort.manifest import only_writer
 from tests.cohort.people import SPEC, batch, correct, files_with, results, scan, table, voxels_of
 
@@ -174,7 +174,7 @@ def test_a_folder_of_results_knows_its_subjects_too(tmp_path):
 
 def test_unchanged_subjects_and_a_first_batch_read_no_images_beyond_their_runs(tmp_path, monkeypatch):
     read = []
-    monkeypatch.setattr(plan, "read_study", lambda *given: read.append(given) or regcore.read_study(*given))
+    monkeypatch.setattr(fingerprints, "read_study", lambda *given: read.append(given) or regcore.read_study(*given))
     for person in (1, 2):
         scan(tmp_path / f"scans/{person}/cine.nii", person)
     batch(tmp_path / "scans")

@@ -54,11 +54,13 @@ def tensor_methods(fit: Fit, reorient: bool, study: Study, decisions: Iterable[s
     steam = any(
         "rr_interval_ms" in one.facts and any(n.startswith("STEAM") for n in one.notes) for one in study.values()
     )
+    scaled = any(note.startswith("The gain changes") for one in study.values() for note in one.notes)
     counts = Counter(decisions)
     lost, chosen = counts["rejected for signal loss"], counts["rejected by the user"]
     turned = ", with gradient directions turned by the tissue's local rotation" * reorient
     return (
         "The b-values of the STEAM acquisition were corrected for each image's R–R interval. " * steam
+        + "Scans that differed in gain were scaled to one, by the brightness of their repeats. " * scaled
         + f"Signal loss led to the rejection of {lost} of the {counts.total()} images. "
         + f"A reader rejected {chosen} of the images. " * bool(chosen)
         + f"Diffusion tensors were fitted by {_FITS[fit]}{turned}; eigenvalues were not clipped."
