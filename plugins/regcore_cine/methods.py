@@ -37,8 +37,8 @@ def of_tracker(
         f"{in_words(fit.loss)}, with a penalty on {in_words(*terms)}."
     ]
     if predicted and (modes or fit.prediction_per_mm2):
-        uses = ["started from"] * modes + ["kept the wall near"] * bool(fit.prediction_per_mm2)
-        sentences.append(f"The fit {in_words(*uses)} the network's prediction.")
+        near = ", and kept the wall near it" * bool(fit.prediction_per_mm2)
+        sentences.append(f"The fit {'started from' if modes else 'was given'} the network's prediction{near}.")
     if views:
         held = ", and the motion of the stack was held to those tracks" * joint
         sentences.append(f"Each long-axis view was tracked within its plane{held}.")

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from difflib import SequenceMatcher
 from functools import cache
@@ -171,4 +172,7 @@ def _id_fault(name: str) -> str | None:
 
 
 def located(cell: str, folder: Path) -> Path:
-    return folder / os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111 (pathlib raises on an unknown ~name)
+    """Accents may be composed in the table and not on the disk, as macOS has them, or the other way round."""
+    typed = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111 (pathlib raises on an unknown ~name)
+    spellings = [] if typed.isascii() else [typed, *(unicodedata.normalize(form, typed) for form in ("NFC", "NFD"))]
+    return next(filter(os.path.exists, (folder / own for own in spellings)), folder / typed)

@@ -18,6 +18,7 @@ from regcore_standard.formats.spreadsheets import read_table
 
 _LARGEST_READING = 5000  # so that 55.125 has decimals, while 1.200 may be 1200
 _MISSING = ("na", "n/a", "#n/a", "nan", "null", "-", "–", ".")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type digits
 _log = logging.getLogger(__name__)
 
 
@@ -82,7 +83,8 @@ def drop_identifying(manifest: Manifest) -> None:
 
 def numbers_in(cells: Sequence[str], column: str, ids: Sequence[str]) -> Array:
     """NaN where a cell holds none. One that may have decimals or thousands is refused."""
-    return parse_numbers(cells, lambda at: f"the {column} of {ids[at]}", plausible=_LARGEST_READING)
+    narrow = [cell.translate(_FULL_WIDTH) for cell in cells]
+    return parse_numbers(narrow, lambda at: f"the {column} of {ids[at]}", plausible=_LARGEST_READING)
 
 
 def readings(manifest: Manifest, column: str) -> Array:

@@ -13,8 +13,8 @@ from typing import Any, Literal, get_args
 
 import attrs
 
-from regcore import InputError, RegcoreError, Result, staged_file, without_paths
-from regcore_cohort.exclusions import change_exclusions, decisions_lock, hint, read_exclusions
+from regcore import InputError, RegcoreError, Result, staged_file
+from regcore_cohort.exclusions import change_exclusions, decisions_lock, hint, read_exclusions, tidied
 from regcore_cohort.manifest import DECISIONS, Manifest, folded
 
 Verdict = Literal["accepted", "corrected", "excluded"]
@@ -99,7 +99,7 @@ def decide(
     if subject not in {member.id for member in manifest.members}:
         raise InputError(f"{out} has no subject {subject!r}{hint(subject, ids)}")
     if decision is not None:
-        decision = attrs.evolve(decision, reason=without_paths(" ".join(decision.reason.split()), {}))
+        decision = attrs.evolve(decision, reason=tidied(decision.reason))
         if decision.verdict not in get_args(Verdict):
             raise InputError(f"a verdict is one of {', '.join(get_args(Verdict))}, not {decision.verdict!r}")
         if decision.verdict == "excluded" and not decision.reason:

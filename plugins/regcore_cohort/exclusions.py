@@ -17,10 +17,15 @@ def decisions_lock(out: Path) -> FileLock:
     return FileLock(out / ".decisions.lock")
 
 
+def tidied(reason: str) -> str:
+    """A reason as it is published."""
+    return without_paths(" ".join(reason.split()), {})
+
+
 def read_exclusions(out: Path, ids: Mapping[str, str]) -> dict[str, str]:
     """The reasons by id. `ids` are the manifest's, and one that is not among them stays as it was typed."""
     rows = _table(out).rows.values()
-    return {_id_of(row, ids): without_paths(typed_cell(row["reason"]), {}) or "no reason given" for row in rows}
+    return {_id_of(row, ids): tidied(typed_cell(row["reason"])) or "no reason given" for row in rows}
 
 
 def check_exclusions(out: Path, ids: Mapping[str, str]) -> None:
@@ -56,7 +61,7 @@ def change_exclusions(out: Path, ids: Mapping[str, str], reasons: Mapping[str, s
         if reason is None:
             rows.pop(name, None)
         elif reason.strip():
-            rows[name] = rows.get(name, {}) | {"id": name, "reason": without_paths(" ".join(reason.split()), {})}
+            rows[name] = rows.get(name, {}) | {"id": name, "reason": tidied(reason)}
         else:
             raise InputError("give the reason for the exclusion, which the tables record")
     write_table(table.path, {title: [row.get(key, "") for row in rows.values()] for key, title in table.header.items()})

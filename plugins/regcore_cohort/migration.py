@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from regcore_cohort.publishing import checksum
 from regcore_standard.formats.spreadsheets import read_table
 
 _FIRST_COLUMNS = ("id", "status", "reason", "flags")
+_SVG_DATE = re.compile(rb"<dc:date>(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 _CLOCK_SLACK_SECONDS = 5  # for the files of a folder that has been copied
 
 
@@ -38,12 +40,12 @@ def upgraded_manifest(out: Path) -> Manifest:
     for member in manifest.members if manifest.keyed else ():
         for name in [name for name in member.columns if name.lower() not in key.header]:
             manifest.facts.setdefault(name, {})[member.id] = member.columns.pop(name)
-    manifest.checksums = {name: [checksum(out / name)] for name in WRITTEN if _is_unedited(out, name)}
+    unedited = [*(name for name in WRITTEN if _is_unedited(out, name)), *_unedited_figures(out, manifest)]
+    manifest.checksums = {name: [checksum(out / name)] for name in unedited}
     return manifest
 
 
 def _is_unedited(out: Path, name: str) -> bool:
-    """Nothing tells that of a figure, so those are all kept."""
     if not (out / name).is_file():
         return False
     if name == METHODS and (out / PAGE).is_file():  # the page has it too
@@ -51,6 +53,22 @@ def _is_unedited(out: Path, name: str) -> bool:
         paragraphs = map(html.unescape, re.findall("<p>(.*?)</p>", section, re.DOTALL))
         return (out / name).read_text("utf-8", "replace") == "\n\n".join(paragraphs) + "\n"
     return (out / name).stat().st_mtime <= (out / MARKER).stat().st_mtime + _CLOCK_SLACK_SECONDS
+
+
+def _unedited_figures(out: Path, manifest: Manifest) -> list[str]:
+    """Only their dates tell. In a copy those are no longer near the one within an SVG, and all figures are kept."""
+    paths = [out / name for name in manifest.files if name not in WRITTEN and (out / name).is_file()]
+    stamps = {path: _SVG_DATE.search(path.read_bytes()) for path in paths}
+    delays = (
+        path.stat().st_mtime - datetime.fromisoformat(own[1].decode()).timestamp()
+        for path, own in stamps.items()
+        if own
+    )
+    if not any(0 <= delay + 1 < 2 * _CLOCK_SLACK_SECONDS for delay in delays):
+        return []
+    return [
+        path.relative_to(out).as_posix() for path in paths if path.stat().st_mtime <= (out / MARKER).stat().st_mtime
+    ]
 
 
 def _members_in_results(out: Path, results: list[str]) -> list[Member]:

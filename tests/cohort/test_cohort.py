@@ -86,3 +86,8 @@ def test_an_id_must_name_a_folder_of_its_own(tmp_path, name):
 def test_a_file_that_cannot_be_run_says_why(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         cohort(tmp_path, text)
+
+
+def test_a_path_is_found_however_its_accents_are_composed(tmp_path):
+    (tmp_path / "M\u00fcller.nii").touch()
+    assert cohort(tmp_path, "id,input\n1,Mu\u0308ller.nii\n")[0].inputs[0].exists()

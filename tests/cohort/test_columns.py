@@ -129,3 +129,8 @@ def test_the_exclusions_may_be_typed_by_hand(out):
     statuses = exclude(out, "sub-0001", reason="moved")
     assert [own.reason for own in statuses.values()] == ["moved", "no reason given"]
     assert "SUB-0002,,me" in (out / "excluded.csv").read_text()
+
+
+def test_numbers_are_read_as_people_type_them(out):
+    add(out, "id;age\nsub-0001;\uff16\uff11\nsub-0002;55,0\n")
+    assert "age,58.0 ± 4.2" in (out / "baseline.csv").read_text("utf-8")

@@ -65,7 +65,9 @@ def reexported(folder, person):
 def test_images_keep_their_id_whatever_becomes_of_folders_and_key(scans, change):
     change(scans)
     assert facts(batch(scans)) == AS_BEFORE
-    assert {[*row.values()][1] for row in table(scans.with_name("study-key.csv"))} == {path.name for path in scans.iterdir()}
+    assert {[*row.values()][1] for row in table(scans.with_name("study-key.csv"))} == {
+        path.name for path in scans.iterdir()
+    }
 
 
 def test_a_removed_subjects_id_is_never_given_again_and_their_images_are_remarked(scans, caplog):

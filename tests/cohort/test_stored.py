@@ -1,7 +1,10 @@
 """A real cohort, as a released version stored it."""
 
 import json
+import os
+import re
 import shutil
+from datetime import datetime
 
 import pytest
 
@@ -56,3 +59,15 @@ def test_what_the_user_edited_in_it_is_kept_and_what_identifies_is_dropped(relea
     regcore.exclude(out, "sub-0002", reason=None)
     assert sorted(files_with(out, "my own words")) == ["kept-distributions.svg", "kept-methods.txt"]
     assert files_with(out, "Zyxwick") == []
+
+
+def test_where_its_files_have_their_own_dates_only_the_edited_figure_is_kept(released):
+    out = released / "cohort/study"
+    for path in (out / "figures").iterdir():
+        drawn = datetime.fromisoformat(re.search("<dc:date>(.*?)<", path.read_text("utf-8"))[1]).timestamp()
+        os.utime(path, (drawn, drawn))
+    for path in out.glob("*.*"):
+        os.utime(path, (drawn + 60, drawn + 60))
+    (out / "figures/distributions.svg").write_text("my own words")
+    regcore.collect(out)
+    assert [path.name for path in out.rglob("kept-*")] == ["kept-distributions.svg"]
