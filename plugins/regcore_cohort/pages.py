@@ -72,7 +72,8 @@ def differences(values: Mapping[str, Array], groups: Groups, chosen: bool) -> li
     control, *others = groups
     columns = {"measure": list(map(title_of, found))}
     for name in others:
-        columns[f"{name} − {control}"] = [_difference(own[name][1], measure) for measure, own in found.items()]
+        columns[f"{name} − {control}"] = [interval(own[name][1], measure) for measure, own in found.items()]
+        columns[f"p ({name})" if others[1:] else "p"] = [p_value(own[name][1].p) for own in found.values()]
     why = "as you chose" if chosen else "as it comes first"
     return [
         f"The control group is “{control}”, {why}. To choose another: regcore collect FOLDER --control GROUP",
@@ -81,11 +82,6 @@ def differences(values: Mapping[str, Array], groups: Groups, chosen: bool) -> li
             "Difference of means (95% interval), by Welch's method; p is not corrected for multiple comparisons.",
         ),
     ]
-
-
-def _difference(estimate: Estimate, measure: str) -> str:
-    chance = p_value(estimate.p)
-    return interval(estimate, measure) + f", p {'= ' * chance[:1].isdigit()}{chance}" * bool(chance)
 
 
 def agreement_table(rows: Sequence[Mapping[str, Any]]) -> Table:
