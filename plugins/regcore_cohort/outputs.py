@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regcore import Array, InputError, Section, Table, figure_style, render_page, suggest, write_table
+from regcore import Array, InputError, Section, Table, figure_style, suggest, write_table
 from regcore_cohort import figures, manifest as names, methods, pages
 from regcore_cohort.baseline import baseline_table
 from regcore_cohort.columns import readings
@@ -24,6 +24,7 @@ from regcore_cohort.pooling import LONG_COLUMNS, WHOLE, Pooled, pool
 from regcore_cohort.publishing import publishing
 from regcore_cohort.rows import SubjectRow, measures_in, own_columns, read_rows, results_columns, values_of
 from regcore_standard.plotting.saving import checked_formats, save_figures
+from regcore_standard.viewer.page import render_page
 
 _CONTENTS = {
     names.REVIEW: "each subject's thumbnail, worst first",
