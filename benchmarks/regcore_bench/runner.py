@@ -157,7 +157,7 @@ class _Worker:
     tell: Callable[[str], None]
 
     def complete(self, trial: Trial, case: Case, asked: bool) -> Trial:
-        """The trial with its scores, after running it if it is chosen and has no valid result."""
+        """The trial with its scores, after running it if it is asked for and has no valid result."""
         folder = self.folder / trial.dataset / trial.case / trial.pipeline
         if trial.seed is None:
             outcome = Outcome(case, None, TrueMotion(case)) if trial.pipeline == TRUE_MOTION else Outcome(case)
@@ -182,7 +182,7 @@ class _Worker:
         record = run.stored()
         if record and record.software != self.software and not self.keep_old:
             record = None
-        if chosen and (record is None or record.failure or not (self.one_process or "wall_s" in record.costs)):
+        if asked and (record is None or record.failure or not (self.one_process or "wall_s" in record.costs)):
             self.tell(f"running {trial.pipeline} on {trial.case}, seed {trial.seed}")
             record = run.execute(self.suite.timeout_s, self.one_process)
             if record.failure:

@@ -1,6 +1,7 @@
 """Running jobs on Dask."""
 
 import logging
+import os
 import signal
 import tempfile
 from collections import deque
@@ -23,6 +24,13 @@ from regcore_cohort.reasons import reason_for
 _BYTES_PER_WORKER = 2 * 1024**3
 _CONNECT_SECONDS = 10
 _LOOK_FOR_WORKERS_SECONDS = 5
+_MALLOC = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": "4000000",
+    "MALLOC_TRIM_THRESHOLD_": "32000000",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
+"""For glibc: one heap, with arrays from 4 MB up handed back when freed, in huge pages so that this costs no time."""
 _log = logging.getLogger(__name__)
 
 
@@ -41,9 +49,12 @@ class _LeaveInterruptToParent(WorkerPlugin):
 def local_cluster(workers: int) -> Iterator[Client]:
     """Processes on this machine, which listen on loopback only."""
     with ExitStack() as stack:
+        added = {name: value for name, value in _MALLOC.items() if name not in os.environ}
+        for name in added:  # Dask hands them on through this process's own environment
+            stack.callback(os.environ.pop, name, None)
         settings = {
             "temporary-directory": stack.enter_context(tempfile.TemporaryDirectory(prefix="regcore-")),
-            "distributed.nanny.pre-spawn-environ": {},  # its malloc setting makes every large tensor page-fault
+            "distributed.nanny.pre-spawn-environ": added,  # its own make every tensor page-fault
             "distributed.scheduler.allowed-failures": 1,
             "distributed.scheduler.worker-ttl": None,
             "distributed.worker.profile.enabled": False,

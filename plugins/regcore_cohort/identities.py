@@ -129,7 +129,10 @@ def enrol(
         _rename(manifest, old, new)
     if renamed:
         pairs = [f"{old} is now {new}" for old, new in renamed.items()]
-        _log.warning("note: by their images, %s. Exclusions, columns and corrections go with them", listed(pairs))
+        _log.warning(
+            "note: by their images, %s. Exclusions, columns and corrections go with them, and batch.json keeps the earlier ids",
+            listed(pairs),
+        )
     for candidate in candidates:
         identity = manifest.identities.setdefault(candidate.id, Identity())
         identity.files = candidate.files or identity.files

@@ -69,7 +69,8 @@ class Plan:
             files = [(role, self._digests(path)[0]) for role, path in job.paths()]
         except (InputError, OSError) as error:
             return attrs.evolve(member, failure=reason_for(error, job.paths())), None
-        member.tag = _TAG + _digest([settings, files, [options[name] for name in ("reference", "seed", "threads")]])
+        asked = [options[name] for name in ("reference", "seed", "threads")]
+        member.tag = _TAG + _digest([settings, files, asked, subject.id])  # a report shows the id
         summary = summary_or_none(job.out) or {}
         whole = all((job.out / name).exists() for name in summary.get("files", ()))
         if summary.get("tag") == member.tag and whole and not self.overwrite:
