@@ -13,9 +13,9 @@ from typing import Any, Literal, get_args
 
 import attrs
 
-from regcore import InputError, RegcoreError, Result, staged_file
+from regcore import InputError, RegcoreError, staged_file
 from regcore_cohort.exclusions import change_exclusions, decisions_lock, hint, read_exclusions, tidied
-from regcore_cohort.manifest import DECISIONS, Manifest, folded
+from regcore_cohort.manifest import DECISIONS, Manifest, folded, summary_or_none
 
 Verdict = Literal["accepted", "corrected", "excluded"]
 MAIN_READER = ""
@@ -39,13 +39,6 @@ class Decision:
     def holds(self, state: str) -> bool:
         """Whether it still applies to a result in this state. An exclusion always does."""
         return self.verdict == "excluded" or self.state == state
-
-
-def summary_or_none(folder: Path) -> dict[str, Any] | None:
-    try:
-        return Result(folder).summary
-    except InputError:
-        return None
 
 
 def state_of(summary: Mapping[str, Any] | None) -> str:

@@ -130,7 +130,8 @@ def enrol(
     if renamed:
         pairs = [f"{old} is now {new}" for old, new in renamed.items()]
         _log.warning(
-            "note: by their images, %s. Exclusions, columns and corrections go with them, and batch.json keeps the earlier ids",
+            "note: by their images, %s. Exclusions, columns and corrections go with them, "
+            "and batch.json keeps the earlier ids",
             listed(pairs),
         )
     for candidate in candidates:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import attrs
 
 from regcore import run
+from regcore_cohort.manifest import summary_or_none
 from regcore_cohort.reasons import reason_for
 
 _ONE_AT_A_TIME = threading.Lock()  # seeds and thread counts belong to the whole process
@@ -47,6 +48,8 @@ class Job:
 
 def run_job(job: Job, device: str) -> str:
     """Why the job failed, or nothing."""
+    if not job.options["overwrite"] and (summary_or_none(job.out) or {}).get("tag") == job.options["tag"]:
+        return ""  # a worker wrote it, and died before it could say so
     with _ONE_AT_A_TIME:
         try:
             run(job.spec, *job.inputs, out=job.out, **{**job.options, "device": device})

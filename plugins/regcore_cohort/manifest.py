@@ -8,11 +8,12 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import attrs
 from filelock import FileLock, Timeout
 
-from regcore import InputError, staged_file, suggest
+from regcore import InputError, Result, staged_file, suggest
 
 MARKER, RESULTS, PAGE, REVIEW, EXCLUDED = "batch.json", "results.csv", "cohort.html", "review.html", "excluded.csv"
 REGIONAL, CURVES, DICTIONARY, METHODS = "regional.csv", "curves.csv", "dictionary.csv", "methods.txt"
@@ -28,6 +29,13 @@ _log = logging.getLogger(__name__)
 def folded(name: str) -> str:
     """An id as macOS and Windows compare folders' names."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def summary_or_none(folder: Path) -> dict[str, Any] | None:
+    try:
+        return Result(folder).summary
+    except InputError:
+        return None
 
 
 @attrs.define(kw_only=True)

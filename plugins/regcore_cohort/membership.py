@@ -10,13 +10,12 @@ import attrs
 from regcore import Context, InputError, Result
 from regcore_cohort.cohort import Subject
 from regcore_cohort.columns import take_own
-from regcore_cohort.decisions import summary_or_none
 from regcore_cohort.exclusions import read_exclusions
 from regcore_cohort.fingerprints import all_slices
 from regcore_cohort.folders import SubjectFolders
 from regcore_cohort.identities import Candidate, enrol, listed, recognise, remember_results
 from regcore_cohort.key import Key
-from regcore_cohort.manifest import Manifest, Member, folded
+from regcore_cohort.manifest import Manifest, Member, folded, summary_or_none
 from regcore_cohort.plan import Plan
 from regcore_standard.formats.digest import digest_files
 

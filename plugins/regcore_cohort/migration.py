@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from regcore import typed_cell
-from regcore_cohort.decisions import summary_or_none
 from regcore_cohort.exclusions import read_exclusions
 from regcore_cohort.identities import remember_results
 from regcore_cohort.key import Key, last_number, numbered
-from regcore_cohort.manifest import MARKER, METHODS, PAGE, RESULTS, WRITTEN, Manifest, Member
+from regcore_cohort.manifest import MARKER, METHODS, PAGE, RESULTS, WRITTEN, Manifest, Member, summary_or_none
 from regcore_cohort.publishing import checksum
 from regcore_standard.formats.spreadsheets import read_table
 

@@ -12,11 +12,10 @@ import attrs
 
 from regcore import InputError, Spec, components_of, load_pipeline, registry, unparse
 from regcore_cohort.cohort import Subject
-from regcore_cohort.decisions import summary_or_none
 from regcore_cohort.fingerprints import slices_in
 from regcore_cohort.identities import Candidate
 from regcore_cohort.job import Job
-from regcore_cohort.manifest import Member
+from regcore_cohort.manifest import Member, summary_or_none
 from regcore_cohort.reasons import reason_for
 from regcore_standard.formats.digest import digest_files, digest_of, file_digests
 

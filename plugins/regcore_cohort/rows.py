@@ -11,9 +11,9 @@ import attrs
 import numpy as np
 
 from regcore import Array, readable, title_of
-from regcore_cohort.decisions import MAIN_READER, Decision, decisions_in, result_folder, state_of, summary_or_none
+from regcore_cohort.decisions import MAIN_READER, Decision, decisions_in, result_folder, state_of
 from regcore_cohort.job import SubjectStatus
-from regcore_cohort.manifest import CURVES, REGIONAL, Manifest, Member
+from regcore_cohort.manifest import CURVES, REGIONAL, Manifest, Member, summary_or_none
 from regcore_cohort.measures import is_measure, listed_measures
 from regcore_cohort.migration import has_long_tables, has_thin_methods
 

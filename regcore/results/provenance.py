@@ -51,8 +51,9 @@ def of_reanalysis(summary: Mapping[str, Any], spec: Spec, context: Context) -> d
 
 def later_methods(about: Mapping[str, Any]) -> str:
     """What the methods paragraph says of the user's edits, and of `analyze`."""
-    parts = sorted({key.rpartition("/")[2] for key in about["edits"]["parts"]})
-    settings = [key.removeprefix("analyses.") for key in about["edits"]["settings"]]
+    edits = about.get("edits", {})
+    parts = sorted({key.rpartition("/")[2] for key in edits.get("parts", ())})
+    settings = [key.removeprefix("analyses.") for key in edits.get("settings", ())]
     sentences = [f"A reader drew or corrected the {in_words(*parts)}."] * bool(parts)
     sentences += [f"A reader set {in_words(*settings)}."] * bool(settings)
     if version := about.get("analysis_versions", {}).get(DISTRIBUTION):

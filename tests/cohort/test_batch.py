@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 
+import attrs
 import numpy as np
 import psutil
 import pytest
@@ -19,7 +20,9 @@ from distributed import LocalCluster
 import regcore
 from regcore.cli import execute
 from regcore_cohort.cluster import connect, local_cluster, own_device, share_cores
+from regcore_cohort.job import Job, run_job
 from regcore_dtcmr.simulator.case import simulate
+from tests.cohort.people import SPEC, scan
 
 SUBJECTS = [f"{number:03}" for number in range(14)]
 BAD = {"absent": "does not exist", "damaged": "truncated"}
@@ -273,3 +276,12 @@ def test_cores_are_shared_out(monkeypatch):
     assert share_cores(100, None, 4) == (2, 4)
     monkeypatch.setattr("regcore_cohort.cluster.MEMORY_LIMIT", 8 * 1024**3)
     assert share_cores(100, None, None) == (4, 2)
+
+
+def test_a_job_that_is_sent_again_after_it_ended_is_no_failure(tmp_path):
+    scan(tmp_path / "cine.nii", 1)
+    job = Job(
+        spec=SPEC, inputs=(tmp_path / "cine.nii",), out=tmp_path / "out", options={"tag": "a", "overwrite": False}
+    )
+    assert (run_job(job, "cpu"), run_job(job, "cpu")) == ("", "")
+    assert "already holds" in run_job(attrs.evolve(job, options={"tag": "b", "overwrite": False}), "cpu")

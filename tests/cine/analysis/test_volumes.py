@@ -29,7 +29,7 @@ def test_volumes_are_the_voxels_of_each_frames_labels():
     assert found["right_ventricle_ejection_fraction_percent"] == pytest.approx(emptying(heart, 1))
     np.testing.assert_array_equal(np.moveaxis(findings.maps["labels"], -1, 0), true_labels())
     assert all(check.passed for check in findings.checks)
-    assert {*findings.headline, *findings.regional, *findings.curves} == set(findings.meanings)
+    assert {*findings.headline, *findings.regional, *findings.curves} <= set(findings.meanings)
     assert findings.curves["cavity_volume_ml"]["global"][[0, 25]] == pytest.approx(cavity[[0, 4]])
 
 

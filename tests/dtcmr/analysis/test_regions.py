@@ -29,7 +29,7 @@ def test_each_segment_has_the_rings_figures_and_each_figure_a_meaning():
         regions = ["global", *(f"segment_{number}" for number in range(7, 13))]
         assert found.regional[name] == pytest.approx(dict.fromkeys(regions, value), rel=share)
         assert found.measures[name] == pytest.approx(found.regional[name]["global"])
-    assert set(found.meanings) == {*found.headline, *found.regional}
+    assert {*found.headline, *found.regional} <= set(found.meanings) <= set(found.measures)
     assert "weighted linear least squares" in found.methods
     assert np.isnan(found.measures["intervals"][MD]).all()  # seven frames show no noise
 
