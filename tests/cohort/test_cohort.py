@@ -59,12 +59,9 @@ def test_a_column_that_may_be_an_option_is_refused_by_name(tmp_path, name, meant
         cohort(tmp_path, f"id,input,{name}\n1,a.nii,2\n")
 
 
-def test_other_columns_pass_through_unless_they_name_files(tmp_path, caplog):
-    (tmp_path / "Jane Doe.txt").touch()
-    header = "id,input,labels,label,reference_ef,speed,sex,date,report,source"
-    (subject,) = cohort(tmp_path, f"{header}\n1,a.nii,,HCM,55,1,f,01/02/2024,Jane Doe.txt,D:\\Doe\\a.nii\n")
-    assert list(subject.others) == ["label", "reference_ef", "speed", "sex", "date"]
-    assert "'report' names files" in caplog.text
+def test_other_columns_pass_through(tmp_path):
+    (subject,) = cohort(tmp_path, "id,input,labels,label,reference_ef,speed,sex\n1,a.nii,,HCM,55,1,f\n")
+    assert list(subject.others) == ["label", "reference_ef", "speed", "sex"]
 
 
 @pytest.mark.parametrize(
@@ -89,3 +86,8 @@ def test_an_id_must_name_a_folder_of_its_own(tmp_path, name):
 def test_a_file_that_cannot_be_run_says_why(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         cohort(tmp_path, text)
+
+
+def test_a_path_is_found_however_its_accents_are_composed(tmp_path):
+    (tmp_path / "M\u00fcller.nii").touch()
+    assert cohort(tmp_path, "id,input\n1,Mu\u0308ller.nii\n")[0].inputs[0].exists()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from regcore import Array, Context, Initialises, InputError, Series, Study, Transform, component
+from regcore_cine import methods
 from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
 from regcore_cine.tracking.breath_holds import BreathHoldField
@@ -77,6 +78,7 @@ class CineTracker(Fit):
         quiet = attrs.evolve(context, losses={})  # the loss curve is the stack's
         prediction = _prediction(earlier.get(study.main))
         composing = bool(earlier) and prediction is None
+        context.method(methods.of_tracker(self, stack, prediction, layout.views, composing))
         alone = {name: view.series for name, view in layout.views.items()} | dict(layout.apart)
         if composing:  # the earlier stages start from each series' own reference
             alone = {
