@@ -51,6 +51,8 @@ class Segmentation:
     probabilities: Array | None = None
     """(F, S, ...) from 0 to 1 for the S structures in `names`, within `box`. They guide solvers, and are not stored."""
     box: Box = (slice(None),) * 3
+    spare: Array | None = None
+    """(F, ...) labels within `box` that it doubts and leaves out of `values`, for the user to take up."""
     facts: Mapping[str, Array] = attrs.field(factory=dict)
     """What it adds to the series' facts, such as how sure it is."""
 

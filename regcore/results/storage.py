@@ -143,7 +143,7 @@ def _compact(frames: tuple[Array, ...]) -> Array:
 
 def save_series(series: Series, folder: Path) -> None:
     """Everything but the frames."""
-    labels = series.labels
+    labels, found = series.labels, series.segmentation
     known = {
         "grids": [grid.to_json() for grid in ((series.grid,) if series.shares_grid else series.grids)],
         "reference": series.reference,
@@ -151,8 +151,9 @@ def save_series(series: Series, folder: Path) -> None:
         "facts": {name: np.asarray(values).tolist() for name, values in series.facts.items()},
         "label_names": _numbers(labels.names) if labels else {},
         "automatic_labels": bool(labels and labels.automatic),
-        "segmentation_names": _numbers(series.segmentation.names) if series.segmentation else {},
+        "segmentation_names": _numbers(found.names) if found else {},
         "notes": series.notes,
+        "spare_box": None if not found or found.spare is None else [[part.start, part.stop] for part in found.box],
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "series.json").write_text(json.dumps(known), encoding="utf-8")
@@ -161,8 +162,10 @@ def save_series(series: Series, folder: Path) -> None:
             write_nifti(folder / f"{name}.nii.gz", values, series.grid)
     for frame, values in labels.other_frames.items() if labels else ():
         write_nifti(folder / f"labels-{frame:04}.nii.gz", values, series.grid)
-    if series.segmentation:
-        write_nifti(folder / "segmentation.nii.gz", np.moveaxis(series.segmentation.values, 0, -1), series.grid)
+    if found:
+        write_nifti(folder / "segmentation.nii.gz", np.moveaxis(found.values, 0, -1), series.grid)
+    if found and found.spare is not None:
+        write_nifti(folder / "spare.nii.gz", np.moveaxis(found.spare, 0, -1), series.grid.crop(found.box))
 
 
 def _numbers(names: Mapping[str, int]) -> dict[str, int]:
@@ -198,7 +201,10 @@ def load_series(folder: Path) -> Series:
     values, segments = (_load_labels(folder / f"{name}.nii.gz", series) for name in ("labels", "segments"))
     if found_names := known["segmentation_names"]:
         found = np.array(load_frames(folder / "segmentation.nii.gz", series.grid), np.uint8)
-        series = attrs.evolve(series, segmentation=Segmentation(values=found, names=found_names))
+        box, spare = tuple(slice(*ends) for ends in known.get("spare_box") or [[None]] * 3), None
+        if known.get("spare_box"):
+            spare = np.array(load_frames(folder / "spare.nii.gz", series.grid.crop(box)), np.uint8)
+        series = attrs.evolve(series, segmentation=Segmentation(values=found, names=found_names, box=box, spare=spare))
     if values is None:
         return series
     further = {frame: _load_labels(folder / f"labels-{frame:04}.nii.gz", series) for frame in range(len(series))}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 import torch
@@ -17,7 +18,8 @@ FLIPS = (0, 3, 5, 6)
 """For test-time augmentation. The three bits of each mirror the rows, mirror the columns, and swap them."""
 
 _SIDE_STEP = 16  # pixels; the network halves them often
-_PIXELS_PER_BATCH = 2**17  # keeps the features in the processor's cache
+_PIXELS_PER_BATCH = {"cpu": 2**17}  # keeps the features in the processor's cache
+_PIXELS_PER_GPU_BATCH = 2**22  # a whole beat
 
 
 class Crop:
@@ -27,38 +29,47 @@ class Crop:
         self.box, self._device = box, device
         self._inward: list[Tensor] = []
         self._outward: list[Tensor] = []
-        pixel_mm = PIXEL_MM * scale
+        self._read: list[slice] = []
+        pixel_mm, cpu = PIXEL_MM * scale, torch.device("cpu")
         for part, size, gap in zip(box[1:], grid.shape[1:], grid.spacing[1:].tolist(), strict=True):
-            known = (torch.arange(size, device=device) - (part.start + part.stop - 1) / 2) * gap
+            known = (torch.arange(size) - (part.start + part.stop - 1) / 2) * gap
             count = _SIDE_STEP * math.ceil((part.stop - part.start) * gap / pixel_mm / _SIDE_STEP)
-            pixels = centred(count, pixel_mm, device)
+            pixels = centred(count, pixel_mm, cpu)
             inside = (pixels > known[0] - gap) & (pixels < known[-1] + gap)
             # Much finer voxels are averaged, or their noise would alias.
             fine = gap < 0.7 * pixel_mm
             inward = gaussian_matrix(pixels, known, 0.4 * pixel_mm) if fine else linear_matrix(pixels, known)
-            self._inward.append(inward * inside[:, None])
-            self._outward.append(linear_matrix(known[part], pixels))
+            first, last = inward.any(dim=0).nonzero()[[0, -1], 0].tolist()
+            self._read.append(slice(first, last + 1))
+            self._inward.append((inward * inside[:, None])[:, first : last + 1].to(device))
+            self._outward.append(linear_matrix(known[part], pixels).to(device))
 
-    def pixels(self, slices: Array, bright: float) -> Tensor:
-        """What the network is shown of (S, X, Y) slices."""
-        return filtered(torch.from_numpy(slices).to(self._device), self._inward) / bright
+    def pixels(self, slices: Array | Sequence[Array], bright: float) -> Tensor:
+        """What the network is shown of (..., X, Y) slices."""
+        parts = np.array([own[..., *self._read] for own in slices], order="C")
+        return filtered(torch.from_numpy(parts).to(self._device), self._inward) / bright
 
     def probabilities(
-        self, network: Callable[[Tensor], Tensor], stack: Array, bright: float, slices: Array, flip: int = 0
+        self, network: Callable[[Tensor], Tensor], stacks: Array | Sequence[Array], bright: float, slices: Array, flip: int = 0
     ) -> Tensor:
-        """(4, S, X, Y) on the box's own voxels, for S of the `slices` of a (Z, X, Y) stack, under one of `FLIPS`."""
-        needed, places = np.unique((slices[:, None] + [-1, 0, 1]).clip(0, len(stack) - 1), return_inverse=True)
-        images = self.pixels(stack[needed], bright)
+        """(..., 4, S, X, Y) on the box's own voxels, for S of the `slices` of (..., Z, X, Y) stacks, under a flip."""
+        images = self.pixels(stacks, bright)
         mirrored = [axis for axis, bit in ((-2, 1), (-1, 2)) if flip & bit]
-        images = (images.mT if flip & 4 else images).flip(mirrored)[places.reshape(-1, 3)]
-        batches = images.split(max(1, _PIXELS_PER_BATCH // images[0, 0].numel()))
-        found = torch.cat([network(batch).softmax(dim=1) for batch in batches]).flip(mirrored)
-        return filtered(found.mT if flip & 4 else found, self._outward).transpose(0, 1).cpu()
+        *leading, depth = images.shape[:-2]
+        images = (images.mT if flip & 4 else images).flip(mirrored).flatten(0, -3)
+        neighbours = np.arange(0, len(images), depth)[:, None, None] + (slices[:, None] + [-1, 0, 1]).clip(0, depth - 1)
+        size = max(1, _PIXELS_PER_BATCH.get(self._device.type, _PIXELS_PER_GPU_BATCH) // images[0].numel())
+        found = []
+        for batch in torch.from_numpy(neighbours.reshape(-1, 3)).to(self._device).split(size):
+            shares = network(images[batch]).softmax(dim=1).flip(mirrored)
+            found.append(filtered(shares.mT if flip & 4 else shares, self._outward))
+        return torch.cat(found).unflatten(0, (*leading, -1)).transpose(-3, -4).cpu()
 
 
 def augmented_probabilities(
-    network: Callable[[Tensor], Tensor], crops: Sequence[Crop], stack: Array, bright: float, slices: Array
+    network: Callable[[Tensor], Tensor], crops: Sequence[Crop], stacks: Array | Sequence[Array], bright: float, slices: Array
 ) -> Tensor:
     """Test-time augmentation: the mean of `Crop.probabilities` over crops of one box, each under its own flip."""
     views = zip(crops, FLIPS, strict=False)
-    return torch.stack([crop.probabilities(network, stack, bright, slices, flip) for crop, flip in views]).mean(dim=0)
+    each = (crop.probabilities(network, stacks, bright, slices, flip) for crop, flip in views)
+    return reduce(Tensor.add_, each).div_(len(crops))

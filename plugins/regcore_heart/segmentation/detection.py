@@ -15,7 +15,7 @@ from regcore_heart.size import heart_scale
 from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 from regcore_standard.numerics.overlap import dice
 
-_PIXEL_SIZES = (1.0, 0.8, 1.0, 0.8)  # for each of FLIPS, against the usual; smaller ones draw thin walls better
+_PIXEL_SIZES = (1.0, 0.8, 1.0)  # for three of FLIPS, against the usual; smaller ones draw thin walls better
 _SCALES = (1.0, 0.6, 0.35)  # an adult, a child and a newborn
 _SMALLEST_ADULT = 0.7  # in acdc/training; a smaller heart is magnified to a small adult's size
 _SMALL_ADULT = 0.85
@@ -32,8 +32,9 @@ _MOST_OUT_OF_DISTRIBUTION = 0.5  # halfway from a scan to a drawing
 class Detection:
     """A heart in one frame."""
 
+    frame: int
     crops: list[Crop]
-    """One for each of `FLIPS`, all on the same box."""
+    """One for each flip, all on the same box."""
     bright: float
     """The intensity that the network sees as 1."""
     probabilities: Tensor
@@ -41,36 +42,36 @@ class Detection:
     labels: Array
     """(Z, X, Y) likewise."""
 
-    @property
-    def certainty(self) -> float:
-        """The soft Dice of the wall's probability with its own label, over the slices that show a cavity.
 
-        It is 0 unless the right ventricle is there too.
-        """
-        cut = (self.labels == CAVITY).any(axis=(1, 2))
-        wall = self.labels[cut] == WALL
-        if (self.labels == RIGHT_VENTRICLE).sum() <= _LEAST_RIGHT_VENTRICLE * wall.sum():
-            return 0.0
-        return dice(self.probabilities[WALL].numpy()[cut], wall)
+def certainty_of(probabilities: Tensor, labels: Array) -> float:
+    """The soft Dice of the wall's probability with its own label, over the slices that show a cavity."""
+    cut = (labels == CAVITY).any(axis=(1, 2))
+    return dice(probabilities[WALL].numpy()[cut], labels[cut] == WALL)
 
 
-def detect_heart(network: SliceNetwork, stack: Array, grid: Grid, device: torch.device) -> Detection | None:
-    """In a (Z, X, Y) stack on a grid with the slices first; None if nothing in it is clearly a short-axis heart."""
+def detect_heart(network: SliceNetwork, stack: Array, frame: int, grid: Grid, device: torch.device) -> Detection | None:
+    """In a frame's (Z, X, Y) stack, on a grid with the slices first; None if nothing in it is clearly a short-axis heart."""
     for scale in _SCALES:
         if (grid.spacing[1:] * grid.shape[1:]).max() > _WIDEST_VIEW_MM * scale:
             break
-        detection = _detect_at_scale(network, stack, grid, scale, device)
+        detection = _detect_at_scale(network, stack, frame, grid, scale, device)
         if detection and (size := heart_scale(detection.labels == WALL, grid)) < _SMALLEST_ADULT * scale:
-            detection = _detect_at_scale(network, stack, grid, max(size / _SMALL_ADULT, _SCALES[-1]), device)
-        if detection and detection.certainty >= _LEAST_CERTAINTY:
+            detection = _detect_at_scale(network, stack, frame, grid, max(size / _SMALL_ADULT, _SCALES[-1]), device)
+        if detection and _is_clear(detection):
             shown = detection.crops[0].pixels(stack[(detection.labels == CAVITY).any(axis=(1, 2))], detection.bright)
             score = network.out_of_distribution_score(shown).quantile(0.5, interpolation="higher")
             return detection if score <= _MOST_OUT_OF_DISTRIBUTION else None
     return None
 
 
+def _is_clear(detection: Detection) -> bool:
+    right, wall = (np.count_nonzero(detection.labels == value) for value in (RIGHT_VENTRICLE, WALL))
+    sure = certainty_of(detection.probabilities, detection.labels) >= _LEAST_CERTAINTY
+    return sure and right > _LEAST_RIGHT_VENTRICLE * wall
+
+
 def _detect_at_scale(
-    network: SliceNetwork, stack: Array, grid: Grid, scale: float, device: torch.device
+    network: SliceNetwork, stack: Array, frame: int, grid: Grid, scale: float, device: torch.device
 ) -> Detection | None:
     """At a few whole slices, and then at all slices round what they show."""
     everything = tuple(slice(0, size) for size in grid.shape)
@@ -83,7 +84,7 @@ def _detect_at_scale(
     crops, bright = [Crop(grid, box, scale * size, device) for size in _PIXEL_SIZES], bright_level(stack[box])
     probabilities = augmented_probabilities(network, crops, stack, bright, np.arange(len(stack)))
     labels = labels_of(probabilities)
-    detection = Detection(crops=crops, bright=bright, probabilities=probabilities, labels=labels)
+    detection = Detection(frame=frame, crops=crops, bright=bright, probabilities=probabilities, labels=labels)
     return detection if (labels == WALL).sum() > 1 else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, max_pool2d, pixel_shuffle, pixel_unshuffle
 
 from regcore import Array
@@ -41,6 +41,12 @@ class SliceNetwork(Network):
 
     def forward(self, slices: Tensor) -> Tensor:
         return pixel_shuffle(self.unet(_blocks(slices)), 2)
+
+    def fused(self) -> SliceNetwork:
+        """Itself, with each batch normalisation folded into its convolution. It is faster, and can learn no more."""
+        for block in [part for part in self.modules() if isinstance(part, nn.Sequential) and len(part) == 3]:
+            block[0], block[1] = nn.utils.fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var, arg-type]
+        return self
 
     def appearance(self, slices: Tensor) -> Tensor:
         """(B, C): the mean of the finer features in and round the heart, for (B, X, Y) slices seen alone."""

@@ -6,22 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+import attrs
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import max_pool2d
 
 from regcore import Array, Context, Grid, Segmentation, Series, Study, component, option
-from regcore_heart.segmentation.crop import Crop, augmented_probabilities
+from regcore_heart.likeness import slice_lags, slice_order
+from regcore_heart.ordering import CERTAINTY, PRESENCE, Ordering
+from regcore_heart.segmentation.beat import Outlines, is_blank, outline_beat
 from regcore_heart.segmentation.detection import Detection, detect_heart
 from regcore_heart.segmentation.examples import TrainingCrops, require_labelled
 from regcore_heart.segmentation.network import SliceNetwork
 from regcore_heart.segmentation.out_of_distribution import fit_discriminant
-from regcore_heart.segmentation.pieces import labels_of
-from regcore_heart.structures import CAVITY, STRUCTURES
+from regcore_heart.structures import STRUCTURES, WALL
 from regcore_standard.learning.loop import hold_out, learn
 from regcore_standard.learning.schedule import Schedule
 from regcore_standard.learning.weights import load_weights, trained, write_tensors
+
+_HALF_FULL = 0.5
 
 
 @component
@@ -35,6 +37,9 @@ class ShortAxisUNet:
     weights: Literal["acdc"] | Path = option(
         default="acdc", help="The shipped weights, or a file from `regcore train`."
     )
+    reorder: bool = option(
+        default=True, help="Put right slices that are clearly out of order, or out of phase with the rest."
+    )
     training: Schedule = option(
         factory=lambda: Schedule(batch_size=16, learning_rate=5e-4), help="For `regcore train` alone."
     )
@@ -43,23 +48,28 @@ class ShortAxisUNet:
     def segment(self, series: Series, context: Context) -> Segmentation | None:
         if not series.shares_grid:
             return None
-        network = trained(SliceNetwork(), self.weights).to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        order = series.grid.slices_first
-        grid = Grid(np.take(series.grid.shape, order), series.grid.affine[:, [*order, 3]])
-        stacks = [frame.transpose(order) for frame in series.frames]
-        detection = detect_heart(network, stacks[series.reference], grid, context.device)
+        network = trained(SliceNetwork(), self.weights).fused().to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        axes = series.grid.slices_first
+        grid = Grid(np.take(series.grid.shape, axes), series.grid.affine[:, [*axes, 3]])
+        stacks = [frame.transpose(axes) for frame in series.frames]
+        ordering = Ordering(np.arange(grid.shape[0]), np.zeros(grid.shape[0], int))
+        if self.reorder:
+            ordering = attrs.evolve(ordering, slices=slice_order(stacks))
+        detection = _detected(network, ordering.mended(stacks), grid, context)
+        if detection and self.reorder and (lags := _lags(ordering.mended(stacks), detection)).any():
+            ordering = attrs.evolve(ordering, lags=lags)
+            detection = _detected(network, ordering.mended(stacks), grid, context)
         if detection is None:
             context.note(
                 "The segmenter knows human short-axis cine images, and does not recognise these, so it takes no part."
             )
             return None
-        probabilities, labels = _every_frame(network, stacks, series.reference, detection, context)
-        back = [1 + axis for axis in np.argsort(order)]
-        box = tuple(detection.crops[0].box[axis - 1] for axis in back)
-        values = np.zeros((len(series), *series.grid.shape[::-1]), np.uint8).transpose(0, 3, 2, 1)  # NIfTI's order
-        values[:, *box] = labels.transpose(0, *back)
-        kept = probabilities.permute(0, 1, *(1 + axis for axis in back)).numpy()
-        return Segmentation(values=values, names=STRUCTURES, probabilities=kept, box=box)
+        outlines = outline_beat(network, stacks := ordering.mended(stacks), detection, context)
+        if outlines.filling[detection.frame] < _HALF_FULL:  # the full heart may not fit the box round an empty one
+            fullest = int(np.nanargmax(outlines.filling))
+            if detection := detect_heart(network, stacks[fullest], fullest, grid, context.device):
+                outlines = outline_beat(network, stacks, detection, context)
+        return _as_stored(outlines, ordering, series)
 
     def segment_study(self, study: Study, context: Context) -> dict[str, Segmentation | None]:
         """The main series alone. The others are long-axis views, which the network does not know."""
@@ -80,35 +90,27 @@ class ShortAxisUNet:
         write_tensors(out, network.kind, network.state_dict(), **about)
 
 
-def _every_frame(
-    network: SliceNetwork, stacks: Sequence[Array], reference: int, detection: Detection, context: Context
-) -> tuple[Tensor, Array]:
-    """(F, 3, Z, X, Y) probabilities and (F, Z, X, Y) labels in the detection's box.
+def _detected(network: SliceNetwork, stacks: Sequence[Array], grid: Grid, context: Context) -> Detection | None:
+    """In the first frame that is not blank, or else half a series later. The reference frame has no say."""
+    shown = [frame for frame, stack in enumerate(stacks) if not is_blank(stack)]
+    for frame in shown[:: max(1, -(-len(shown) // 2))]:
+        if detection := detect_heart(network, stacks[frame], frame, grid, context.device):
+            return detection
+    return None
 
-    The fullest and the emptiest frame decide the ejection fraction, so they get test-time augmentation, like the
-    reference.
-    """
-    probabilities = torch.zeros(len(stacks), *detection.probabilities[1:].shape, dtype=torch.float16)
-    labels = np.zeros((len(stacks), *detection.labels.shape), np.uint8)
-    (near,) = np.nonzero(np.convolve(detection.labels.any(axis=(1, 2)), np.ones(3))[1:-1])
 
-    def segment_frame(frame: int, crops: list[Crop]) -> None:
-        if frame == reference:
-            found = detection.probabilities
-        else:
-            found = torch.zeros_like(detection.probabilities)
-            found[:, near] = augmented_probabilities(network, crops, stacks[frame], detection.bright, near)
-        labels[frame] = labels_of(found)
-        # What was dropped as stray must not guide a solver either.
-        probabilities[frame] = found[1:] * max_pool2d(torch.from_numpy(labels[frame] > 0).float(), 5, 1, 2)
+def _lags(stacks: Sequence[Array], detection: Detection) -> Array:
+    return slice_lags([stack[detection.crops[0].box] for stack in stacks], (detection.labels >= WALL).sum(axis=(1, 2)))
 
-    not_blank = [frame for frame, stack in enumerate(stacks) if stack.min() < stack.max()]
-    for index in context.steps(len(not_blank), "finding the ventricles"):
-        segment_frame(not_blank[index], detection.crops[:1] if len(not_blank) > 3 else detection.crops)
-    sizes, augmented = (labels == CAVITY).sum(axis=(1, 2, 3)), {reference} if len(not_blank) > 3 else set(not_blank)
-    while extremes := {pick(not_blank, key=sizes.__getitem__) for pick in (min, max)} - augmented:
-        for frame in extremes:
-            segment_frame(frame, detection.crops)
-            sizes[frame] = (labels[frame] == CAVITY).sum()
-        augmented |= extremes
-    return probabilities, labels
+
+def _as_stored(outlines: Outlines, ordering: Ordering, series: Series) -> Segmentation:
+    back = np.argsort(series.grid.slices_first)
+    box = tuple(outlines.box[axis] for axis in back)
+    labels, spare = (ordering.inverse.mended(own).transpose(0, *back + 1) for own in (outlines.labels, outlines.spare))
+    values = np.zeros((len(series), *series.grid.shape[::-1]), np.uint8).transpose(0, 3, 2, 1)  # NIfTI's order
+    values[:, *box] = labels
+    facts = {
+        PRESENCE: ordering.inverse.mended(outlines.presence).round(2),
+        CERTAINTY: np.full(len(series), round(outlines.certainty, 3)),
+    }
+    return Segmentation(values=values, names=STRUCTURES, box=box, spare=spare, facts=facts | ordering.facts(len(series)))
