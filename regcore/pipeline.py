@@ -22,7 +22,7 @@ from regcore.results.storage import registration_files, storing
 from regcore.results.writing import write_findings, write_spec
 from regcore.runtime import running
 from regcore.specs.spec import SpecSource, load_pipeline
-from regcore.steps import analyse, check, resample, segment, segment_registered, solve
+from regcore.steps import analyse, check, prepare, resample, segment, segment_registered, solve
 
 
 def run(
@@ -70,8 +70,8 @@ def run(
 
         study = segment(spec, given, context)
         check(spec, study)
-        transforms, trace = solve(spec, study, context)
-        registrations = resample(spec, study, transforms)
+        transforms, trace = solve(spec, prepared := prepare(spec, study), context)
+        registrations = resample(spec, prepared, transforms)
         study, registrations = segment_registered(spec, study, registrations, given.series_unstated, context)
         with storing(registrations, study.main, trace, folder.new):  # side by side, which saves seconds
             findings = analyse(spec, study, registrations, context)
@@ -96,9 +96,9 @@ def register(
     """Register in memory, with no analysis and no folder: a series from `read_series`, or each of `read_study`'s."""
     if not isinstance(series, Series | Study):
         raise InputError(f"register takes what read_series or read_study gives, not {type(series).__name__}")
-    spec = attrs.evolve(load_pipeline(spec), analyses={})
+    spec = attrs.evolve(whole := load_pipeline(spec), analyses={})
     with running(seed=seed, device=device, threads=threads) as context:
-        study = segmented(Study.of(series), spec, context)
+        study = prepare(whole, segmented(Study.of(series), spec, context))
         check(spec, study)
         transforms, _ = solve(spec, study, context)
         registrations = resample(spec, study, transforms)

@@ -316,6 +316,22 @@ class AnalysesStudy(Protocol):
 
 
 @runtime_checkable
+class Prepares(Protocol):
+    """Optional for an analysis that knows what the images should show, or holds the user's decisions about them."""
+
+    def prepare(self, series: Series) -> Series:
+        """The segmented series as the stages should see it. The result keeps, and analyses get, the one that was read."""
+
+
+@runtime_checkable
+class FindsEdits(Protocol):
+    """Optional for an analysis that writes labels, which the user may correct and give back to `analyze`."""
+
+    def edits_in(self, before: Series, after: Series) -> Series:
+        """`after` without the labels that this analysis had only derived from those of `before`."""
+
+
+@runtime_checkable
 class Checks(Protocol):
     """Optional for a preprocessor, solver or analysis: refuse a series before any long work starts."""
 

@@ -19,7 +19,7 @@ from regcore.inputs.checks import check_sides
 from regcore.inputs.labelling import with_named_structures
 from regcore.inputs.reading import Inputs
 from regcore.inputs.segmenting import on_labelled_frames, segmented, segmented_after
-from regcore.protocols import Registration
+from regcore.protocols import Prepares, Registration
 from regcore.runtime import figure_style
 from regcore.specs.spec import Spec
 from regcore.transforms.resampling import warp
@@ -33,6 +33,14 @@ def segment(spec: Spec, given: Inputs, context: Context) -> Study:
     """The study with its structures named or found, and each series on the frame that its labels were drawn on."""
     study = segmented(with_named_structures(given.study, spec), spec, context)
     return on_labelled_frames(study, given.frame_unstated, spec, context)
+
+
+def prepare(spec: Spec, study: Study) -> Study:
+    """The study as the analyses want the stages to see it."""
+    for analysis in spec.analyses.values():
+        if isinstance(analysis, Prepares):
+            study = study.with_series({study.main: analysis.prepare(study.main_series)})
+    return study
 
 
 def check(spec: Spec, study: Study) -> None:

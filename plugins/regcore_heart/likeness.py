@@ -18,10 +18,11 @@ FEWEST_FRAMES = 8
 """In fewer, a beat has no rhythm to go by."""
 CLEARLY_IN_PHASE, CLEARLY_BETTER = 0.7, 0.3
 """A lag is real if the rhythms correlate this well with it undone, and this much better than as they are."""
-CLEARLY_SHORTER = 0.3
+FAIRLY_IN_PHASE = 0.55
+"""Enough for a view, and for a slice of a stack that is known to be mistriggered."""
+CLEARLY_SHORTER = 0.35
 """Of the mean step between slices: what another order must save. No stack of `acdc/training` saves over 0.2."""
 
-_FAIRLY_IN_PHASE = 0.55
 _LEAST_LAG = 0.07  # of the frames; the apex may lead or trail the base by that much
 _BEATING = 0.4  # of the ventricle's largest area in any slice; the tip's rhythm is faint
 _MOST_ORDERED_SLICES = 32  # more are a volume, which is scanned as one
@@ -132,7 +133,7 @@ def slice_lags(stacks: Sequence[Array], areas: Array) -> Array:
     correlations = agreement(each, np.roll(common, usual, axis=0))
     if not clear_lag(correlations[beating(areas)]).any():
         return none
-    return clear_lag(correlations, _FAIRLY_IN_PHASE, CLEARLY_BETTER / 2)  # now that the triggers are known to be wrong
+    return clear_lag(correlations, FAIRLY_IN_PHASE, CLEARLY_BETTER / 2)  # now that the triggers are known to be wrong
 
 
 def _unit(values: Array) -> Array:

@@ -57,6 +57,26 @@ class Ordering:
         """Its `mended` gives the images back in the order in which they were stored."""
         return Ordering(back := self.slices.argsort(), -self.lags[back])
 
+    @property
+    def notes(self) -> list[str]:
+        (late,), notes = np.nonzero(self.lags), []
+        if (np.diff(self.slices) != 1).any():
+            notes.append(f"The slices are stored out of order, and are taken in the order {self.slices.tolist()}.")
+        if len(late):
+            each = ", ".join(f"{self.slices[index]} by {self.lags[index]:+d}" for index in late)
+            notes.append(f"Slices that are out of phase with the rest are shifted by whole frames: slice {each}.")
+        files = (
+            "The report, the motion and registered.nii.gz show the slices put right; input/ and maps/labels.nii.gz keep "
+            "them as they were stored. --set segmenter.reorder=false leaves them alone."
+        )
+        return [*notes, files] if notes else []
+
+
+def presence_of(series: Series) -> Array:
+    """(F, Z) the fact `PRESENCE`, and 1 where the series has none."""
+    certain = np.ones((len(series), series.grid.shape[series.grid.slice_axis]))
+    return own if (own := series.facts.get(PRESENCE, certain)).shape == certain.shape else certain
+
 
 def mended(series: Series) -> Series:
     """The series in its `Ordering`, with its labels. A slice that the user drew in another phase has the segmenter's."""

@@ -10,8 +10,8 @@ from regcore import Array
 
 NEARLY_FULL = 0.05
 """The share of its largest size by which an end-diastolic cavity may fall short."""
-NEARLY_EMPTY = 0.2
-"""The share of the stroke by which a frame that the user has drawn may be fuller than the emptiest, as end-systole."""
+SAME_PHASE = 0.2
+"""The share of the stroke by which a frame that the user has drawn may miss an extreme, and still stand for it."""
 SURELY_PRESENT = 0.75
 """Of the slices of `acdc/training` with this presence or more, over 99% are drawn."""
 
@@ -20,16 +20,19 @@ _LEAST_STROKE = 0.1  # of the cavity; in less, noise could pass for beats
 _EMPTY, _FULL = 0.3, 0.7  # of the stroke
 
 
-def steady_sizes(areas: Array, presence: Array | float = 1.0) -> Array:
-    """(F,) sums of (F, Z) areas over the slices that are in the ventricle throughout; NaN in a frame that has none.
+def steady_slices(areas: Array, presence: Array) -> Array:
+    """(Z,) which slices are in the ventricle throughout, by the cavity's (F, Z) areas.
 
     A basal slice comes or goes all at once, so it would decide the phases by itself. So would one whose outline
     wavers, which a segmenter's (F, Z) `presence` shows.
     """
-    seen = areas.any(axis=1)
     choices = (areas > 0) & (presence >= SURELY_PRESENT), areas > 0, np.ones(areas.shape, bool)
-    steady = next(slices for held in choices if (slices := held[seen].all(axis=0)).any())
-    return np.where(seen, areas[:, steady].sum(axis=1), np.nan)
+    return next(slices for held in choices if (slices := held[areas.any(axis=1)].all(axis=0)).any())
+
+
+def steady_sizes(areas: Array, presence: Array) -> Array:
+    """(F,) sums of the areas over those slices; NaN in a frame that has no cavity."""
+    return np.where(areas.any(axis=1), areas[:, steady_slices(areas, presence)].sum(axis=1), np.nan)
 
 
 def filling(sizes: Array) -> Array:
@@ -37,30 +40,32 @@ def filling(sizes: Array) -> Array:
     return np.asarray((sizes - np.nanmin(sizes)) / max(np.nanmax(sizes) - np.nanmin(sizes), 1e-12))
 
 
-def beats_in(sizes: Array, drawn: Sequence[int] = (), slack: float = 0.0) -> list[tuple[int, int]]:
+def beats_in(sizes: Array, drawn: Sequence[int] = (), slack: float = NEARLY_FULL) -> list[tuple[int, int]]:
     """The end-diastole and end-systole of each heartbeat, in order. The series runs on from its last frame to its first.
 
     Args:
         sizes: (F,) of the cavity, NaN in blank frames.
         drawn: Frames that the user has picked out by drawing them. Near an extreme they are preferred, and after them
             frame 0, which follows the R wave.
-        slack: By how much end-diastole may fall short of the largest size, if that is more than `NEARLY_FULL`.
+        slack: The share of the largest size by which frame 0 may fall short of it.
 
     Examples:
         >>> beats_in(np.array([98, 80, 50, 40, 70, 90, 100]))
         [(0, 3)]
     """
     (shown,), level = np.nonzero(np.isfinite(sizes)), filling(sizes)
-    slack = max(slack, NEARLY_FULL * sizes[shown].max())
     starts = []
     for frames in (shown[own] for own in _diastoles(sizes[shown])):
-        full = frames[sizes[frames] >= sizes[frames].max() - slack]
-        starts.append(next((frame for frame in (*drawn, 0) if frame in full), int(frames[sizes[frames].argmax()])))
+        fullest = int(frames[sizes[frames].argmax()])
+        full = frames[sizes[frames] >= (1 - slack) * sizes[fullest]].tolist()
+        near = [frame for frame in drawn if frame in frames and level[frame] >= 1 - SAME_PHASE]
+        preferred = [frame for frame in drawn if frame in full] or near or [0] * (0 in full)
+        starts.append(preferred[0] if preferred else fullest)
     beats = []
     for start, end in zip(starts := sorted(starts), np.roll(starts, -1), strict=True):
         frames = frames_between(start, end, len(sizes))[1:]
         frames = frames[np.isin(frames, shown)]
-        empty = [frame for frame in drawn if frame in frames and level[frame] <= level[frames].min() + NEARLY_EMPTY]
+        empty = [frame for frame in drawn if frame in frames and level[frame] <= level[frames].min() + SAME_PHASE]
         beats.append((start, int(min(empty or frames, key=sizes.__getitem__, default=start))))
     return beats
 

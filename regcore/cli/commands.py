@@ -1,6 +1,7 @@
 """The commands that register, measure and look at specs."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import typer
 
 import regcore.pipeline
 from regcore.cli import options
+from regcore.results.edits import changes
 from regcore.results.report import headline_of
 from regcore.results.result import Result
 from regcore.specs.registry import DISTRIBUTION, registry
@@ -86,6 +88,7 @@ def analyze(
     threads: options.Threads = None,
 ) -> None:
     """Measure a result again without registering again."""
+    before = Result(folder).summary
     result = regcore.pipeline.analyze(
         folder,
         labels=_label_sources(labels),
@@ -94,7 +97,8 @@ def analyze(
         threads=threads,
         progress=sys.stderr.isatty(),
     )
-    _print_summary(result)
+    changed = [f"changed: {title}: {old} -> {new}" for title, old, new in changes(before, result.summary)]
+    _print_summary(result, changed or ["No main measure or check has changed."])
 
 
 def show(spec: options.SpecName, settings: options.Settings = None) -> None:
@@ -117,7 +121,7 @@ def _label_sources(files: list[Path] | None) -> list[Path | dict[str, Path]] | N
     return sources or None
 
 
-def _print_summary(result: Result) -> None:
+def _print_summary(result: Result, closing: Sequence[str] = ()) -> None:
     for note in result.summary["notes"]:
         typer.echo(f"note: {note}")
     for title, value in headline_of(result.summary).items():
@@ -125,4 +129,4 @@ def _print_summary(result: Result) -> None:
     for check in result.summary["checks"]:
         if not check["passed"]:
             typer.secho(f"flagged: {check['name']}: {check['detail']}", fg="red")
-    typer.echo(f"Report: {result.folder / 'report.html'}")
+    typer.echo("\n".join([*closing, f"Report: {result.folder / 'report.html'}"]))

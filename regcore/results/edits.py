@@ -19,9 +19,11 @@ from regcore.inputs.ordering import with_reference
 from regcore.inputs.reading import Inputs, with_times
 from regcore.inputs.segmenting import segmented
 from regcore.inputs.sources import Source
+from regcore.protocols import FindsEdits
 from regcore.results.folder import Replacement, changed_files, series_folder
 from regcore.results.migration import has_unrecorded_edits, unusual_settings
 from regcore.results.publishing import published
+from regcore.results.report import headline_of
 from regcore.results.result import Result
 from regcore.specs.spec import ANALYSIS_KEYS, Spec, load_spec, overridden_keys
 from regcore.specs.toml import anchored, differences, merge, nest
@@ -95,6 +97,7 @@ def revise(
 ) -> tuple[Spec, Study, Edits]:
     """A result's spec and study with what `analyze` is given, which joins its edits."""
     spec, edits = result.analysis_spec(overrides), Edits.of(result)
+    before = spec
     with suppress(SpecError):  # the overrides mend a stored spec that no longer loads
         before = result.analysis_spec()
         if before.duration_ms and not spec.duration_ms:
@@ -112,9 +115,23 @@ def revise(
             series = attrs.evolve(series, notes=tuple(filter(study.tells, series.notes)))
         if name in drawn or name in regions or _renames(overridden_keys(overrides)):
             series = named(with_labels(series, spec, drawn.get(name), regions.get(name)), spec)
+        for analysis in before.analyses.values() if name in drawn and name == study.main else ():
+            series = analysis.edits_in(study[name], series) if isinstance(analysis, FindsEdits) else series
         return series
 
     return spec, with_times(study.with_each(revised), spec), edits
+
+
+def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """The title, former value and new value of each main measure and check that differs between two summaries."""
+    names = list(dict.fromkeys([*before["headline"], *after["headline"]]))
+    old, new = (
+        headline_of({**own, "headline": names, "measures": dict.fromkeys(names) | own["measures"]})
+        | {f"check {check['name']}": "flagged" for check in own["checks"] if not check["passed"]}
+        for own in (before, after)
+    )
+    rows = [(title, old.get(title, "passed"), new.get(title, "passed")) for title in old | new]
+    return [row for row in rows if row[1] != row[2]]
 
 
 def resume(folder: Replacement, spec: Spec, given: Inputs, context: Context) -> tuple[Spec, Inputs, Edits]:

@@ -8,14 +8,10 @@ import numpy as np
 from regcore import Array, Series, Transform, move_points
 from regcore_cine.analysis.counting import FrameLabels
 from regcore_cine.analysis.cycles import Cycle, cycles_of, shown_frames
-from regcore_cine.end_diastole import NEARLY_FULL
 from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE
 from regcore_heart.wall import Wall
 from regcore_heart.wall.geometry import area_vectors, in_plane, unit
 from regcore_heart.wall.rings import CLOSED
-
-_NEARLY_FULL = NEARLY_FULL, 0.2
-"""How far below its largest an end-diastolic cavity may be: this share of it or, if tracked, that of the stroke."""
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -33,6 +29,8 @@ class Heartbeat:
     """(F,) the cavity's size by the moved outline alone."""
     counted: bool
     """Whether the cavity's size is that of each frame's own labels."""
+    to_valve: bool = False
+    """Whether it ends at the mitral ring."""
 
     @property
     def end_diastole(self) -> int:
@@ -84,13 +82,19 @@ def beat_of(
     if wall.view == "stack" and np.isfinite(right := labels.volumes_ml(RIGHT_VENTRICLE)).any():
         curves["right_ventricle_volume_ml"] = right
     size, counted = np.where(shown, next(iter(curves.values())), np.nan), bool(np.isfinite(own[shown]).all())
-    slack = max(np.multiply(_NEARLY_FULL, (size[shown].max(), 0 if counted else np.ptp(size[shown]))))
-    cycles = cycles or cycles_of(series, size, slack, wall.scale)
+    cycles = cycles or cycles_of(series, size, wall.scale)
     if wall.view != "long-axis":
         curves |= _turning(wall, outlines.mean(axis=1), cycles[0].end_diastole)
     curves = {name: np.where(shown, values, np.nan) for name, values in curves.items()}
     return Heartbeat(
-        outlines=outlines, labels=labels, shown=shown, cycles=cycles, curves=curves, tracked=tracked, counted=counted
+        outlines=outlines,
+        labels=labels,
+        shown=shown,
+        cycles=cycles,
+        curves=curves,
+        tracked=tracked,
+        counted=counted,
+        to_valve=valve is not None,
     )
 
 

@@ -10,23 +10,34 @@ import torch
 
 from regcore import Array, Check, Series, Transform, jacobians, move_points, resample
 from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.corrections import corrects_segmenter, drawn_frames
 from regcore_heart.structures import CAVITY
 from regcore_heart.structures.fit import LabelFit
-from regcore_heart.wall.geometry import area_vectors, unit, values_at
-from regcore_standard.numerics.boxes import bounding_box
+from regcore_heart.wall.geometry import unit, values_at
 from regcore_standard.numerics.determinants import determinant
-from regcore_standard.numerics.separable import blurred
 
 _VOLUME_CHANGE = 0.1
 _LEAST_MOTION_MM = 0.5
 _POSSIBLE_STRETCH, _IMPOSSIBLE_SHARE = (0.4, 1.4), 0.03
 _LEAST_MATCH_GAINED = 0.1
-_SHORTEST_VENTRICLE, _SHORTEST_IF_CUT = 0.6, 0.8  # times its width; the second where the stack ends at its base
-_WIDEST_APEX = 0.5  # of the largest cavity's area in any slice
 _AGREED_MM, _LEAST_AGREED = 3.0, 0.55
 _MOST_LINING, _LINING_SAMPLES = 0.4, 4  # of the wall's thickness, as in the simulator
-_FROZEN = 0.1  # of the change in the usual slice
 _LATTICE_POINTS = 200_000  # over all frames
+
+CRITERIA = {
+    "ventricle_found": "there are no labels and the segmenter declines the images, so nothing is measured",
+    "labels_frame": "your labels fit another frame clearly better than the `--reference`",
+    "labels_fit": "your labels miss the wall, or fit clearly better when flipped, moved by a slice, or shifted",
+    "tracking_agrees": f"at end-systole, under {_LEAST_AGREED:.0%} of the tracked endocardium lies within {_AGREED_MM:g} mm "
+    "of the counted one, allowing for trabeculae",
+    "folds": "J = det F is 0 or less, in the wall or on a lattice over the whole field",
+    "wall_volume": f"in a stack, the tracked wall's volume changes by more than {_VOLUME_CHANGE:.0%}",
+    "strain_range": f"over {_IMPOSSIBLE_SHARE:.0%} of the wall shortens by more than {1 - _POSSIBLE_STRETCH[0]:.0%}, or "
+    f"lengthens by more than {_POSSIBLE_STRETCH[1] - 1:.0%}",
+    "motion": f"the wall never moves by {_LEAST_MOTION_MM} mm on average",
+    "image_match": f"tracking removes under {_LEAST_MATCH_GAINED:.0%} of the difference between end-systole and "
+    "end-diastole at the wall",
+}
 
 
 def folds(series: Series, transform: Transform, in_wall: Array | None = None) -> Check:
@@ -52,12 +63,11 @@ def motion(distances_mm: Array, what: str, scale: float = 1.0) -> Check:
 def wall_checks(deformation: Deformation, series: Series) -> list[Check]:
     """`series` has the user's own reference."""
     beat, stack = deformation.beat, deformation.wall.view == "stack"
-    sliced = stack and abs(deformation.wall.normal @ series.grid.normal) > 0.9  # in short-axis slices
+    drawn = series.shares_grid and drawn_frames(series) and not corrects_segmenter(series)
     travel = np.linalg.norm(beat.outlines - beat.outlines[beat.end_diastole], axis=-1).mean(axis=(1, 2, 3))
     return [
-        *([] if series.labels is None or series.labels.automatic or not series.shares_grid else _labels(series)),
-        *([_coverage(deformation), _wall_volume(deformation)] if stack else []),
-        *([_frozen_slices(deformation, series)] if sliced and series.shares_grid else []),
+        *(_labels(series) if drawn else []),
+        *([_wall_volume(deformation)] if stack else []),
         folds(deformation.series, deformation.transform, deformation.jacobian[beat.shown]),
         _strain_range(deformation),
         motion(travel[beat.shown], "on average, the wall", deformation.wall.scale),
@@ -104,44 +114,6 @@ def _strain_range(deformation: Deformation) -> Check:
     detail = f"up to {share:.1%} of the wall has {direction} strain beyond {low - 1:+.0%} or {high - 1:+.0%}"
     possible = share <= _IMPOSSIBLE_SHARE
     return Check("strain_range", possible, detail if possible else f"{detail}; the tracking has lost part of it")
-
-
-def _coverage(deformation: Deformation) -> Check:
-    wall, beat = deformation.wall, deformation.beat
-    rings = wall.outline[1]
-    centres = rings.mean(axis=1, keepdims=True)
-    length = np.ptp(centres @ wall.normal) * len(rings) / (len(rings) - 1)
-    width = 2 * np.linalg.norm(rings - centres, axis=-1).mean(axis=1).max()
-    detail = f"the labels show {len(rings)} rings over {length:.0f} mm, in a ventricle {width:.0f} mm wide"
-    if length < _SHORTEST_VENTRICLE * width or len(rings) < 3:
-        return Check("coverage", False, f"{detail}: too few for its volume, thirds and twist")
-    grid, areas = beat.labels.grid, np.linalg.norm(area_vectors(wall.outline[0]), axis=-1)
-    slices = np.rint(grid.to_index(centres[:, 0])[:, grid.slice_axis])
-    at_end = np.isin(slices, (0, grid.shape[grid.slice_axis] - 1))
-    cut = {"apex": areas[0] > _WIDEST_APEX * areas.max(), "base": length < _SHORTEST_IF_CUT * width}
-    for (end, seems_cut), is_last in zip(cut.items(), at_end[[0, -1]], strict=True):
-        if seems_cut and is_last:
-            return Check("coverage", False, f"{detail}: the stack stops short of the {end}, so volumes are too small")
-    return Check("coverage", True, detail)
-
-
-def _frozen_slices(deformation: Deformation, series: Series) -> Check:
-    """A slice that shows one picture in every frame, as when its scan was saved as a still."""
-    grid, mask = series.grid, series.mask("wall")
-    assert mask is not None
-    box = bounding_box(mask)
-    frames = np.stack(
-        [np.moveaxis(series.frames[f][box], grid.slice_axis, 0) for f in deformation.beat.cycles[0].frames]
-    )
-    smooth = blurred(torch.from_numpy(frames), [2.0, 2.0]).numpy()  # noise is no motion
-    wall = np.moveaxis(mask[box], grid.slice_axis, 0)
-    (slices,) = np.nonzero(wall.sum(axis=(1, 2)) > 0.25 * wall.sum(axis=(1, 2)).max())
-    change = np.quantile(smooth[:, slices].std(axis=0), 0.98, axis=(1, 2))  # at the edges that move most
-    usual = np.median(change[change >= _FROZEN * change.max()])
-    if not len(frozen := slices[change < _FROZEN * usual] + box[grid.slice_axis].start):
-        return Check("frozen_slices", True, "no slice of the wall stands still while the others move")
-    detail = f"slice {', '.join(map(str, frozen))} hardly changes from frame to frame, while the others beat"
-    return Check("frozen_slices", False, f"{detail}; strain and the ejection fraction are too small")
 
 
 def _image_match(deformation: Deformation) -> Check:

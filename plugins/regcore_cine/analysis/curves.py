@@ -56,7 +56,7 @@ def rate_of(strain: Array, beat: Heartbeat, times: Array | None) -> Array:
     rate = np.full(len(strain), np.nan)
     if times is not None and beat.cycles[0].has_rates:
         rate[beat.shown] = np.gradient(strain[beat.shown] / 100, times[beat.shown])
-    return rate
+    return -rate if beat.cycles[0].backwards else rate
 
 
 def measured_directions(curves: Sequence[Curve]) -> list[str]:

@@ -5,16 +5,19 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from regcore import Array, Series
-from regcore_cine.end_diastole import fullest
+from regcore import Array, InputError, Series
+from regcore_cine.end_diastole import beats_of, cavity_sizes
+from regcore_heart.phases import SAME_PHASE, filling, frames_between
 from regcore_heart.wall import Wall
 
 FEWEST_FRAMES_FOR_RATES = 8
+REVERSED = "frames_reversed"
+"""A series' fact, where the user has said: (F,) booleans."""
+LATEST_HALF_EMPTY, LATEST_HALF_EMPTY_S = 0.33, 0.28
+"""After end-diastole, as a share of the beat and in seconds. Half of the stroke is usually ejected by 0.2 s."""
 
 _BLANK = 0.05  # of the usual frame's contrast round the heart
-_FEWEST_FRAMES_IN_A_BEAT = 5
-_LEAST_STROKE = 0.1  # of the cavity; in less, noise could pass for beats
-_EMPTY, _FULL = 0.3, 0.7  # of the stroke
+_LONGER_REST = 1.3  # from end-diastole to half empty, against from half full to end-diastole
 _BEAT_S = (0.25, 2.5)  # in an adult
 
 
@@ -29,6 +32,12 @@ class Cycle:
     """Of those frames: the share of the cycle since end-diastole."""
     duration_s: float
     """NaN unless the frames' times can be a heartbeat's."""
+    backwards: bool = False
+    """Whether the series is stored with its last frame first."""
+
+    def reversed(self) -> Cycle:
+        frames, phases = (np.roll(values[::-1], 1) for values in (self.frames, -self.phases % 1))
+        return Cycle(frames, self.end_systole, phases, self.duration_s, not self.backwards)
 
     @property
     def end_diastole(self) -> int:
@@ -55,36 +64,33 @@ def shown_frames(series: Series, wall: Wall) -> Array:
     return np.asarray(shown | (shown.sum() < 2))
 
 
-def cycles_of(series: Series, size: Array, slack: float, scale: float) -> list[Cycle]:
-    """The heartbeats in the cavity's (F,) size, which is NaN in blank frames. The reference's, or the next, is first.
-
-    A beat starts in its fullest frame, give or take `slack`.
-    """
-    count, (shown,) = len(size), np.nonzero(np.isfinite(size))
-    starts = sorted(fullest(series, shown[own], size, slack) for own in _diastoles(size[shown]))
-    times = series.times_s
+def cycles_of(series: Series, tracked: Array, scale: float) -> list[Cycle]:
+    """The whole heartbeats, with the measured one first. `tracked` is the cavity's (F,) size, NaN in blank frames."""
+    beats, count, times = beats_of(series, tracked), len(series), series.times_s
+    if beats[0][0] == beats[0][1]:
+        raise InputError(f"end-diastole and end-systole cannot both be frame {beats[0][0]}; set the other one too")
     rising = times is not None and (np.diff(times) > 0).all()
     clock = times if rising and times is not None else np.arange(count)
-    period = np.ptp(clock) * count / (count - 1)
-    cycles = []
-    for start, end in zip(starts, [*starts[1:], starts[0] + count], strict=True):
-        frames = np.arange(start, end) % count
-        frames = frames[np.isin(frames, shown)]
-        length = (clock[end % count] - clock[start]) % period or period
+    period, cycles = np.ptp(clock) * count / (count - 1), []
+    for (start, systole), (end, _) in zip(beats, [*beats[1:], beats[0]], strict=True):
+        frames = frames_between(start, end, count)
+        if cycles and (np.diff(frames) < 0).any():  # the ends of two beats, which make no whole one
+            continue
+        frames, length = frames[np.isfinite(tracked[frames])], (clock[end] - clock[start]) % period or period
+        if not {start, systole} <= set(frames.tolist()):
+            raise InputError(f"frames {start} and {systole} are not two frames of one heartbeat that show the heart")
         possible = rising and _BEAT_S[0] * min(scale, 1) ** 0.75 <= length <= _BEAT_S[1]  # small hearts beat faster
         phases = (clock[frames] - clock[start]) % period / length
-        cycles.append(Cycle(frames, int(frames[1 + size[frames[1:]].argmin()]), phases, length if possible else np.nan))
-    if len(cycles) > 1 and (np.diff(cycles[-1].frames) < 0).any():  # the ends of two beats, which make no whole one
-        cycles.pop()
-    return sorted(cycles, key=lambda cycle: series.reference not in cycle.frames)
+        cycles.append(Cycle(frames, systole, phases, length if possible else np.nan))
+    guess = len(beats) == 1 and _seems_reversed(cycles[0], cavity_sizes(series, tracked))
+    return [cycle.reversed() for cycle in cycles] if series.facts.get(REVERSED, [guess])[0] else cycles
 
 
-def _diastoles(size: Array) -> list[Array]:
-    """The places of the frames from each systole to the next. A series runs on from its last frame to its first."""
-    places = np.roll(np.arange(len(size)), -size.argmin())
-    filled = (size[places] - size.min()) / max(np.ptp(size), 1e-12)
-    (clear,) = np.nonzero((filled < _EMPTY) | (filled > _FULL))
-    emptied = clear[1:][np.diff((filled[clear] < _EMPTY).astype(int)) > 0]
-    parts = [part for part in np.split(np.arange(len(size)), emptied) if filled[part].max() > _FULL]
-    several = len(parts) > 1 and min(map(len, parts)) >= _FEWEST_FRAMES_IN_A_BEAT
-    return [places[part] for part in parts] if several and np.ptp(size) > _LEAST_STROKE * size.max() else [places]
+def _seems_reversed(cycle: Cycle, sizes: Array) -> bool:
+    """A ventricle empties soon after end-diastole, and rests before the next. Played backwards, it rests first."""
+    level = filling(sizes)[cycle.frames]
+    if len(level) < FEWEST_FRAMES_FOR_RATES or min(filling(sizes)[[0, -1]]) < 1 - SAME_PHASE:
+        return False
+    before, after = cycle.phases[level < 0.5][[0, -1]] - np.array([1, -1]) * np.diff(cycle.phases).mean() / 2
+    soon = before * cycle.duration_s < LATEST_HALF_EMPTY_S
+    return bool(before > LATEST_HALF_EMPTY and before > _LONGER_REST * (1 - after) and not soon)

@@ -12,6 +12,7 @@ from regcore import Array, Registration, Series, Transform, move_points
 from regcore_cine.analysis.curves import Curve, peak, rate_of
 from regcore_cine.analysis.deformation import Deformation, wall_strain
 from regcore_cine.analysis.regions import regions_of
+from regcore_cine.corrections import corrects_segmenter
 from regcore_cine.tracking.rebased import seen_from
 from regcore_cine.views.layout import Layout, View
 from regcore_cine.views.phases import in_phase
@@ -57,20 +58,20 @@ def measured_views(layout: Layout, registrations: Mapping[str, Registration]) ->
 
 
 def valve_of(views: list[MeasuredView], stack: Series) -> Array | None:
-    """(F, 3) at the stack's frames, to end its volumes at. None where the user has chosen the base."""
-    if not views or not _keeps_found_slices(stack):
+    """(F, 3) at the stack's frames: the middle of the mitral ring."""
+    if not views:
         return None
     each = [in_phase(stack, one.view.series) @ one.deformation.beat.valve + one.view.shift for one in views]
     return np.asarray(np.mean(each, axis=0))
 
 
-def _keeps_found_slices(stack: Series) -> bool:
-    """Whether the labels have a cavity in the very slices that the segmenter has, as when they only correct it."""
+def ends_at_valve(stack: Series) -> bool:
+    """Whether volumes are to end at the mitral ring: unless the user's own labels have other slices than the segmenter's."""
     found, labels = stack.segmentation, stack.labels
     if found is None or labels is None or "cavity" not in found.names:
         return False
     in_plane = tuple({0, 1, 2} - {stack.grid.slice_axis})
-    return all(
+    return corrects_segmenter(stack) or all(
         (drawn := stack.mask("cavity", frame)) is not None
         and np.array_equal(drawn.any(axis=in_plane), (found.values[frame] == found.names["cavity"]).any(axis=in_plane))
         for frame in (stack.reference, *labels.other_frames)

@@ -9,15 +9,22 @@ import attrs
 import numpy as np
 
 from regcore import Context, Findings, InputError, Registration, Series, Study, component, option
-from regcore_cine.analysis import long_axes, summary, wording
+from regcore_cine.analysis import long_axes, soundness, summary, wording
 from regcore_cine.analysis.checks import view_checks, wall_checks
+from regcore_cine.analysis.counting import frame_labels
+from regcore_cine.analysis.criteria import Withholding
 from regcore_cine.analysis.curves import curves_of, measured_directions
+from regcore_cine.analysis.decisions import Decisions
 from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.handing_back import as_stored, true_edits
 from regcore_cine.analysis.intervals import intervals_of
 from regcore_cine.analysis.sections import Report
 from regcore_cine.analysis.study_sections import views_section
 from regcore_cine.analysis.unlabelled import unlabelled_findings
+from regcore_cine.corrections import drawn_throughout
+from regcore_cine.end_diastole import beats_of
 from regcore_cine.views.layout import Layout, layout_of
+from regcore_heart.ordering import Ordering
 from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
 
 _HEADLINE = (
@@ -30,11 +37,19 @@ _HEADLINE = (
 
 
 @component
-class Strain:
+class Strain(Decisions):
     """Strain from end-diastole in the left ventricle's wall: in a stack, one short-axis slice or a long-axis slice."""
 
     view: SliceView = option(default="auto", help="What one slice shows. By default the wall's shape tells.")
     level: Level = option(default="mid", help="The third that one short-axis slice lies in, to number its segments.")
+    accept: tuple[str, ...] = option(default=(), help="Flagged checks of the scan that are to withhold no measure.")
+
+    def problems(self) -> list[str]:
+        unknown = [name for name in self.accept if name not in soundness.CRITERIA]
+        return [
+            *super().problems(),
+            *(f"accept: {name!r} is none of {', '.join(soundness.CRITERIA)}" for name in unknown),
+        ]
 
     def check(self, series: Series) -> None:
         if np.ptp(series.facts.get("bvalue", 0)) > 0:
@@ -42,24 +57,39 @@ class Strain:
         if wall := measured_wall(self, series):
             segments_of(series, wall)
 
+    def edits_in(self, before: Series, after: Series) -> Series:
+        if before.segmentation is None or not drawn_throughout(after):
+            return after
+        if (wall := measured_wall(self, prepared := self.prepare(before))) is None:
+            return after
+        published = as_stored(frame_labels(prepared, wall).image(), before)
+        return true_edits(before, after, published, beats_of(prepared)[0])
+
     def analyse(self, registration: Registration, context: Context) -> Findings:
         return self.analyse_study(study := Study.of(registration.series), {study.main: registration}, context)
 
     def analyse_study(self, study: Study, registrations: Mapping[str, Registration], context: Context) -> Findings:
         """One result: the main series' measures, with what its long-axis views add."""
-        layout = layout_of(study)
-        for note in layout.notes:
+        series = self.prepare(study.main_series)
+        layout = layout_of(study.with_series({study.main: series}))
+        for note in (*Ordering.of(study.main_series).notes, *layout.notes):
             context.note(note)
-        found = _findings(self, study.main, registrations, layout, context)
-        for name in layout.apart:
-            found = _beside(found, _findings(self, name, registrations, Layout(), context).of_series(name))
+        found = _findings(self, study.main, series, registrations, layout, context)
+        for name, own in layout.apart.items():
+            found = _beside(found, _findings(self, name, own, registrations, Layout(), context).of_series(name))
         return found
 
 
 def _findings(
-    options: Strain, name: str, registrations: Mapping[str, Registration], layout: Layout, context: Context
+    options: Strain,
+    name: str,
+    series: Series,
+    registrations: Mapping[str, Registration],
+    layout: Layout,
+    context: Context,
 ) -> Findings:
-    registration, series = registrations[name], registrations[name].series
+    """`series` is the named one as it is measured, and its registration has it as it was read."""
+    registration = registrations[name]
     if (wall := measured_wall(options, series)) is None:
         context.note(
             "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
@@ -67,7 +97,8 @@ def _findings(
         )
         return unlabelled_findings(registration)
     views = long_axes.measured_views(layout, registrations)
-    if (valve := long_axes.valve_of(views, series)) is not None:
+    ring = long_axes.valve_of(views, series)
+    if (valve := ring if views and long_axes.ends_at_valve(series) else None) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
     deformation = wall_strain(series, registration.transform, wall, valve)
     for note in wording.notes_on(deformation, series, options.level, bool(layout.views)):
@@ -75,7 +106,13 @@ def _findings(
     curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
     lengthwise = long_axes.longitudinal_curves(views, series, deformation)
     curves = list({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
-    measures = summary.measures_of(deformation, curves)
+    verdicts, guesses = soundness.scan_verdicts(deformation, series, ring, Ordering.of(registration.series).lags.any())
+    withheld = Withholding(verdicts, options.accept)
+    curves, lengthwise = withheld.curves(curves), withheld.curves(lengthwise)
+    deformation = attrs.evolve(
+        deformation, beat=attrs.evolve(deformation.beat, curves=withheld.of(deformation.beat.curves))
+    )
+    measures = summary.measures_of(deformation, curves) | guesses
     intervals = intervals_of(deformation, measures["regions"])
     if intervals:
         context.note("Each strain's 90% interval is calibrated on simulated motion, and not on real hearts.")
@@ -94,22 +131,24 @@ def _findings(
         [name for name in _HEADLINE if name in measures],
         summary.cycle_curves_of(deformation, curves),
     )
+    measures, maps = withheld.of(measures), summary.maps_of(deformation, wall, registration.transform)
     report = Report(deformation, curves)
     return Findings(
         measures=measures,
         headline=headline,
         checks=[
+            *withheld.checks,
             *wall_checks(deformation, series),
             *(check for v in views for check in view_checks(v.region, v.deformation)),
         ],
-        tables=tables,
-        maps=summary.maps_of(deformation, wall, registration.transform),
+        tables={title: withheld.of(columns) for title, columns in tables.items()},
+        maps=withheld.of(maps) | {"labels": as_stored(maps["labels"], registration.series)},
         series_maps={
             v.name: summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform) for v in views
         },
         sections=[*sections, *report.sections(measures, thickness)],
-        regional=regional,
-        curves=pooled,
+        regional=withheld.of(regional),
+        curves={} if withheld.spoils("time_to_peak") else withheld.of(pooled),
         meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
         methods=wording.methods_of(deformation, [v.view.kind for v in views]),
         thumbnail=report.thumbnail(),

@@ -8,6 +8,7 @@ from regcore import Check, Findings, Registration, Section, move_points
 from regcore_cine.analysis import checks
 from regcore_cine.analysis.panels import Panel
 from regcore_cine.analysis.pictures import SPOKES, Strip
+from regcore_cine.analysis.whole_heart import slice_order_of
 from regcore_standard.plotting import Lines
 
 _LINES = 33
@@ -30,11 +31,18 @@ def unlabelled_findings(registration: Registration) -> Findings:
         f"no left ventricle is known in these images, so there are no volumes and no strain. Draw its wall on frame "
         f"{series.reference}, and run again with --labels FILE"
     )
+    if grid.ndim == 3:
+        request += (
+            ". If this is a person's short-axis stack, look for wrap-around or poor contrast, and check the pixel size: "
+            f"the header makes the images {' × '.join(f'{size:.0f}' for size in np.delete(grid.spacing * grid.shape, grid.slice_axis))} mm"
+        )
+    order = [slice_order_of(series).check] if grid.ndim == 3 and series.shares_grid else []
     return Findings(
         measures={"largest_motion_mm": travel.max()},
         headline=["largest_motion_mm"],
         checks=[
             Check("ventricle_found", False, request),
+            *order,
             checks.folds(series, registration.transform),
             checks.motion(travel, "tissue"),
         ],

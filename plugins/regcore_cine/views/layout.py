@@ -10,13 +10,16 @@ import numpy as np
 from regcore import Array, InputError, Series, Study
 from regcore_cine.end_diastole import from_end_diastole
 from regcore_cine.views.outlines import carried
-from regcore_cine.views.phases import nearest_frame
+from regcore_cine.views.phases import LAG, in_phase, nearest_frame
 from regcore_cine.views.planes import BEARINGS_DEG, UNNAMED, LongAxis, kinds_of, objection, offset_mm
-from regcore_cine.views.shifts import aligned, find_shifts, whole_pixels
+from regcore_cine.views.shifts import Shifts, aligned, find_shifts, whole_pixels
+from regcore_heart.likeness import FAIRLY_IN_PHASE, FEWEST_FRAMES, agreement, clear_lag, rhythms, thumbnails
 from regcore_heart.wall import wall_of
 
-FEWEST_FRAMES = 8
+_ELSEWHERE = "other_frame_of_reference"  # a reader's fact
 _LEAST_AGREEMENT = 0.6
+_SURE_AGREEMENT, _MOST_SHIFT_MM = 0.7, 10.0  # which a view needs if its position cannot be trusted
+_LEAST_RHYTHM = 0.4
 _OFFSET_MM = 50.0  # from the long axis: among repeats, as bad as no correlation
 _LEAST_CHANGE = 0.25  # of the stack's change over the beat, each against its own contrast
 
@@ -48,7 +51,16 @@ class Layout:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{name} is left out: {why}." for name, why in self.left_out.items()]
+        notes = [f"{name} is left out: {why}." for name, why in self.left_out.items()]
+        for name, view in self.views.items():
+            if _ELSEWHERE in view.series.facts:
+                notes.append(f"{name} has another frame of reference than the stack, but matches it where they cross.")
+            if LAG in view.series.facts:
+                lag = view.series.facts[LAG][0]
+                notes.append(
+                    f"{name} is out of phase with the stack by {abs(lag):.0%} of a beat, which is allowed for."
+                )
+        return notes
 
 
 def layout_of(study: Study) -> Layout:
@@ -62,9 +74,22 @@ def layout_of(study: Study) -> Layout:
         return Layout(apart=apart, left_out={name: unplaced for name in others if name not in apart})
     axis = LongAxis.of(wall)
     left_out = {name: why for name, series in others.items() if (why := _objection(series, stack, axis))}
+    for name in others.keys() - left_out:
+        others[name], rhythm = _timed(others[name], stack, axis)
+        if rhythm < _LEAST_RHYTHM:
+            left_out[name] = f"it does not beat in step with the stack (correlation {rhythm:.2f} at best)"
+    layout = _placed(stack, others, axis, left_out)
+    elsewhere = "it has another frame of reference than the stack, as when the patient was moved, and "
+    reasons = {name: elsewhere * (_ELSEWHERE in others[name].facts) for name in others if name in layout.left_out}
+    return attrs.evolve(layout, left_out={name: cause + layout.left_out[name] for name, cause in reasons.items()})
+
+
+def _placed(stack: Series, others: Mapping[str, Series], axis: LongAxis, left_out: dict[str, str]) -> Layout:
+    """The views are shifted onto the stack, and again without any that turns out to be of no use."""
     while views := {name: series for name, series in others.items() if name not in left_out}:
         shifts, kinds = find_shifts(stack, views, axis), kinds_of({n: view.grid for n, view in views.items()}, axis)
-        if dropped := _unfit(kinds, shifts.agreement, {name: offset_mm(views[name].grid, axis) for name in views}):
+        offsets = {name: offset_mm(views[name].grid, axis) for name in views}
+        if dropped := _misplaced(views, shifts, axis) or _unfit(kinds, shifts.agreement, offsets):
             left_out |= dropped
             continue
         labelled, found = aligned(stack, whole_pixels(stack, shifts.stack), images=False), {}
@@ -98,11 +123,37 @@ def _objection(series: Series, stack: Series, axis: LongAxis) -> str | None:
 
 
 def _change(series: Series, axis: LongAxis) -> float:
-    """How much the ventricle's image differs between systole and diastole, against its contrast."""
+    """How much the ventricle's image swings once in a beat, against its contrast."""
     box = series.grid.box_around(axis.centre[None], axis.radius_mm)
     frames = np.stack([frame[box] for frame in series.frames])
-    systole = np.abs(np.arange(len(frames)) / len(frames) - 0.35) < 0.2  # means over frames, so that noise is no motion
-    return float((frames[systole].mean(axis=0) - frames[~systole].mean(axis=0)).std() / max(frames.std(), 1e-30))
+    swing = np.fft.rfft(frames, axis=0, norm="forward")[1]  # a mean over the frames, so that noise is no motion
+    return float(swing.std() / max(frames.std(), 1e-30))
+
+
+def _timed(view: Series, stack: Series, axis: LongAxis) -> tuple[Series, float]:
+    """The view, with its `LAG` if it clearly has one, and how well its rhythm then agrees with the stack's."""
+
+    def round_ventricle(series: Series) -> Array:
+        box = series.grid.box_around(axis.ends, 1.5 * axis.radius_mm * (np.arange(3) != series.grid.slice_axis))
+        return thumbnails([frame[box].transpose(series.grid.slices_first) for frame in series.frames])
+
+    own = rhythms(np.tensordot(in_phase(stack, view), round_ventricle(view), 1))[0]
+    correlations = agreement(own, rhythms(round_ventricle(stack)).sum(axis=0))
+    if lag := clear_lag(correlations, FAIRLY_IN_PHASE):
+        view = attrs.evolve(view, facts={**view.facts, LAG: np.full(len(view), lag / len(stack))})
+    return view, float(correlations.max())
+
+
+def _misplaced(views: Mapping[str, Series], shifts: Shifts, axis: LongAxis) -> dict[str, str]:
+    """Views in another frame of reference, unless they lie well where they are: anonymisers may only have renamed it."""
+    return {
+        name: "its position does not fit the stack's"
+        for name, view in views.items()
+        if _ELSEWHERE in view.facts
+        and (
+            shifts.agreement[name] < _SURE_AGREEMENT or np.linalg.norm(shifts.views[name]) > _MOST_SHIFT_MM * axis.scale
+        )
+    }
 
 
 def _unfit(kinds: Mapping[str, str], agreement: Mapping[str, float], offsets: Mapping[str, float]) -> dict[str, str]:

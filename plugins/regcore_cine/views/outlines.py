@@ -23,6 +23,7 @@ _SURE_MM, _DOUBT_PER_MM = 2.0, 0.35  # how far the wall may be from the carried 
 _EDGE_MM = 2.5
 _PRIOR, _STIFFNESS_PER_MM2 = 0.1, 0.12
 _BEYOND_BASE_MM = 6.0  # past the first slice without wall
+_MOST_MISSING_MM = 35.0  # of a ventricle whose stack stops short of the base
 _VALVE_PRIOR = 0.4
 _STILL_MUSCLE = 0.25  # between muscle, 0, and blood, 1
 
@@ -63,12 +64,13 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
         return None
     plane = attrs.evolve(plane, origin=origin - shift)
     gap = float(np.diff(middles.imag).mean())
-    starts, directions, prior, doubt, tops = _rays(middles, radii, gap)
+    missing = _MOST_MISSING_MM if ringed[-1] and _stays_in_last_slice(stack, axis) else 0.0
+    starts, directions, prior, doubt, tops = _rays(middles, radii, gap, missing)
     distances = np.arange(0, _REACH_MM, _STEP_MM)
     points = torch.tensor(plane.world(starts[:, None] + directions[:, None] * distances), dtype=torch.float32)
     profiles = sample(torch.from_numpy(np.array(view.frames[view.reference]))[None], view.grid, points[None])[0].numpy()
     inner, outer, brightness = _borders(profiles, distances, prior, doubt)
-    kept = _up_to_valve(starts.imag, brightness, tops, gap)
+    kept = _up_to_valve(starts.imag, brightness, tops, gap, missing)
     inner, outer = ((starts + directions * side)[kept] for side in (inner, outer))
     places = plane.places(view.grid.points())
     values = np.zeros(view.grid.shape, np.int32)
@@ -82,6 +84,14 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
     values[_within(np.r_[inner, outer[::-1]], places)] = WALL
     names = {name: value for name, value in STRUCTURES.items() if value in values}
     return Outline(labels=Labels(values, names), free_wall=free_wall)
+
+
+def _stays_in_last_slice(stack: Series, axis: LongAxis) -> bool:
+    """Whether the stack's basal slice cuts the cavity in every labelled frame, so that it shows no end of the ventricle."""
+    grid = stack.grid
+    last = grid.shape[grid.slice_axis] - 1 if grid.normal @ axis.direction > 0 else 0
+    slab = stack.crop(grid.slice_box(last))
+    return all(mask.any() for frame in range(len(stack)) if (mask := slab.mask("cavity", frame)) is not None)
 
 
 def _cuts(stack: Series, frame: int, plane: _Plane, axis: LongAxis) -> tuple[Array, Array, Array]:
@@ -109,7 +119,7 @@ def _cuts(stack: Series, frame: int, plane: _Plane, axis: LongAxis) -> tuple[Arr
     return middles, radii, np.full((len(heights), 2), np.nan) if right is None else borders(right)[..., 1]
 
 
-def _rays(middles: Array, radii: Array, gap: float) -> tuple[Array, Array, Array, Array, Array]:
+def _rays(middles: Array, radii: Array, gap: float, missing: float) -> tuple[Array, Array, Array, Array, Array]:
     """From one side's base to the other's: (R,) starts and directions, (2, R) carried borders and their (R,) doubt.
 
     Last, the height of each side's most basal slice.
@@ -121,7 +131,7 @@ def _rays(middles: Array, radii: Array, gap: float) -> tuple[Array, Array, Array
     tip = middles[rings[0]] - 1j * min(0.6 * gap, 1.2 * lowest)
     centre_line = np.polyfit(heights[rings], middles.real[rings], 1)
     hub = tip.imag + min(_FAN_MM, (tops.min() - tip.imag) / 2)
-    levels = [np.arange(hub + _RAY_GAP_MM, top + gap + _BEYOND_BASE_MM, _RAY_GAP_MM) for top in tops]
+    levels = [np.arange(hub + _RAY_GAP_MM, top + gap + _BEYOND_BASE_MM + missing, _RAY_GAP_MM) for top in tops]
     rows = np.r_[levels[0][::-1], np.full(_FAN_RAYS, hub), levels[1]]
     starts = np.polyval(centre_line, rows) + 1j * rows
     directions = np.r_[
@@ -188,15 +198,19 @@ def _best_path(scores: Array, offsets: Array) -> Array:
     return np.asarray(offsets[path[::-1]])
 
 
-def _up_to_valve(heights: Array, brightness: Array, tops: Array, gap: float) -> slice:
-    """The rays that cross muscle. Each side ends where its dark band does, which is sought near its last slice."""
+def _up_to_valve(heights: Array, brightness: Array, tops: Array, gap: float, missing: float) -> slice:
+    """The rays that cross muscle. Each side ends where its dark band does, which is sought near its last slice.
+
+    It may lie as much further as may be `missing` from the stack.
+    """
     apex, usual, ends = int(heights.argmin()) + _FAN_RAYS // 2, tops.mean() + gap / 2, []
     for top, rays in zip(tops, (np.arange(apex, -1, -1), np.arange(apex, len(heights))), strict=True):
         rays = rays[heights[rays] > top - gap]
         own = np.pad(brightness[rays], (1, 2), "edge")
         rise = (own[2:-1] + own[3:] - own[1:-2] - own[:-3]) / 2
         unlike = np.cumsum((own[1:-2] - _STILL_MUSCLE).clip(0))  # darkness alone proves nothing: lung is dark too
-        ends.append(int(rays[(rise - unlike - _VALVE_PRIOR * ((heights[rays] - usual) / gap) ** 2).argmax()]))
+        unusual = heights[rays] - heights[rays].clip(usual, usual + missing)
+        ends.append(int(rays[(rise - unlike - _VALVE_PRIOR * (unusual / gap) ** 2).argmax()]))
     return slice(ends[0], ends[1] + 1)
 
 

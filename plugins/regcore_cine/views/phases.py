@@ -1,10 +1,15 @@
-"""Matching the frames of series that differ in frame count and heart rate. Frame 0 of each follows the R wave."""
+"""Matching the frames of series that differ in frame count and heart rate. Frame 0 of each follows the R wave,
+unless the series has the fact `LAG`.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
 from regcore import Array, Series
+
+LAG = "trigger_lag"
+"""A series' fact: (F,) the share of its beat that passes before the R wave."""
 
 _SYSTOLE = 0.38  # of a beat, in the series that is matched to
 _RATE_RATIOS = (0.6, 1 / 0.6)  # beyond these, one of the two clocks is wrong
@@ -17,8 +22,9 @@ def matched_frames(series: Series, other: Series) -> Array:
     """
     ratio = _beat_s(series) / _beat_s(other)
     stretch = ratio**0.25 if _RATE_RATIOS[0] < ratio < _RATE_RATIOS[1] else 1.0
-    phases = np.arange(len(series)) / len(series)
-    return np.asarray(len(other) * np.interp(phases, (0, _SYSTOLE / stretch, 1), (0, _SYSTOLE * stretch, 1)))
+    phases = (np.arange(len(series)) / len(series) - series.facts.get(LAG, 0)) % 1
+    matched = np.interp(phases, (0, _SYSTOLE / stretch, 1), (0, _SYSTOLE * stretch, 1))
+    return np.asarray(len(other) * ((matched + other.facts.get(LAG, [0])[0]) % 1))
 
 
 def in_phase(series: Series, other: Series) -> Array:

@@ -50,7 +50,12 @@ class Crop:
         return filtered(torch.from_numpy(parts).to(self._device), self._inward) / bright
 
     def probabilities(
-        self, network: Callable[[Tensor], Tensor], stacks: Array | Sequence[Array], bright: float, slices: Array, flip: int = 0
+        self,
+        network: Callable[[Tensor], Tensor],
+        stacks: Array | Sequence[Array],
+        bright: float,
+        slices: Array,
+        flip: int = 0,
     ) -> Tensor:
         """(..., 4, S, X, Y) on the box's own voxels, for S of the `slices` of (..., Z, X, Y) stacks, under a flip."""
         images = self.pixels(stacks, bright)
@@ -67,7 +72,11 @@ class Crop:
 
 
 def augmented_probabilities(
-    network: Callable[[Tensor], Tensor], crops: Sequence[Crop], stacks: Array | Sequence[Array], bright: float, slices: Array
+    network: Callable[[Tensor], Tensor],
+    crops: Sequence[Crop],
+    stacks: Array | Sequence[Array],
+    bright: float,
+    slices: Array,
 ) -> Tensor:
     """Test-time augmentation: the mean of `Crop.probabilities` over crops of one box, each under its own flip."""
     views = zip(crops, FLIPS, strict=False)

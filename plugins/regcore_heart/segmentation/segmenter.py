@@ -113,4 +113,6 @@ def _as_stored(outlines: Outlines, ordering: Ordering, series: Series) -> Segmen
         PRESENCE: ordering.inverse.mended(outlines.presence).round(2),
         CERTAINTY: np.full(len(series), round(outlines.certainty, 3)),
     }
-    return Segmentation(values=values, names=STRUCTURES, box=box, spare=spare, facts=facts | ordering.facts(len(series)))
+    return Segmentation(
+        values=values, names=STRUCTURES, box=box, spare=spare, facts=facts | ordering.facts(len(series))
+    )

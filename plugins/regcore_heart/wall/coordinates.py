@@ -59,6 +59,8 @@ class Wall:
     """The bearing of the septum's middle, or in a long-axis view its sign, if the right ventricle shows it."""
     mirrored: bool = False
     """Whether the image is a mirror image of the heart."""
+    mirrored_sure: bool = True
+    """False where that is a weak guess."""
     notes: tuple[str, ...] = ()
 
     def lines(self, grid: Grid) -> list[Array]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from regcore import Array, Grid, InputError, Series
+from regcore import Array, InputError, Series
 from regcore_heart.size import heart_scale
 from regcore_heart.wall.coordinates import CAP, USUAL_AXIS, Wall, has_orientation, points_of, right_ventricle_of
 from regcore_heart.wall.geometry import angles, circle, in_plane, plane_basis
 from regcore_heart.wall.rings import RAYS, Cut, Cutter, WallRing, smoothed
 from regcore_heart.wall.segments import level_of
+from regcore_heart.wall.septum import HALF_SEPTUM, INSERTION, between_insertions, mirror_image
 
 _CLEAR_TAPER = 0.08  # of the mean radius, from one end to the other
-_SEPTUM_REACH_MM = 6.0  # in an adult
-_CLEAR_LEAN_DEG = 2.0
+_USUAL_LIE = "how a heart usually lies in the chest"
 _NORMAL_SMOOTHING_DEG = 15.0
 
 
@@ -38,7 +38,8 @@ def short_axis_wall(
     if not planes.rings and not slicewise:
         raise InputError("the wall's label is a ring in no plane; strain needs the left ventricle's myocardium")
     mapped = None if series.labels is None or series.labels.segments is None else series.labels.segments[mask]
-    sense, evidence = _towards_base(planes, points, mapped)
+    right = right_ventricle_of(series)
+    sense, evidence = _towards_base(planes, points, mapped, right[:0] if has_orientation(grid) else right)
     if base is not None:
         sense, evidence = float(planes.normal @ base[0]), base[1]
     if sense < 0:
@@ -53,11 +54,13 @@ def short_axis_wall(
 
     outlined = planes.parts if slicewise else rings
     depth, radius, radial = _coordinates(outlined, points, axis)
-    right = right_ventricle_of(series)
     beside = [in_plane(planes.within(right, ring.height) - ring.centre, axis) for ring in rings]
-    mirrored, doubts = _mirrored(grid, beside)
-    septum = _between_insertions(rings, beside, thirds(heights), _SEPTUM_REACH_MM * scale)
-    if septum is None and len(right):
+    mirrored, sure, doubts = mirror_image(series, beside)
+    septum = between_insertions(rings, beside, thirds(heights), scale)
+    if INSERTION in series.facts:
+        bearing = np.angle(_spokes(rings, series.facts[INSERTION][:1], axis)[0][0])
+        septum = float(bearing - HALF_SEPTUM * (-1 if mirrored else 1))
+    elif septum is None and len(right):
         septum = float(np.angle(_spokes(rings, right, axis)[0].sum()))
     spokes = circle(RAYS) @ plane_basis(axis)
     return Wall(
@@ -80,6 +83,7 @@ def short_axis_wall(
         scale=scale,
         septum=septum,
         mirrored=mirrored,
+        mirrored_sure=sure,
         notes=(f"The base lies towards RAS {(axis.round(2) + 0).tolist()} from the apex, by {evidence}.", *doubts),
     )
 
@@ -121,14 +125,17 @@ def _coordinates(rings: list[WallRing], points: Array, axis: Array) -> tuple[Arr
     return depth, np.abs(spokes), np.stack([np.cos(outwards), np.sin(outwards)], axis=-1) @ plane_basis(axis)
 
 
-def _towards_base(planes: Cut, points: Array, segments: Array | None) -> tuple[float, str]:
+def _towards_base(planes: Cut, points: Array, segments: Array | None, right: Array) -> tuple[float, str]:
     """A number that is positive if the planes' normal points to the base, and what shows it."""
     if segments is not None and len(planes.rings) > 1:
         levels = level_of(segments[segments > 0])
         if len(np.unique(levels)) > 1:
             return -np.cov(levels, points[segments > 0] @ planes.normal)[0, 1], "the segment map"
     heights, radii = np.reshape([(ring.height, ring.radii.mean()) for ring in planes.rings], (-1, 2)).T
-    return base_by_taper(planes.normal, heights, radii)
+    sense, evidence = base_by_taper(planes.normal, heights, radii)
+    if evidence == _USUAL_LIE and len(right) and len(heights) > 1:
+        return float((right.mean(axis=0) - points.mean(axis=0)) @ planes.normal), "the right ventricle"
+    return sense, evidence
 
 
 def base_by_taper(normal: Array, heights: Array, radii: Array) -> tuple[float, str]:
@@ -143,33 +150,4 @@ def base_by_taper(normal: Array, heights: Array, radii: Array) -> tuple[float, s
         taper = np.polyfit(heights, radii, 1)[0] * np.ptp(heights) / radii.mean()
         if abs(taper) > _CLEAR_TAPER:
             return taper, "the ventricle's taper"
-    return normal @ USUAL_AXIS, "how a heart usually lies in the chest"
-
-
-def _between_insertions(rings: list[WallRing], beside: list[Array], levels: Array, reach_mm: float) -> float | None:
-    """The bearing midway between the right ventricle's insertions: in the mid third, else wherever it touches."""
-    touched = np.zeros((len(rings), RAYS), bool)
-    for ring, right, row in zip(rings, beside, touched, strict=True):
-        ray = np.floor(np.angle(right) * RAYS / (2 * np.pi)).astype(int) % RAYS
-        row[ray[np.abs(right) < ring.radii[1, ray] + reach_mm]] = True
-    for rows in (touched[levels == 1], touched):
-        if rows.any():
-            return float(np.angle(rows.sum(axis=0) @ np.exp(1j * angles(RAYS))))
-    return None
-
-
-def _mirrored(grid: Grid, beside: list[Array]) -> tuple[bool, tuple[str, ...]]:
-    """Whether a header that has lost its orientation shows the heart's mirror image, and a note on it.
-
-    The right ventricle reaches furthest on its inferior side.
-    """
-    if has_orientation(grid):
-        return False, ()
-    beside = [right for right in beside if len(right)]
-    leans = [right @ np.abs(right) ** 6 / right.sum() for right in beside]  # its far reaches against its bulk
-    lean = float(np.average(np.angle(leans, deg=True), weights=[len(right) for right in beside])) if leans else 0.0
-    lost = "The header has no true orientation, so anterior, inferior and the sense of rotation"
-    if abs(lean) < _CLEAR_LEAN_DEG:
-        return False, (f"{lost} hold only if the image is not mirrored.",)
-    verdict = ", which shows a mirror image" if lean > 0 else ""
-    return lean > 0, (f"{lost} follow the right ventricle's shape{verdict}.",)
+    return normal @ USUAL_AXIS, _USUAL_LIE

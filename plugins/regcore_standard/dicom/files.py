@@ -95,6 +95,7 @@ def describe(path: Path, header: Header, damage: str) -> File:
         multi_frame=header.text("SOPClassUID") not in {uid.MRImageStorage, uid.CTImageStorage},
         damage=damage,
         body_surface_area_m2=_body_surface_area_m2(header),
+        frame_of_reference_uid=header.text("FrameOfReferenceUID"),
     )
 
 

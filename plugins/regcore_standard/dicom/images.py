@@ -36,6 +36,7 @@ class File:
     multi_frame: bool
     damage: str = ""
     body_surface_area_m2: float | None = None
+    frame_of_reference_uid: str = ""
 
     @property
     def title(self) -> str:

@@ -32,7 +32,8 @@ class DicomReader:
 
     Diffusion has the facts `bvalue` and `direction` and, where known, `trigger_time_ms` and `rr_interval_ms`. If the
     headers cannot tell STEAM from spin echo, `bvalue_if_steam` has the b-values that STEAM would have. In a
-    study, cine has `body_surface_area_m2` where height and weight are stated; they themselves are not kept.
+    study, cine has `body_surface_area_m2` where height and weight are stated; they themselves are not kept. A
+    scan whose positions cannot be compared with the main one's has `other_frame_of_reference`.
     """
 
     content: Content = option(default="auto", help="What to look for. `auto` prefers cine, then diffusion.")
@@ -89,6 +90,10 @@ class DicomReader:
         if choice.scan.kind == "cine" and (area := choice.scan.main.file.body_surface_area_m2):
             for name, one in series.items():
                 series[name] = attrs.evolve(one, facts={"body_surface_area_m2": np.full(len(one), area)})
+        for name, (own, _) in parts.items():
+            if _frames_of_reference(own) - _frames_of_reference(choice) and _frames_of_reference(choice):
+                elsewhere = {"other_frame_of_reference": np.ones(len(series[name]), bool)}
+                series[name] = attrs.evolve(series[name], facts={**series[name].facts, **elsewhere})
         return Study(series=series, main=main, notes=(*notes, *_what_was_not(folder, scans, used)))
 
     @property
@@ -120,6 +125,9 @@ class DicomReader:
 
 
 def _series(folder: Folder, choice: Choice, arranged: Arrangement, left_out: Sequence[str] = ()) -> Series:
+    if len(arranged.slices) > 1 and (count := len(_frames_of_reference(choice))) > 1:
+        moved = f"Its images have {count} frames of reference. If the patient was moved, its slices are out of place."
+        left_out = (moved, *left_out)
     return Series.on_grid(
         read_pixels(folder, arranged.slices, arranged.stack),
         arranged.stack.grid,
@@ -127,6 +135,11 @@ def _series(folder: Folder, choice: Choice, arranged: Arrangement, left_out: Seq
         facts=arranged.facts,
         notes=(_what_was_read(choice, arranged), *left_out, *arranged.notes),
     )
+
+
+def _frames_of_reference(choice: Choice) -> set[str]:
+    """Positions can be compared only within one (PS3.3 C.7.4.1)."""
+    return {image.file.frame_of_reference_uid for image in choice.scan.images} - {""}
 
 
 def _what_was_read(choice: Choice, arranged: Arrangement) -> str:
