@@ -16,14 +16,12 @@ from regcore import Array
 
 FEWEST_FRAMES = 8
 """In fewer, a beat has no rhythm to go by."""
-CLEARLY_IN_PHASE, CLEARLY_BETTER = 0.7, 0.3
-"""A lag is real if the rhythms correlate this well with it undone, and this much better than as they are."""
-FAIRLY_IN_PHASE = 0.55
-"""Enough for a view, and for a slice of a stack that is known to be mistriggered."""
+IN_PHASE, CLEARLY_BETTER = 0.55, 0.25
+"""A lag is real if two rhythms correlate this well with it undone, and this much better than as they are."""
 CLEARLY_SHORTER = 0.35
 """Of the mean step between slices: what another order must save. No stack of `acdc/training` saves over 0.2."""
 
-_LEAST_LAG = 0.07  # of the frames; the apex may lead or trail the base by that much
+_LEAST_LAG = 0.07  # of the frames; heart rates differ between breath-holds
 _BEATING = 0.4  # of the ventricle's largest area in any slice; the tip's rhythm is faint
 _MOST_ORDERED_SLICES = 32  # more are a volume, which is scanned as one
 _UNRELATED = 0.8
@@ -65,7 +63,7 @@ def slice_order(stacks: Sequence[Array]) -> Array:
 
 
 def _shortest_path(distances: Array) -> Array:
-    """By reversing and rolling runs of the given order, for as long as one of these moves shortens it."""
+    """By reversing and rolling runs of the given order, for as long as one of these moves clearly shortens it."""
     given = np.arange(count := len(distances))
     runs = np.array([(first, end) for first in range(count) for end in range(first + 2, count + 1)])
     first, end = runs.T[:, :, None]
@@ -76,10 +74,8 @@ def _shortest_path(distances: Array) -> Array:
         return np.asarray(distances[orders[..., :-1], orders[..., 1:]].sum(axis=-1))
 
     order = given
-    while length(best := order[moves[length(order[moves]).argmin()]]) < length(order) - 1e-6:
+    while length(best := order[moves[length(order[moves]).argmin()]]) * (1 + CLEARLY_SHORTER / (count - 1)) < length(order):
         order = best
-    if (length(given) - length(order)) * (count - 1) <= CLEARLY_SHORTER * length(order):
-        return given
     return max(order, order[::-1], key=lambda own: ((own == given).sum(), np.sign(np.diff(own)).sum()))
 
 
@@ -102,11 +98,11 @@ def agreement(own: Array, others: Array) -> Array:
     return np.fft.irfft(spectra.sum(axis=-1), own.shape[-2])
 
 
-def clear_lag(correlations: Array, least: float = CLEARLY_IN_PHASE, better: float = CLEARLY_BETTER) -> Array:
+def clear_lag(correlations: Array) -> Array:
     """(...,) frames, from the (..., F) `agreement`; 0 unless there clearly is a lag."""
     count, best = correlations.shape[-1], correlations.max(axis=-1)
-    lags = (correlations.argmax(axis=-1) + count // 2) % count - count // 2
-    clear = (best >= least) & (best - correlations[..., 0] >= better)
+    lags = _signed(correlations.argmax(axis=-1), count)
+    clear = (best >= IN_PHASE) & (best - correlations[..., 0] >= CLEARLY_BETTER)
     return np.asarray(lags * (clear & (np.abs(lags) > _LEAST_LAG * count)))
 
 
@@ -115,25 +111,41 @@ def beating(areas: Array) -> Array:
     return np.asarray(areas >= _BEATING * areas.max())
 
 
-def slice_lags(stacks: Sequence[Array], areas: Array) -> Array:
-    """(Z,) frames by which each slice lags behind most, in F stacks round a ventricle with (Z,) areas.
+def phase_jumps(each: Array, areas: Array) -> Array:
+    """The slices that clearly lag behind the one before them, of (Z, F, D) rhythms round a ventricle with (Z,) areas.
 
-    All are 0 unless a slice with much of the ventricle clearly lags.
+    A late wall is late by degrees along the axis, but a wrong trigger makes a jump.
     """
-    count, none = len(stacks), np.zeros(len(areas), int)
-    if count < FEWEST_FRAMES or beating(areas).sum() < 3:
-        return none
-    each = rhythms(thumbnails(stacks))
+    both = beating(areas)[1:] & beating(areas)[:-1]
+    return 1 + np.flatnonzero(clear_lag(agreement(each[1:], each[:-1])) * both)
+
+
+def slice_lags(stacks: Sequence[Array], areas: Array) -> Array:
+    """(Z,) frames by which each slice lags behind most, in F stacks round a ventricle; all 0 unless there is a jump."""
+    count = len(stacks)
+    if count < FEWEST_FRAMES or not len(phase_jumps(each := rhythms(thumbnails(stacks)), areas)):
+        return np.zeros(len(areas), int)
     among = agreement((own := each[beating(areas)])[:, None], own)
     lags = among[:, among.max(axis=2).sum(axis=0).argmax()].argmax(axis=1)
     for _ in range(2):
         common = np.sum([np.roll(rhythm, -lag, axis=0) for rhythm, lag in zip(own, lags, strict=True)], axis=0)
         lags = agreement(own, common).argmax(axis=1)
     usual = (agreement(own, common).clip(0) ** 4).sum(axis=0).argmax()
-    correlations = agreement(each, np.roll(common, usual, axis=0))
-    if not clear_lag(correlations[beating(areas)]).any():
-        return none
-    return clear_lag(correlations, FAIRLY_IN_PHASE, CLEARLY_BETTER / 2)  # now that the triggers are known to be wrong
+    # By Viterbi's method: each slice should match the common rhythm and its neighbour, and no shift is made for little.
+    frames, unshifted = np.arange(count), CLEARLY_BETTER * (np.arange(count) == 0)
+    scores, choices = agreement(each, np.roll(common, usual, axis=0)) + unshifted, []
+    for index, pair in enumerate(agreement(each[1:], each[:-1]) + unshifted / 2, 1):
+        ways = scores[index - 1] + pair[(frames[:, None] - frames) % count]
+        choices.append(ways.argmax(axis=1))
+        scores[index] += ways.max(axis=1)
+    path = [scores[-1].argmax()]
+    for choice in reversed(choices):
+        path.append(choice[path[-1]])
+    return _signed(np.array(path[::-1]), count)
+
+
+def _signed(lags: Array, count: int) -> Array:
+    return np.asarray((lags + count // 2) % count - count // 2)
 
 
 def _unit(values: Array) -> Array:

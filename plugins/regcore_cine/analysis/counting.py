@@ -41,6 +41,10 @@ class FrameLabels:
     """(F, S) where the user, and not the segmenter, has decided whether a slice counts."""
     notes: tuple[str, ...]
 
+    @property
+    def voxel_ml(self) -> float:
+        return float(abs(np.linalg.det(self.grid.affine))) / 1000
+
     def areas(self, *values: int) -> Array:
         """(F, S) voxels of some structures."""
         return np.asarray(sum((self.complete == value).sum(axis=(2, 3)) for value in values))
@@ -54,7 +58,7 @@ class FrameLabels:
         return totals
 
     def volumes_ml(self, value: int) -> Array:
-        return np.asarray(self.counts(value) * abs(np.linalg.det(self.grid.affine)) / 1000)
+        return np.asarray(self.counts(value) * self.voxel_ml)
 
     def cavity_to_valve_ml(self, valve: Array, towards_base: Array, scale: float) -> Array:
         """(F,) volumes up to the (F, 3) middle of the mitral ring, and not to the face of whichever slice is last.
@@ -73,7 +77,7 @@ class FrameLabels:
                 totals[frame] = own[clear].sum() + own[top] * (min(depth[top], _MOST_SLICES_TO_VALVE) - 0.5)
                 if self.chosen[frame, depth <= depth[top]].any():
                     totals[frame] = own.sum()
-        return np.asarray(totals * abs(np.linalg.det(self.grid.affine)) / 1000)
+        return np.asarray(totals * self.voxel_ml)
 
     def in_frame(self, frame: int) -> tuple[Array, Grid]:
         """One frame's complete (X, Y, Z) labels, and their grid."""

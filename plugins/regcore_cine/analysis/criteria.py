@@ -12,6 +12,7 @@ import numpy as np
 
 from regcore import Check
 from regcore_cine.analysis.curves import Curve
+from regcore_cine.analysis.deformation import Deformation
 
 
 class Measures(Enum):
@@ -83,6 +84,10 @@ class Withholding:
             kind for verdict in self.verdicts if verdict.check.name not in self.accepted for kind in verdict.spoiled
         }
         return any(re.search(kind.value[1], name) for kind in kinds for name in names)
+
+    def in_beat(self, deformation: Deformation) -> Deformation:
+        """Without the spoiled curves of volume and rotation."""
+        return attrs.evolve(deformation, beat=attrs.evolve(deformation.beat, curves=self.of(deformation.beat.curves)))
 
     def curves(self, curves: Iterable[Curve]) -> list[Curve]:
         def kept(curve: Curve) -> Curve:

@@ -13,11 +13,11 @@ from regcore_heart.wall import Wall
 FEWEST_FRAMES_FOR_RATES = 8
 REVERSED = "frames_reversed"
 """A series' fact, where the user has said: (F,) booleans."""
-LATEST_HALF_EMPTY, LATEST_HALF_EMPTY_S = 0.33, 0.28
+LATEST_HALF_EMPTY, LATEST_HALF_EMPTY_S = 0.3, 0.23
 """After end-diastole, as a share of the beat and in seconds. Half of the stroke is usually ejected by 0.2 s."""
 
 _BLANK = 0.05  # of the usual frame's contrast round the heart
-_LONGER_REST = 1.3  # from end-diastole to half empty, against from half full to end-diastole
+_LONGER_REST = 1.5  # from end-diastole to half empty, against from half full to end-diastole
 _BEAT_S = (0.25, 2.5)  # in an adult
 
 

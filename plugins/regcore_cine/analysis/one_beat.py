@@ -18,7 +18,7 @@ from regcore_standard.numerics.separable import blurred
 
 _FEWEST_FRAMES = 5  # fewer are chosen phases, and no film
 _FROZEN = 0.1  # of the change in the usual slice
-_LEAST_RHYTHM, _LEAST_RHYTHM_IF_MENDED = 0.45, 0.7  # the median over the slices
+_LEAST_RHYTHM, _LEAST_RHYTHM_IF_SHIFTED = 0.55, 0.75  # the median over the slices; real stacks have 0.86 or more
 _MOST_GROWTH = 1.3  # of a slice's cavity in systole; the most in acdc/training is 1.1
 _LEAST_STROKE = 0.1  # of the cavity; in less, noise shapes the curve
 _WIDEST_GAP, _STEEPEST_STEPS = 0.35, 1.3  # of the stroke; of the largest step between two other frames
@@ -27,9 +27,9 @@ _MOST_TRAVEL = 2.0  # times the way down and up again
 
 SLICES_IN_PHASE = Criterion(
     "slices_in_phase",
-    "slices do not beat together, and could not be brought into phase. A slice's rhythm matches the others' better by "
-    f"{likeness.CLEARLY_BETTER} with a lag, the median correlation is under {_LEAST_RHYTHM} ({_LEAST_RHYTHM_IF_MENDED} "
-    f"if slices were shifted), or a large cavity grows by over {_MOST_GROWTH - 1:.0%} in systole",
+    "slices do not beat together, and could not be brought into phase. Two neighbours' rhythms correlate better by "
+    f"{likeness.CLEARLY_BETTER} with a lag, the slices' median correlation is under {_LEAST_RHYTHM} "
+    f"({_LEAST_RHYTHM_IF_SHIFTED} if some were shifted), or a large cavity grows by over {_MOST_GROWTH - 1:.0%} in systole",
     EVERYTHING,
 )
 FROZEN_SLICES = Criterion(
@@ -85,20 +85,21 @@ def _frozen_slices(stacks: Array, areas: Array) -> Verdict:
 
 
 def _in_phase(deformation: Deformation, stacks: list[Array], areas: Array, shifted: bool) -> Verdict:
-    beat, remedy = (
-        deformation.beat,
-        "Check the triggering; slices that were scanned freely need a program that sorts them",
-    )
-    if len(stacks) >= likeness.FEWEST_FRAMES and _beats(cavity_sizes(deformation.series, beat.tracked)) and likeness.beating(areas).sum() > 2:
-        if len(late := np.flatnonzero((lags := likeness.slice_lags(stacks, areas)) * likeness.beating(areas))):
+    beat, beating = deformation.beat, likeness.beating(areas)
+    remedy = "Check the triggering; a real-time stack needs a program that picks one beat from each slice"
+    sizes = cavity_sizes(deformation.series, beat.tracked)
+    if len(stacks) >= likeness.FEWEST_FRAMES and _beats(sizes) and beating.sum() > 2:
+        each = likeness.rhythms(likeness.thumbnails(stacks))
+        if len(jumps := likeness.phase_jumps(each, areas)):
             return SLICES_IN_PHASE.flagged(
-                f"slice {_listed(late)} is out of phase with the rest, by {_listed(lags[late])} frames. {remedy}"
+                f"slice {_listed(jumps)} is out of phase with the slice before it: their rhythms correlate better by "
+                f"over {likeness.CLEARLY_BETTER} when one is shifted in time. {remedy}"
             )
-        each = likeness.rhythms(likeness.thumbnails(stacks))[likeness.beating(areas)]
-        usual = np.median([likeness.agreement(own, each.sum(axis=0) - own)[0] for own in each])
-        if usual < (least := _LEAST_RHYTHM_IF_MENDED if shifted else _LEAST_RHYTHM):
+        usual = np.median([likeness.agreement(own, each[beating].sum(axis=0) - own)[0] for own in each[beating]])
+        if usual < (least := _LEAST_RHYTHM_IF_SHIFTED if shifted else _LEAST_RHYTHM):
             return SLICES_IN_PHASE.flagged(
-                f"the slices do not beat together: their rhythms correlate by {usual:.2f}, and {least} is wanted. {remedy}"
+                f"the slices do not beat together: their rhythms correlate by {usual:.2f}, and {least} is wanted. "
+                f"{remedy}"
             )
     full, empty = beat.labels.areas(CAVITY)[[beat.end_diastole, beat.end_systole]]
     if len(growing := np.flatnonzero(likeness.beating(empty) & (full > 0) & (empty > _MOST_GROWTH * full))):

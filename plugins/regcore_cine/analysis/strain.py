@@ -16,6 +16,7 @@ from regcore_cine.analysis.criteria import Withholding
 from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.decisions import Decisions
 from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.doubts import doubts_of
 from regcore_cine.analysis.handing_back import as_stored, true_edits
 from regcore_cine.analysis.intervals import intervals_of
 from regcore_cine.analysis.sections import Report
@@ -101,17 +102,15 @@ def _findings(
     if (valve := ring if views and long_axes.ends_at_valve(series) else None) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
     deformation = wall_strain(series, registration.transform, wall, valve)
-    for note in wording.notes_on(deformation, series, options.level, bool(layout.views)):
+    verdicts = soundness.scan_verdicts(deformation, series, ring, Ordering.of(registration.series).lags.any())
+    withheld, notes = Withholding(verdicts, options.accept), wording.notes_on(deformation, series, options.level, bool(views))
+    checks, deformation = wall_checks(deformation, series), withheld.in_beat(deformation)
+    guesses, doubts = doubts_of(deformation, series)
+    for note in (*notes, *doubts):
         context.note(note)
     curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
     lengthwise = long_axes.longitudinal_curves(views, series, deformation)
-    curves = list({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
-    verdicts, guesses = soundness.scan_verdicts(deformation, series, ring, Ordering.of(registration.series).lags.any())
-    withheld = Withholding(verdicts, options.accept)
-    curves, lengthwise = withheld.curves(curves), withheld.curves(lengthwise)
-    deformation = attrs.evolve(
-        deformation, beat=attrs.evolve(deformation.beat, curves=withheld.of(deformation.beat.curves))
-    )
+    curves = withheld.curves({(curve.region, curve.direction): curve for curve in (*curves, *lengthwise)}.values())
     measures = summary.measures_of(deformation, curves) | guesses
     intervals = intervals_of(deformation, measures["regions"])
     if intervals:
@@ -138,7 +137,7 @@ def _findings(
         headline=headline,
         checks=[
             *withheld.checks,
-            *wall_checks(deformation, series),
+            *checks,
             *(check for v in views for check in view_checks(v.region, v.deformation)),
         ],
         tables={title: withheld.of(columns) for title, columns in tables.items()},

@@ -7,7 +7,7 @@ import numpy as np
 from regcore import Array, Series
 from regcore_cine.analysis.criteria import EVERYTHING, Criterion, Measures, Verdict
 from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.corrections import drawn_frames
+from regcore_cine.corrections import drawn_frames, found_same_heart
 from regcore_heart.likeness import CLEARLY_SHORTER, slice_distances, slice_order, thumbnails, unlikeness
 from regcore_heart.ordering import CERTAINTY, presence_of
 from regcore_heart.phases import SURELY_PRESENT
@@ -26,8 +26,6 @@ _BRIGHTEST_WALL = 0.62, 0.7  # against blood; the brightest in training is 0.57
 _LEAST_MUSCLE_KEPT = 0.75  # at end-systole; the least in training is 0.95
 _SAME_SLICE = 0.2  # of the usual step between slices; the least in training is 0.56
 _MOST_FRAME_CHANGE = 1.4  # against the change from slice to slice; the most in training is 0.8
-_BASAL_POINTS = 5.0
-_UNLIKE_STROKES_ML, _UNLIKE_STROKES = 30.0, 0.4  # of the larger
 
 COVERAGE = Criterion(
     "coverage",
@@ -57,35 +55,31 @@ SLICE_ORDER = Criterion(
     f"images change over {_MOST_FRAME_CHANGE} times as much between frames as between slices, as when the two are swapped",
     EVERYTHING,
 )
-BASAL_SLICE = Criterion(
-    "basal_slice",
-    f"the segmenter is {1 - SURELY_PRESENT:.0%} to {SURELY_PRESENT:.0%} sure that a slice is in the ventricle, and that "
-    f"moves the ejection fraction by over {_BASAL_POINTS:g} points",
-)
-CRITERIA = (COVERAGE, HEART_SIZE, OUTLINES, SLICE_ORDER, BASAL_SLICE)
+CRITERIA = (COVERAGE, HEART_SIZE, OUTLINES, SLICE_ORDER)
 
 
 class Stack:
-    """The counted labels of a short-axis stack at end-diastole and end-systole."""
+    """The counted labels of one or more short-axis slices at end-diastole and end-systole."""
 
     def __init__(self, deformation: Deformation, series: Series) -> None:
         self.series, self.wall, self.beat = series, deformation.wall, deformation.beat
         self.phases, grid = [self.beat.end_diastole, self.beat.end_systole], series.grid
         self.sliced = abs(self.wall.normal @ grid.normal) > 0.9  # in short-axis slices
         self.gap_mm = 1 / float(np.linalg.norm(grid.inverse[grid.slice_axis, :3]))
-        self.pixel_mm2 = abs(np.linalg.det(grid.affine)) / self.gap_mm
         labels = self.beat.labels.complete[self.phases]
         self.right, self.muscle, self.cavity = ((labels == n).sum(axis=(2, 3)) for n in (RIGHT_VENTRICLE, WALL, CAVITY))
 
     def verdicts(self, valve: Array | None) -> list[Verdict]:
         """`valve` is the (F, 3) middle of the mitral ring, where long-axis views show it."""
-        automatic = CERTAINTY in self.series.facts and self.series.segmentation is not None
-        return [
-            self._coverage(valve),
-            self._size(),
-            *([self._outlines()] if automatic and not self._drawn_afresh() else []),
-            *([slice_order_of(self.series)] if self.sliced else []),
-        ]
+        series, verdicts = self.series, list[Verdict]()
+        if self.wall.view == "stack":
+            verdicts += [self._coverage(valve), self._size()]
+        elif (count := series.grid.shape[series.grid.slice_axis]) > 2 and not drawn_frames(series):
+            detail = f"the ventricle is found in only one of the {count} slices. Look at the images, and draw it"
+            verdicts.append(COVERAGE.flagged(detail))
+        if CERTAINTY in series.facts and found_same_heart(series) and not self._drawn_afresh():
+            verdicts.append(self._outlines())
+        return verdicts + ([slice_order_of(series)] if self.sliced and series.grid.ndim == 3 else [])
 
     def _extent_mm(self) -> tuple[float, float]:
         """The ventricle's length and width."""
@@ -185,27 +179,6 @@ class Stack:
             clearly=clearly,
         )
 
-    def basal_slice(self) -> tuple[Verdict, float]:
-        """With the ejection fraction if the doubtful slice that matters most went the other way; NaN if there is none."""
-        labels, presence = self.beat.labels, presence_of(self.series)[self.phases]
-        changes = np.where(self.cavity > 0, -self.cavity, labels.spare_areas[self.phases]) * ~labels.chosen[self.phases]
-        changes = changes * (np.abs(presence - 0.5) < SURELY_PRESENT - 0.5) * self.pixel_mm2 * self.gap_mm / 1000
-        full, empty = self.beat.curves["cavity_volume_ml"][self.phases]
-        others = 100 * (1 - np.array([empty / (full + changes[0]).clip(1e-9), (empty + changes[1]) / full]))
-        phase, index = np.unravel_index(np.abs(others - (now := self.beat.emptying_percent)).argmax(), others.shape)
-        if abs((other := float(others[phase, index])) - now) <= _BASAL_POINTS:
-            detail = f"no doubtful slice moves the ejection fraction by over {_BASAL_POINTS:g} points"
-            return BASAL_SLICE.passed(detail), other if changes.any() else np.nan
-        name, counts = ("end-diastole", "end-systole")[phase], self.cavity[phase, index] > 0
-        key = f"at_{name.replace('-', '_')}=[{index}]"
-        detail = (
-            f"the segmenter is {presence[phase, index]:.0%} sure that slice {index} is in the left ventricle at {name}, "
-            f"frame {self.phases[phase]}. The ejection fraction is {now:.1f}% as reported, {'with' if counts else 'without'} "
-            f"it, and {other:.1f}% {'without' if counts else 'with'} it; a difference of over {_BASAL_POINTS:g} points is "
-            f"flagged. Look at it, and decide with --set 'analyses.strain.count_{key}' or --set 'analyses.strain.drop_{key}'"
-        )
-        return BASAL_SLICE.flagged(detail), other
-
 
 def slice_order_of(series: Series) -> Verdict:
     """Of any stack, with or without labels."""
@@ -231,15 +204,3 @@ def slice_order_of(series: Series) -> Verdict:
     return SLICE_ORDER.passed("each slice is most like its neighbours")
 
 
-def stroke_notes(deformation: Deformation) -> list[str]:
-    beat = deformation.beat
-    if "right_ventricle_volume_ml" not in beat.curves:
-        return []
-    volumes = np.array([beat.curves["cavity_volume_ml"], beat.curves["right_ventricle_volume_ml"]])
-    left, right = volumes[:, beat.end_diastole] - volumes[:, beat.end_systole]
-    if not abs(left - right) > max(_UNLIKE_STROKES_ML * deformation.wall.scale**3, _UNLIKE_STROKES * max(left, right)):
-        return []
-    return [
-        f"The two stroke volumes differ much: {left:.3g} mL on the left and {right:.3g} mL on the right. Without a leaking "
-        "valve or a shunt they are equal, so check the outlines, and first the basal slices."
-    ]

@@ -8,7 +8,6 @@ from regcore import Series
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.summary import MUSCLE_G_PER_ML, STACK_WARNING
-from regcore_cine.analysis.whole_heart import stroke_notes
 
 _STRAINS = {
     "{}_engineering_strain_percent": "Mean {} engineering strain through the wall, from end-diastole.",
@@ -83,8 +82,6 @@ def notes_on(deformation: Deformation, series: Series, level: str, with_views: b
     )
     if with_views:
         notes.pop()
-    if not wall.mirrored_sure:
-        notes.append("--set analyses.strain.mirror_image=true or false says whether the image is mirrored.")
     if deformation.segments is None:
         notes.append("There are no segments: they need a right ventricle against the wall, or --segments.")
     elif not mapped and wall.view == "long-axis":
@@ -94,7 +91,7 @@ def notes_on(deformation: Deformation, series: Series, level: str, with_views: b
     right = deformation.beat.curves.get("right_ventricle_volume_ml")
     if right is not None and not deformation.beat.emptying_of(right) <= 100:
         notes.append("The right ventricle's ejection fraction needs its labels at end-diastole and at end-systole.")
-    return [*notes, *stroke_notes(deformation), *_time_notes(deformation, series)]
+    return [*notes, *_time_notes(deformation, series)]
 
 
 def _time_notes(deformation: Deformation, series: Series) -> list[str]:

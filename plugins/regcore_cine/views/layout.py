@@ -13,7 +13,7 @@ from regcore_cine.views.outlines import carried
 from regcore_cine.views.phases import LAG, in_phase, nearest_frame
 from regcore_cine.views.planes import BEARINGS_DEG, UNNAMED, LongAxis, kinds_of, objection, offset_mm
 from regcore_cine.views.shifts import Shifts, aligned, find_shifts, whole_pixels
-from regcore_heart.likeness import FAIRLY_IN_PHASE, FEWEST_FRAMES, agreement, clear_lag, rhythms, thumbnails
+from regcore_heart.likeness import FEWEST_FRAMES, agreement, clear_lag, rhythms, thumbnails
 from regcore_heart.wall import wall_of
 
 _ELSEWHERE = "other_frame_of_reference"  # a reader's fact
@@ -139,7 +139,7 @@ def _timed(view: Series, stack: Series, axis: LongAxis) -> tuple[Series, float]:
 
     own = rhythms(np.tensordot(in_phase(stack, view), round_ventricle(view), 1))[0]
     correlations = agreement(own, rhythms(round_ventricle(stack)).sum(axis=0))
-    if lag := clear_lag(correlations, FAIRLY_IN_PHASE):
+    if lag := clear_lag(correlations):
         view = attrs.evolve(view, facts={**view.facts, LAG: np.full(len(view), lag / len(stack))})
     return view, float(correlations.max())
 
