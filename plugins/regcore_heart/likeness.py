@@ -74,7 +74,11 @@ def _shortest_path(distances: Array) -> Array:
         return np.asarray(distances[orders[..., :-1], orders[..., 1:]].sum(axis=-1))
 
     order = given
-    while length(best := order[moves[length(order[moves]).argmin()]]) * (1 + CLEARLY_SHORTER / (count - 1)) < length(order):
+    for made in range(count**2):
+        best = order[moves[length(order[moves]).argmin()]]
+        least = CLEARLY_SHORTER if made < 2 else CLEARLY_SHORTER / 3  # by then, the given order counts for little
+        if length(best) * (1 + least / (count - 1)) >= length(order):
+            break
         order = best
     return max(order, order[::-1], key=lambda own: ((own == given).sum(), np.sign(np.diff(own)).sum()))
 
