@@ -136,7 +136,7 @@ def frame_labels(series: Series, wall: Wall) -> FrameLabels:
     complete = np.stack([_completed(own, seen, several) for own, seen in zip(given, network, strict=True)])
     if choices is not None:
         unchosen, spare = complete, np.maximum(spare, network)
-        complete = followed(unchosen, _with_choices(unchosen, choices, spare, level), beats[0], level, spare)
+        complete = followed(unchosen, _with_choices(unchosen, choices, spare), beats[0], level, spare)
         given = np.where(complete == unchosen, given, complete)
     areas = [(own == CAVITY).sum(axis=(2, 3)) for own in (complete, network)]
     chosen = ((areas[0] > 0) != (areas[1] > 0)) & (np.maximum(*areas) > _SPECK * areas[0].max()) & bool(found)
@@ -151,16 +151,12 @@ def frame_labels(series: Series, wall: Wall) -> FrameLabels:
     )
 
 
-def _with_choices(labels: Array, choices: Array, spare: Array, level: Array) -> Array:
-    """A slice that comes to count has the segmenter's outline, else its own in the nearest frame, else its neighbour's."""
+def _with_choices(labels: Array, choices: Array, spare: Array) -> Array:
+    """A slice that comes to count has the segmenter's outline, or failing that the nearest slice's."""
     result, held = labels.copy(), (labels == CAVITY).any(axis=(2, 3))
     for frame, index in np.argwhere(np.where(held, choices < 0, choices > 0)):
-        frames, slices = np.flatnonzero(held[:, index] & np.isfinite(level)), np.flatnonzero(held[frame])
-        if held[frame, index] or CAVITY in spare[frame, index]:
-            outline = spare[frame, index] * (not held[frame, index])
-        elif len(frames):
-            outline = labels[frames[np.abs(level[frames] - level[frame]).argmin()], index]
-        else:
+        outline, slices = spare[frame, index] * (not held[frame, index]), np.flatnonzero(held[frame])
+        if not held[frame, index] and CAVITY not in outline:
             outline = labels[frame, slices[np.abs(slices - index).argmin()]]
         result[frame, index] = with_ventricle(labels[frame, index], outline)
     if len(emptied := np.flatnonzero(held.any(axis=1) & ~(result == CAVITY).any(axis=(1, 2, 3)))):

@@ -12,7 +12,6 @@ from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.end_diastole import cavity_sizes
 from regcore_heart import likeness
 from regcore_heart.phases import filling
-from regcore_heart.structures import CAVITY
 from regcore_standard.numerics.boxes import bounding_box
 from regcore_standard.numerics.separable import blurred
 
@@ -101,7 +100,10 @@ def _in_phase(deformation: Deformation, stacks: list[Array], areas: Array, shift
                 f"the slices do not beat together: their rhythms correlate by {usual:.2f}, and {least} is wanted. "
                 f"{remedy}"
             )
-    full, empty = beat.labels.areas(CAVITY)[[beat.end_diastole, beat.end_systole]]
+    if not (found := deformation.series.segmentation) or "cavity" not in found.names:
+        return SLICES_IN_PHASE.passed("the slices beat together")
+    cavities = found.values[[beat.end_diastole, beat.end_systole]] == found.names["cavity"]
+    full, empty = (own.sum(axis=tuple(deformation.series.grid.slices_first[1:])) for own in cavities)
     if len(growing := np.flatnonzero(likeness.beating(empty) & (full > 0) & (empty > _MOST_GROWTH * full))):
         return SLICES_IN_PHASE.flagged(
             f"the cavity in slice {_listed(growing)} grows by over {_MOST_GROWTH - 1:.0%} while the rest empties. Unless "

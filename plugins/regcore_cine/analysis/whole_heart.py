@@ -157,7 +157,8 @@ class Stack:
         image, values = (own[self.phases[0]][found.box] for own in (series.frames, found.values))
         blood, muscle = (np.median(image[values == value]) - min(image.min(), 0) for value in (CAVITY, WALL))
         certainty, brightness = series.facts[CERTAINTY][0], muscle / max(blood, 1e-30)
-        kept = self.muscle[1].sum() / self.muscle[0].sum()
+        full, empty = (np.count_nonzero(found.values[frame][found.box] == WALL) for frame in self.phases)
+        kept = empty / max(full, 1)
         (held,) = np.nonzero(np.count_nonzero(values == CAVITY, axis=tuple(series.grid.slices_first[1:])))
         gaps = np.setdiff1d(np.arange(held[0], held[-1]), held)
         doubts = {

@@ -159,7 +159,7 @@ def _misplaced(views: Mapping[str, Series], shifts: Shifts, axis: LongAxis) -> d
 def _unfit(kinds: Mapping[str, str], agreement: Mapping[str, float], offsets: Mapping[str, float]) -> dict[str, str]:
     """Views that do not show the stack's heart, and all but the best of each kind."""
     dropped, best = {}, dict[str, str]()
-    for name in sorted(kinds, key=lambda name: offsets[name] / _OFFSET_MM - agreement[name]):
+    for name in sorted(kinds, key=lambda name: round(offsets[name] / _OFFSET_MM - agreement[name], 2)):
         if not agreement[name] >= _LEAST_AGREEMENT:
             dropped[name] = f"it does not match the stack where they cross (correlation {agreement[name]:.2f})"
         elif kinds[name] != UNNAMED and best.setdefault(kinds[name], name) != name:

@@ -16,6 +16,7 @@ from regcore_cine.phantoms.ventricle import Ventricle
 from tests.grids import restored
 
 SMALL = {"shape": (56, 52, 13), "spacing_mm": (2.0, 2.2, 8.0), "thickness_mm": 1.0, "frames": 8}
+FILM = {"frames": 16}
 STILL = {"ejection_fraction": 0, "shortening": 0, "twist_deg": 0}
 
 
@@ -27,6 +28,11 @@ def phantom(**options):
 @cache
 def true_labels():
     return np.stack([phantom().labels_in(frame) for frame in range(8)]).astype(np.uint8)
+
+
+@cache
+def film_labels():
+    return np.stack([phantom(**FILM).labels_in(frame) for frame in range(16)]).astype(np.uint8)
 
 
 def segmented(series, *, automatic=False, values=None):

@@ -72,6 +72,38 @@ def test_unusable_views_are_left_out_with_their_reasons(phantom):
     assert all(words in found.left_out[name] for name, words in reasons.items()), found.left_out
 
 
+@pytest.mark.parametrize("share", [0.17, -0.3, 0.5])
+def test_a_view_that_is_triggered_late_is_brought_into_phase(phantom, layout, share):
+    view, stack = phantom.series["four-chamber"], phantom.series["stack"]
+    lag = round(share * len(view))
+    found = layout_of(study_of(phantom, **{"four-chamber": view.with_frames(np.roll(view.stack(), lag, axis=0))}))
+    misses = matched_frames(stack, found.views["four-chamber"].series) - matched_frames(stack, view) - lag
+    assert np.abs((misses + len(view) / 2) % len(view) - len(view) / 2).max() <= 1
+    assert "four-chamber is out of phase" in " ".join(found.notes)
+    assert not layout.notes
+
+
+@pytest.mark.parametrize(("moved_mm", "kept"), [(0, True), (25, False)])
+def test_a_view_in_another_frame_of_reference_is_kept_only_if_it_lies_well(phantom, moved_mm, kept):
+    view = displaced(phantom.series["four-chamber"], moved_mm * phantom.series["stack"].grid.normal)
+    view = attrs.evolve(view, facts={"other_frame_of_reference": np.ones(len(view), bool)})
+    found = layout_of(study_of(phantom, **{"four-chamber": view}))
+    assert ("four-chamber" in found.views) == kept
+    assert "frame of reference" in found.notes[0]
+
+
+@pytest.mark.parametrize("missing", [1, 2])
+def test_views_find_the_valve_beyond_a_stack_that_lacks_its_base(phantom, layout, missing):
+    stack = phantom.series["stack"]
+    top = np.flatnonzero(stack.mask("wall").any(axis=(0, 1)))[-1]
+    found = layout_of(study_of(phantom, stack=stack.crop(np.s_[:, :, : top + 1 - missing])))
+    cut, whole = (
+        np.mean([wall_of(view.series, "long-axis").outline[0, 0, [0, -1]] for view in own.views.values()], axis=(0, 1))
+        for own in (found, layout)
+    )
+    assert abs((cut - whole) @ stack.grid.normal) < 4
+
+
 def test_views_are_left_out_without_a_labelled_stack(phantom):
     found = layout_of(study_of(phantom, stack=attrs.evolve(phantom.series["stack"], labels=None)))
     assert not found.views and set(found.left_out) == set(KINDS)
