@@ -19,8 +19,7 @@ from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.doubts import doubts_of
 from regcore_cine.analysis.handing_back import as_stored, true_edits
 from regcore_cine.analysis.intervals import intervals_of
-from regcore_cine.analysis.sections import Report
-from regcore_cine.analysis.study_sections import views_section
+from regcore_cine.analysis.sections import TITLES, Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
 from regcore_cine.corrections import drawn_throughout
 from regcore_cine.end_diastole import beats_of
@@ -46,11 +45,9 @@ class Strain(Decisions):
     accept: tuple[str, ...] = option(default=(), help="Flagged checks of the scan that are to withhold no measure.")
 
     def problems(self) -> list[str]:
-        unknown = [name for name in self.accept if name not in soundness.CRITERIA]
-        return [
-            *super().problems(),
-            *(f"accept: {name!r} is none of {', '.join(soundness.CRITERIA)}" for name in unknown),
-        ]
+        known = ", ".join(soundness.CRITERIA)
+        unknown = [f"accept: {name!r} is none of {known}" for name in self.accept if name not in soundness.CRITERIA]
+        return [*super().problems(), *unknown]
 
     def check(self, series: Series) -> None:
         if np.ptp(series.facts.get("bvalue", 0)) > 0:
@@ -96,17 +93,16 @@ def _findings(
             "The frames are tracked, but strain needs labels. --labels FILE guides the tracking too; "
             "regcore analyze DIR --labels FILE measures this result as it is."
         )
-        return unlabelled_findings(registration)
+        return unlabelled_findings(name, registration)
     views = long_axes.measured_views(layout, registrations)
     ring = long_axes.valve_of(views, series)
     if (valve := ring if views and long_axes.ends_at_valve(series) else None) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
     deformation = wall_strain(series, registration.transform, wall, valve)
     verdicts = soundness.scan_verdicts(deformation, series, ring, Ordering.of(registration.series).lags.any())
-    withheld, notes = Withholding(verdicts, options.accept), wording.notes_on(deformation, series, options.level, bool(views))
-    checks, deformation = wall_checks(deformation, series), withheld.in_beat(deformation)
-    guesses, doubts = doubts_of(deformation, series)
-    for note in (*notes, *doubts):
+    withheld = Withholding(verdicts, options.accept)
+    guesses, doubts = doubts_of(withheld.in_beat(deformation), series)
+    for note in (*wording.notes_on(deformation, series, options.level, bool(layout.views)), *doubts):
         context.note(note)
     curves, thickness = curves_of(deformation, series.times_s), summary.wall_thickness(deformation, series.grid)
     lengthwise = long_axes.longitudinal_curves(views, series, deformation)
@@ -119,25 +115,25 @@ def _findings(
     measures |= summary.indexed(measures, series)
     regional = summary.regional_of(measured_directions(curves), measures["regions"], thickness)
     measures |= {"wall_thickness_mm": thickness.get("global", np.nan), "wall_thickness_by_region_mm": thickness}
-    tables, sections = summary.tables_of(deformation, curves, measures["regions"], series.times_s), []
+    tables = summary.tables_of(deformation, curves, measures["regions"], series.times_s)
     if views:
         context.note(f"Long-axis views, by their planes: {', '.join(f'{v.name} is {v.view.kind}' for v in views)}.")
         tables["breath_holds"] = long_axes.shift_table(layout, name)
         measures |= long_axes.view_measures(views, lengthwise, deformation)
         measures["largest_breath_hold_shift_mm"] = max(tables["breath_holds"]["shift_mm"])
-        sections.append(views_section(views, series, deformation, measures, layout.shifts))
     headline, pooled = (
         [name for name in _HEADLINE if name in measures],
         summary.cycle_curves_of(deformation, curves),
     )
     measures, maps = withheld.of(measures), summary.maps_of(deformation, wall, registration.transform)
-    report = Report(deformation, curves)
+    report = Report(name, series, withheld.in_beat(deformation), views)
     return Findings(
         measures=measures,
         headline=headline,
+        titles=TITLES,
         checks=[
             *withheld.checks,
-            *checks,
+            *wall_checks(deformation, series),
             *(check for v in views for check in view_checks(v.region, v.deformation)),
         ],
         tables={title: withheld.of(columns) for title, columns in tables.items()},
@@ -145,7 +141,7 @@ def _findings(
         series_maps={
             v.name: summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform) for v in views
         },
-        sections=[*sections, *report.sections(measures, thickness)],
+        sections=report.sections(curves, measures, layout.shifts),
         regional=withheld.of(regional),
         curves={} if withheld.spoils("time_to_peak") else withheld.of(pooled),
         meanings={name: wording.MEANINGS[name] for name in (*headline, *regional, *pooled)},
