@@ -9,8 +9,7 @@ from regcore_cine.analysis.criteria import EVERYTHING, Criterion, Measures, Verd
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.corrections import drawn_frames, found_same_heart
 from regcore_heart.likeness import CLEARLY_SHORTER, slice_distances, slice_order, thumbnails, unlikeness
-from regcore_heart.ordering import CERTAINTY, presence_of
-from regcore_heart.phases import SURELY_PRESENT
+from regcore_heart.ordering import CERTAINTY
 from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 
 # Of two limits, the first flags, and the second withholds too.
@@ -203,5 +202,3 @@ def slice_order_of(series: Series) -> Verdict:
             f"{steps[twice[0]] / usual:.0%} of the usual step, and the limit is {_SAME_SLICE:.0%}. Leave one out"
         )
     return SLICE_ORDER.passed("each slice is most like its neighbours")
-
-

@@ -121,7 +121,11 @@ def test_a_doubtful_basal_slice_is_named_with_both_fractions_and_can_be_counted(
     measures, _, _, notes = measure(series)
     assert measures["doubtful_basal_slice"] == top
     assert measures["ejection_fraction_with_other_basal_slice_percent"] == pytest.approx(truth)
-    assert f"slice {top}" in notes and f"{truth:.1f}%" in notes and f"{measures['ejection_fraction_percent']:.1f}%" in notes
+    assert (
+        f"slice {top}" in notes
+        and f"{truth:.1f}%" in notes
+        and f"{measures['ejection_fraction_percent']:.1f}%" in notes
+    )
     measures, _, labels, notes = measure(series, count_at_end_systole=(top,))
     assert measures["ejection_fraction_percent"] == pytest.approx(truth)
     np.testing.assert_array_equal(labels >= 2, film_labels() >= 2)
@@ -150,7 +154,9 @@ def test_the_insertion_places_the_segments():
     heart = phantom()
     plain = analysed(heart.series, heart.truth)[0]
     segments, grid = plain.maps["segments"], heart.series.grid
-    same = analysed(heart.series, heart.truth, anterior_insertion_ras_mm=tuple(plain.measures["anterior_insertion_ras_mm"]))
+    same = analysed(
+        heart.series, heart.truth, anterior_insertion_ras_mm=tuple(plain.measures["anterior_insertion_ras_mm"])
+    )
     assert (same[0].maps["segments"] == segments)[segments > 0].mean() > 0.99
     border = grid.to_world(np.argwhere(binary_dilation(segments == 8) & (segments == 9))).mean(axis=0)
     turned = analysed(heart.series, heart.truth, anterior_insertion_ras_mm=tuple(border))[0].maps["segments"]
@@ -188,7 +194,11 @@ def test_decisions_that_contradict_themselves_are_refused(options):
 def test_changes_name_the_measures_and_checks_that_differ():
     def summary(volume, passed):
         checks = [{"name": "coverage", "passed": passed}, {"name": "folds", "passed": False}]
-        return {"headline": ["mass_g", "volume_ml"], "measures": {"mass_g": 90.0, "volume_ml": volume}, "checks": checks}
+        return {
+            "headline": ["mass_g", "volume_ml"],
+            "measures": {"mass_g": 90.0, "volume_ml": volume},
+            "checks": checks,
+        }
 
     found = changes(summary(None, False), summary(69.5, True))
     assert [row[1:] for row in found] == [("–", "69.5"), ("flagged", "passed")]

@@ -63,7 +63,10 @@ def test_an_accepted_flag_stays_and_withholds_nothing():
 
 @pytest.mark.parametrize(
     ("change", "ordering"),
-    [(late, Ordering(np.arange(13), 5 * (np.arange(13) == 6))), (swapped, Ordering(swapped(np.arange(13)), 0 * FRAMES[:13]))],
+    [
+        (late, Ordering(np.arange(13), 5 * (np.arange(13) == 6))),
+        (swapped, Ordering(swapped(np.arange(13)), 0 * FRAMES[:13])),
+    ],
 )
 def test_slices_that_are_put_right_read_as_sound_ones_and_their_labels_stay_as_stored(change, ordering):
     sound, whole = stored()

@@ -42,7 +42,9 @@ def test_no_cavity_is_torn(seed):
 def test_doubt_of_a_slice_lowers_its_presence_and_keeps_its_shape(presence):
     unevenness = 1 - (1 - presence) * np.linspace(0, 0.6, 40)
     cavity, wall = (presence * unevenness * own for own in (RADII < 10, (RADII >= 10) & (RADII < 15)))
-    odds, found = fields_of(torch.tensor(np.array([[1 - cavity - wall, 0 * wall, wall, cavity]])), torch.tensor(EVERYWHERE))
+    odds, found = fields_of(
+        torch.tensor(np.array([[1 - cavity - wall, 0 * wall, wall, cavity]])), torch.tensor(EVERYWHERE)
+    )
     np.testing.assert_array_equal(outlines_of(odds.transpose(0, 1).numpy() > 0, EVERYWHERE)[0][0] == 3, RADII < 10)
     assert found[0, 0] == pytest.approx(presence * unevenness.mean(), abs=0.02)
 
@@ -85,7 +87,9 @@ def test_a_real_beats_base_is_whole_and_descends_once(name, data):
 
 def test_the_reference_frame_changes_no_label(data):
     series, found = segmented(data / "cine/sunnybrook-101")
-    np.testing.assert_array_equal(ShortAxisUNet().segment(attrs.evolve(series, reference=7), Context()).values, found.values)
+    np.testing.assert_array_equal(
+        ShortAxisUNet().segment(attrs.evolve(series, reference=7), Context()).values, found.values
+    )
 
 
 def test_a_spoilt_stack_is_put_right_and_its_files_stay_as_it_was_stored(data, tmp_path):
