@@ -33,6 +33,7 @@ nav:
   - Reference:
       - Inputs: reference/inputs.md
       - Result folders: reference/results.md
+      - Quality checks: reference/checks.md
       - Specs: reference/specs.md
       - Components: reference/components.md
       - Core API: reference/api.md

@@ -320,7 +320,7 @@ class Prepares(Protocol):
     """Optional for an analysis that knows what the images should show, or holds the user's decisions about them."""
 
     def prepare(self, series: Series) -> Series:
-        """The segmented series as the stages should see it. The result keeps, and analyses get, the one that was read."""
+        """The segmented main series as the stages should see it. Analyses get, and results keep, the one as read."""
 
 
 @runtime_checkable

@@ -40,8 +40,11 @@ def corrects_segmenter(series: Series) -> bool:
     found = series.segmentation
     if found is None or not drawn_throughout(series):
         return False
-    within, untouched = tuple(series.grid.slices_first[1:]), []
-    for frame, values in drawn_frames(series).items():
+    within, untouched, held = tuple(series.grid.slices_first[1:]), 0, 0
+    for frame, values in (drawn := drawn_frames(series)).items():
         own, seen = values[found.box], found.values[frame][found.box]
-        untouched.extend((own == seen).all(axis=within)[seen.any(axis=within)])
-    return bool(untouched and np.mean(untouched) >= _LEAST_UNTOUCHED)
+        slices = seen.any(axis=within)
+        untouched, held = untouched + (own == seen).all(axis=within)[slices].sum(), held + slices.sum()
+        if untouched >= _LEAST_UNTOUCHED * len(drawn) * len(slices):  # the other frames cannot change the answer
+            break
+    return bool(untouched >= _LEAST_UNTOUCHED * max(held, 1))

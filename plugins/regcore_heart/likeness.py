@@ -1,7 +1,7 @@
 """What the likeness of a cine's images tells of their order, with no knowledge of what they show.
 
-Neighbouring slices look alike, which gives their order in space. And in every slice or view of one heart the same frames
-look alike, such as those of diastasis, which gives its place in the beat.
+Neighbouring slices look alike, which gives their order in space. And in every slice or view of one heart the same
+frames look alike, such as those of diastasis, which gives its place in the beat.
 """
 
 from __future__ import annotations

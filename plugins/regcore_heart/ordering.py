@@ -66,8 +66,8 @@ class Ordering:
             each = ", ".join(f"{self.slices[index]} by {self.lags[index]:+d}" for index in late)
             notes.append(f"Slices that are out of phase with the rest are shifted by whole frames: slice {each}.")
         files = (
-            "The report, the motion and registered.nii.gz show the slices put right; input/ and maps/labels.nii.gz keep "
-            "them as they were stored. --set segmenter.reorder=false leaves them alone."
+            "The report, the motion and registered.nii.gz show the slices put right; input/ and maps/labels.nii.gz "
+            "keep them as they were stored. --set segmenter.reorder=false leaves them alone."
         )
         return [*notes, files] if notes else []
 
@@ -79,7 +79,7 @@ def presence_of(series: Series) -> Array:
 
 
 def mended(series: Series) -> Series:
-    """The series in its `Ordering`, with its labels. A slice that the user drew in another phase has the segmenter's."""
+    """The series in its `Ordering`, with its labels. A slice that was drawn in another phase has the segmenter's."""
     labels, found, axis = series.labels, series.segmentation, series.grid.slice_axis
     if not (ordering := Ordering.of(series)) or labels is None or found is None:
         return series

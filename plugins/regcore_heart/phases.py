@@ -41,7 +41,7 @@ def filling(sizes: Array) -> Array:
 
 
 def beats_in(sizes: Array, drawn: Sequence[int] = (), slack: float = NEARLY_FULL) -> list[tuple[int, int]]:
-    """The end-diastole and end-systole of each heartbeat, in order. The series runs on from its last frame to its first.
+    """The end-diastole and end-systole of each heartbeat, in order. The last frame leads on to the first.
 
     Args:
         sizes: (F,) of the cavity, NaN in blank frames.

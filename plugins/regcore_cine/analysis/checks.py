@@ -28,12 +28,12 @@ CRITERIA = {
     "ventricle_found": "there are no labels and the segmenter declines the images, so nothing is measured",
     "labels_frame": "your labels fit another frame clearly better than the `--reference`",
     "labels_fit": "your labels miss the wall, or fit clearly better when flipped, moved by a slice, or shifted",
-    "tracking_agrees": f"at end-systole, under {_LEAST_AGREED:.0%} of the tracked endocardium lies within {_AGREED_MM:g} mm "
-    "of the counted one, allowing for trabeculae",
+    "tracking_agrees": f"at end-systole, under {_LEAST_AGREED:.0%} of the tracked endocardium lies within "
+    f"{_AGREED_MM:g} mm of the counted one, allowing for trabeculae",
     "folds": "J = det F is 0 or less, in the wall or on a lattice over the whole field",
     "wall_volume": f"in a stack, the tracked wall's volume changes by more than {_VOLUME_CHANGE:.0%}",
-    "strain_range": f"over {_IMPOSSIBLE_SHARE:.0%} of the wall shortens by more than {1 - _POSSIBLE_STRETCH[0]:.0%}, or "
-    f"lengthens by more than {_POSSIBLE_STRETCH[1] - 1:.0%}",
+    "strain_range": f"over {_IMPOSSIBLE_SHARE:.0%} of the wall shortens by over {1 - _POSSIBLE_STRETCH[0]:.0%}, or "
+    f"lengthens by over {_POSSIBLE_STRETCH[1] - 1:.0%}",
     "motion": f"the wall never moves by {_LEAST_MOTION_MM} mm on average",
     "image_match": f"tracking removes under {_LEAST_MATCH_GAINED:.0%} of the difference between end-systole and "
     "end-diastole at the wall",

@@ -17,7 +17,7 @@ from regcore_heart.wall.septum import INSERTION, anterior_insertion
 MEANINGS = {
     "mirror_image": "Whether the images were taken for the heart's mirror image.",
     "mirror_image_sure": "Whether the header, the user or a clear shape of the right ventricle says so.",
-    "doubtful_basal_slice": "The slice that the segmenter is unsure of, if it moves the ejection fraction by over 5 points.",
+    "doubtful_basal_slice": "A slice that the segmenter is unsure of, and that moves the ejection fraction much.",
     "ejection_fraction_with_other_basal_slice_percent": "The ejection fraction if that slice went the other way.",
 }
 

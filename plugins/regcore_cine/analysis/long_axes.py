@@ -66,7 +66,7 @@ def valve_of(views: list[MeasuredView], stack: Series) -> Array | None:
 
 
 def ends_at_valve(stack: Series) -> bool:
-    """Whether volumes are to end at the mitral ring: unless the user's own labels have other slices than the segmenter's."""
+    """Volumes end at the mitral ring, unless the user's own labels have other slices than the segmenter's."""
     found, labels = stack.segmentation, stack.labels
     if found is None or labels is None or "cavity" not in found.names:
         return False

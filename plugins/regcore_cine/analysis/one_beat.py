@@ -28,7 +28,8 @@ SLICES_IN_PHASE = Criterion(
     "slices_in_phase",
     "slices do not beat together, and could not be brought into phase. Two neighbours' rhythms correlate better by "
     f"{likeness.CLEARLY_BETTER} with a lag, the slices' median correlation is under {_LEAST_RHYTHM} "
-    f"({_LEAST_RHYTHM_IF_SHIFTED} if some were shifted), or a large cavity grows by over {_MOST_GROWTH - 1:.0%} in systole",
+    f"({_LEAST_RHYTHM_IF_SHIFTED} if some were shifted), or a large cavity grows by over {_MOST_GROWTH - 1:.0%} in "
+    "systole",
     EVERYTHING,
 )
 FROZEN_SLICES = Criterion(
@@ -36,8 +37,8 @@ FROZEN_SLICES = Criterion(
 )
 WHOLE_BEAT = Criterion(
     "whole_beat",
-    f"the cavity jumps by over {_WIDEST_GAP:.0%} of the stroke from the last frame to the first, so part of the beat is "
-    "missing",
+    f"the cavity jumps by over {_WIDEST_GAP:.0%} of the stroke from the last frame to the first, so part of the "
+    "beat is missing",
     (Measures.TIMING,),
 )
 BOTH_PHASES = Criterion(
@@ -45,7 +46,7 @@ BOTH_PHASES = Criterion(
 )
 FRAME_ORDER = Criterion(
     "frame_order",
-    f"the cavity's size rises and falls over {_MOST_TRAVEL:g} times as far as a beat needs, as when frames are shuffled",
+    f"the cavity's size rises and falls over {_MOST_TRAVEL:g} times as far as a beat needs, as if shuffled",
     EVERYTHING,
 )
 FRAMES_REVERSED = Criterion(
@@ -78,8 +79,8 @@ def _frozen_slices(stacks: Array, areas: Array) -> Verdict:
     if not len(frozen := slices[change < _FROZEN * usual]):
         return FROZEN_SLICES.passed("no slice of the wall stands still while the others move")
     return FROZEN_SLICES.flagged(
-        f"slice {_listed(frozen)} changes from frame to frame by under {_FROZEN:.0%} of what the others do, as when a scan "
-        "is saved as a still. Convert the scan again"
+        f"slice {_listed(frozen)} changes from frame to frame by under {_FROZEN:.0%} of what the others do, as when "
+        "a scan is saved as a still. Convert the scan again"
     )
 
 
@@ -106,8 +107,8 @@ def _in_phase(deformation: Deformation, stacks: list[Array], areas: Array, shift
     full, empty = (own.sum(axis=tuple(deformation.series.grid.slices_first[1:])) for own in cavities)
     if len(growing := np.flatnonzero(likeness.beating(empty) & (full > 0) & (empty > _MOST_GROWTH * full))):
         return SLICES_IN_PHASE.flagged(
-            f"the cavity in slice {_listed(growing)} grows by over {_MOST_GROWTH - 1:.0%} while the rest empties. Unless "
-            "that is an aneurysm or a wrong outline, the slice is out of phase. Look at it"
+            f"the cavity in slice {_listed(growing)} grows by over {_MOST_GROWTH - 1:.0%} while the rest empties. "
+            "Unless that is an aneurysm or a wrong outline, the slice is out of phase. Look at it"
         )
     return SLICES_IN_PHASE.passed("the slices beat together")
 
@@ -130,8 +131,8 @@ def frame_verdicts(deformation: Deformation, series: Series) -> list[Verdict]:
     if cycle.backwards and REVERSED not in series.facts:
         verdicts.append(
             FRAMES_REVERSED.flagged(
-                f"the ventricle rests for over {LATEST_HALF_EMPTY:.0%} of the beat before it is half empty, which a heart "
-                "does only when played in reverse, so the frames are read backwards. Confirm or undo that with --set "
+                f"the ventricle rests for over {LATEST_HALF_EMPTY:.0%} of the beat before it is half empty, which a "
+                "heart does only when played in reverse, so the frames are read backwards. Confirm or undo that with --set "
                 "analyses.strain.frames_reversed=true or false"
             )
         )
@@ -143,8 +144,8 @@ def _whole_beat(level: Array, frames: Array) -> list[Verdict]:
         return [WHOLE_BEAT.passed("the last frame leads on to the first")]
     verdicts = [
         WHOLE_BEAT.flagged(
-            f"the series does not hold one whole beat: from its last frame to its first the cavity jumps by {gap:.0%} of "
-            f"the stroke, and the limit is {_WIDEST_GAP:.0%}. Give all the frames"
+            f"the series does not hold one whole beat: from its last frame to its first the cavity jumps by "
+            f"{gap:.0%} of the stroke, and the limit is {_WIDEST_GAP:.0%}. Give all the frames"
         )
     ]
     # Frame 0 follows the R wave, so a series may start full. It may not start or end empty, nor end still filling.

@@ -38,9 +38,10 @@ def unlabelled_findings(name: str, registration: Registration) -> Findings:
         f"{series.reference}, and run again with --labels FILE"
     )
     if grid.ndim == 3:
+        width, height = (grid.spacing * grid.shape)[within]
         request += (
-            ". If this is a person's short-axis stack, look for wrap-around or poor contrast, and check the pixel size: "
-            f"the header makes the images {' × '.join(f'{size:.0f}' for size in np.delete(grid.spacing * grid.shape, grid.slice_axis))} mm"
+            ". If this is a person's short-axis stack, look for wrap-around or poor contrast, and check the pixel "
+            f"size: the header makes the images {width:.0f} × {height:.0f} mm"
         )
     order = [slice_order_of(series).check] if grid.ndim == 3 and series.shares_grid else []
     return Findings(

@@ -28,11 +28,11 @@ _MOST_FRAME_CHANGE = 1.4  # against the change from slice to slice; the most in 
 
 COVERAGE = Criterion(
     "coverage",
-    f"the stack lacks the base or the apex. The ventricle has fewer than three rings, or is shorter than {_SHORTEST} of "
-    f"its width ({_SHORTEST_IF_CUT} if it reaches the basal slice); or that slice still holds both ventricles at "
-    f"end-systole, and the left one's centre lies under {_SHALLOWEST_CENTRE[0]} widths below the stack's top; or the "
-    f"last apical slice has over {_WIDEST_APEX[0]:.0%} of the largest cavity. In a study, the base is missing if the "
-    f"views show the mitral ring over {_MOST_MISSING_MM:g} mm beyond the stack",
+    "the stack lacks its base or apex. The ventricle has under three rings, or is shorter than "
+    f"{_SHORTEST} of its width ({_SHORTEST_IF_CUT} if it reaches the basal slice); or that slice still holds both "
+    f"ventricles at end-systole, with the left one's centre under {_SHALLOWEST_CENTRE[0]} widths below the top; or "
+    f"the last apical slice has over {_WIDEST_APEX[0]:.0%} of the largest cavity. In a study, the base is missing if "
+    f"the views show the mitral ring over {_MOST_MISSING_MM:g} mm beyond the stack",
     (Measures.VOLUMES, Measures.FRACTIONS, Measures.REGIONS),
 )
 HEART_SIZE = Criterion(
@@ -51,7 +51,7 @@ OUTLINES = Criterion(
 SLICE_ORDER = Criterion(
     "slice_order",
     f"a slice is stored twice, another order makes neighbours more alike by over {CLEARLY_SHORTER} of a step, or the "
-    f"images change over {_MOST_FRAME_CHANGE} times as much between frames as between slices, as when the two are swapped",
+    f"images change over {_MOST_FRAME_CHANGE} times as much between frames as between slices, as if swapped",
     EVERYTHING,
 )
 CRITERIA = (COVERAGE, HEART_SIZE, OUTLINES, SLICE_ORDER)
@@ -102,8 +102,8 @@ class Stack:
         sizes = np.linalg.norm(np.diff(self.wall.outline[0], axis=1), axis=-1).sum(axis=1) ** 2
         if apex in scanned[[0, -1]] and (share := sizes[0] / sizes.max()) > _WIDEST_APEX[0]:
             return COVERAGE.flagged(
-                f"the stack stops short of the apex: its last slice, {apex}, has {share:.0%} of the largest cavity, and "
-                f"the limit is {_WIDEST_APEX[0]:.0%}. {remedy}",
+                f"the stack stops short of the apex: its last slice, {apex}, has {share:.0%} of the largest cavity, "
+                f"and the limit is {_WIDEST_APEX[0]:.0%}. {remedy}",
                 clearly=share > _WIDEST_APEX[1],
             )
         if base not in scanned[[0, -1]]:
@@ -125,8 +125,8 @@ class Stack:
         if stays and depth < _SHALLOWEST_CENTRE[0]:
             return COVERAGE.flagged(
                 f"{cut}: its last slice, {base}, still holds both ventricles at end-systole, and the left one's centre "
-                f"lies only {depth:.2f} of its width below the stack's top, where the limit is {_SHALLOWEST_CENTRE[0]}. "
-                f"{remedy}",
+                f"lies only {depth:.2f} of its width below the stack's top, where the limit is "
+                f"{_SHALLOWEST_CENTRE[0]}. {remedy}",
                 clearly=depth < _SHALLOWEST_CENTRE[1],
             )
         return COVERAGE.passed(seen)
@@ -189,7 +189,8 @@ def slice_order_of(series: Series) -> Verdict:
     if len(series) > 2 and change > _MOST_FRAME_CHANGE * usual > 0:
         return SLICE_ORDER.flagged(
             f"the images change {change / usual:.1f} times as much from frame to frame as from slice to slice, and the "
-            f"limit is {_MOST_FRAME_CHANGE}, so slices and frames seem to be swapped. Store them as X × Y × slices × frames"
+            f"limit is {_MOST_FRAME_CHANGE}, so slices and frames seem to be swapped. Store them as "
+            "X × Y × slices × frames"
         )
     if (np.diff(order := slice_order(stacks)) != 1).any():
         return SLICE_ORDER.flagged(

@@ -145,7 +145,7 @@ def _timed(view: Series, stack: Series, axis: LongAxis) -> tuple[Series, float]:
 
 
 def _misplaced(views: Mapping[str, Series], shifts: Shifts, axis: LongAxis) -> dict[str, str]:
-    """Views in another frame of reference, unless they lie well where they are: anonymisers may only have renamed it."""
+    """Views in another frame of reference, unless they lie well: an anonymiser may only have renamed it."""
     return {
         name: "its position does not fit the stack's"
         for name, view in views.items()

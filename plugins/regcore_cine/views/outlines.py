@@ -87,7 +87,7 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
 
 
 def _stays_in_last_slice(stack: Series, axis: LongAxis) -> bool:
-    """Whether the stack's basal slice cuts the cavity in every labelled frame, so that it shows no end of the ventricle."""
+    """Whether the stack's basal slice cuts the cavity in every labelled frame, and so shows no end of it."""
     grid = stack.grid
     last = grid.shape[grid.slice_axis] - 1 if grid.normal @ axis.direction > 0 else 0
     slab = stack.crop(grid.slice_box(last))

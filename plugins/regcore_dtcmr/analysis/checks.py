@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from regcore import Check, InputError, Series, gathered
+from regcore_dtcmr.analysis.gradient_axes import LIKE_A_HELIX
 from regcore_dtcmr.analysis.measuring import Columns
 from regcore_dtcmr.analysis.rejection import NEEDED
+from regcore_dtcmr.segmentation.checks import SURE
+from regcore_dtcmr.study.gains import MOST_BACKGROUND_RATIO
 from regcore_dtcmr.study.places import trigger_times_ms
 
 _MOST_REJECTED_PERCENT = 20
@@ -20,6 +23,20 @@ _MOST_STEAM_CHANGE_PERCENT = 5
 _MOST_TRIGGER_SPREAD_MS = 100  # from the 10th to the 90th percentile: a third of systole
 # Frames that were interpolated or denoised dip a little below zero beside their edges.
 _MOST_NEGATIVE_SIGNAL, _MOST_NEGATIVE_SAMPLES_PERCENT = 0.05, 1
+
+CRITERIA = {
+    "found_wall": f"the wall that was found is missing or no closed ring, or its certainty is under {SURE}",
+    "folds": "a ratio of areas is 0 or less",
+    "rejected_frames": f"over {_MOST_REJECTED_PERCENT}% of the frames are rejected, or one that lost signal had to stay",
+    "negative_eigenvalues": f"over {_MOST_NEGATIVE_PERCENT}% of the wall has one",
+    "helix_profiles": f"under {_FEWEST_PROFILES_PERCENT}% of the profiles fall steadily across the wall",
+    "mean_diffusivity": "its median is outside {:g} to {:g} mm²/s".format(*_TISSUE_MD_MM2_S),
+    "gradient_table": f"the first eigenvectors match a helix by under {LIKE_A_HELIX}, or clearly better with other axes",
+    "gains": f"scans share no encoding, and one's background is over {MOST_BACKGROUND_RATIO} times another's",
+    "magnitudes": f"over {_MOST_NEGATIVE_SAMPLES_PERCENT}% of the values are below zero",
+    "sequence": f"the headers leave STEAM open, and it would change diffusivities by over {_MOST_STEAM_CHANGE_PERCENT}%",
+    "trigger_times": f"the frames of one tensor were triggered over {_MOST_TRIGGER_SPREAD_MS} ms apart",
+}
 
 
 def require_magnitudes(series: Series) -> None:

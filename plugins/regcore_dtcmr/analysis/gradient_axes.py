@@ -19,7 +19,7 @@ ARRANGEMENTS = tuple(
 
 _HELIX_DEG = 50.0  # at the endocardium, and its negative at the epicardium: about a person's
 # In mean cos². Directions at random have 1/3, and a mirrored helix about 0.45.
-_LIKE_A_HELIX, _CLEARLY_BETTER = 0.6, 0.1
+LIKE_A_HELIX, _CLEARLY_BETTER = 0.6, 0.1
 
 
 def axes_of(arrangement: str) -> list[str] | None:
@@ -57,11 +57,11 @@ def gradient_table_check(similarity: Array, applied: str, grid: Grid, stage: str
     ]
     now, best = similarity[np.argmax(overlaps)], similarity.max()
     detail = f"the first eigenvectors match a typical helix by {now:.2f} (mean cos²; 0.33 at random)"
-    if best > max(_LIKE_A_HELIX, now + _CLEARLY_BETTER):
+    if best > max(LIKE_A_HELIX, now + _CLEARLY_BETTER):
         name = ARRANGEMENTS[similarity.argmax()]
         remedy = f"regcore analyze DIR --set analyses.{stage}.gradient_axes={name}"
         cause = "The table's axes are probably swapped or reversed, or the image is mirrored, and the angles are wrong"
         return Check("gradient_table", False, f"{detail}, and by {best:.2f} with the axes {name}. {cause}: {remedy}")
-    if now < _LIKE_A_HELIX:
+    if now < LIKE_A_HELIX:
         detail += ", and no swap or reversal of axes gives one; check the table's order and the labels"
-    return Check("gradient_table", now >= _LIKE_A_HELIX, detail)
+    return Check("gradient_table", now >= LIKE_A_HELIX, detail)

@@ -123,7 +123,7 @@ class _KeyFrames:
     def blended(self) -> tuple[Array, Array, Array]:
         """The (F, S, X, Y) labels of the left ventricle and mask of the right, and their (F, S, 2) presence.
 
-        A key frame counts by its presence, so a slice without a shape of its own has that of the nearest frames with one.
+        A key frame counts by its presence, so a slice without a shape of its own has that of the nearest frames.
         """
         keys = sorted(self.odds)
         weights, presence = self.blends.weights(np.array(keys)), np.array([self._presence[key] for key in keys])

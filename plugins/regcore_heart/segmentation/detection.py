@@ -51,7 +51,7 @@ def certainty_of(probabilities: Tensor, labels: Array) -> float:
 
 
 def detect_heart(network: SliceNetwork, stack: Array, frame: int, grid: Grid, device: torch.device) -> Detection | None:
-    """In a frame's (Z, X, Y) stack, on a grid with the slices first; None if nothing in it is clearly a short-axis heart."""
+    """In a frame's (Z, X, Y) stack, on a grid with the slices first; None unless it clearly shows a short-axis heart."""
     for scale in _SCALES:
         if (grid.spacing[1:] * grid.shape[1:]).max() > _WIDEST_VIEW_MM * scale:
             break

@@ -17,7 +17,7 @@ class Blends:
         self._gram = centred @ centred.T
 
     def key_frames(self) -> Array:
-        """As in the method of Douglas and Peucker (1973), the frame furthest from its blend is added until all are near."""
+        """As Douglas and Peucker (1973) do, the frame furthest from its blend is added until all are near."""
         keys = np.unique([0, len(self._gram) - 1])
         while (misses := self._fit(keys)[1]).max() > _TOLERANCE * self._gram.diagonal().mean():
             keys = np.union1d(keys, [misses.argmax()])

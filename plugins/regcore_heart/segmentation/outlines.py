@@ -1,8 +1,8 @@
 """From the network's probabilities to a whole outline of each ventricle in each slice.
 
 At the base the network doubts whether a slice belongs to the ventricle at all, and that doubt lowers its probabilities
-everywhere. Cutting them at a half would tear the cavity. So the two questions are taken apart: how likely the slice is to
-be in the ventricle, which is its *presence*, and where the borders lie if it is.
+everywhere. Cutting them at a half would tear the cavity. So the two questions are taken apart: how likely the slice
+is to be in the ventricle, which is its *presence*, and where the borders lie if it is.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def fields_of(probabilities: Tensor, footprints: Tensor) -> tuple[Tensor, Tensor
 
 
 def outlines_of(masks: Array, footprints: Array) -> tuple[Array, Array]:
-    """From where the (3, N, X, Y) log-odds are positive: the left ventricle's (N, X, Y) labels, and the right's mask."""
+    """From where (3, N, X, Y) log-odds are positive: the left ventricle's (N, X, Y) labels, and the right's mask."""
     left = _main_pieces(masks[0], footprints[0])
     cavity = _main_pieces(left & masks[2], footprints[0])
     (torn,) = np.nonzero(solidity(cavity) < _LEAST_SOLIDITY)

@@ -1,6 +1,6 @@
 """What the right ventricle shows of the left one: where its septum is, and whether the image is a mirror image.
 
-The right ventricle comes as `beside`: for each ring from apex to base, its voxels' complex offsets from the ring's centre.
+The right ventricle comes as `beside`: for each ring from apex to base, its voxels' complex offsets from the centre.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def between_insertions(rings: list[WallRing], beside: list[Array], levels: Array
 
 
 def anterior_insertion(wall: Wall) -> Array:
-    """(3,) the point of a short-axis wall's middle ring that stands for it: on the epicardium, where segment 8 begins."""
+    """(3,) where the anterior segment meets the anteroseptal one, on the epicardium of the wall's middle ring."""
     assert wall.septum is not None
     bearing, ring = wall.septum + HALF_SEPTUM * (-1 if wall.mirrored else 1), wall.outline[1, len(wall.centres) // 2]
     return np.array([np.interp(bearing, angles(RAYS), values, period=2 * np.pi) for values in ring.T])

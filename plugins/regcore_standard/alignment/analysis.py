@@ -13,6 +13,11 @@ from regcore_standard.viewer import Viewer
 _LEAST_OVERLAP_PERCENT = 25
 _LEAST_NMI = 1.05
 _NMI_TOLERANCE = 0.02  # as a share of the information that was there before
+CRITERIA = {
+    "folds": "J is 0 or less in any voxel that the moving image covers",
+    "overlap": f"the moving image covers under {_LEAST_OVERLAP_PERCENT}% of the fixed one",
+    "likeness": f"normalised mutual information fell, or ended under {_LEAST_NMI}",
+}
 _MEANINGS = {
     "nmi_before": "Normalised mutual information with the reference at first, in the frame that ended least alike.",
     "nmi_after": "The same after registration: 1 for unrelated images and 2 for equal ones.",

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
 import meshio
 import numpy as np
 
-from regcore import Array, InputError, Result, jacobians, registry, staged_file
+from regcore import Array, InputError, Prepares, Result, jacobians, registry, staged_file
 from regcore_standard.formats.fields import Exported
 from regcore_standard.formats.mask_surface import MaskSurface, mask_surface
 from regcore_standard.formats.nifti_file import read_nifti
@@ -72,6 +72,9 @@ def export_meshes(
 
 def _wall(result: Result) -> Array:
     series = result.series
+    with suppress(InputError):  # the analysis's plugin may be missing
+        for analysis in result.analysis_spec().analyses.values() if result.name == result.main else ():
+            series = analysis.prepare(series) if isinstance(analysis, Prepares) else series
     if series.labels is None:
         raise InputError(
             f"meshes need labels of the wall; add them with: regcore analyze {result.folder} --labels FILE"
