@@ -10,7 +10,8 @@ PAGE = Path(__file__).parent / "reference/checks.md"
 OPENING = """# Quality checks
 
 A flag does not stop a run. It says what is in doubt and what to do, so look at the report before you use the result.
-[Strain, twist and volumes](../concepts/strain.md#quality-checks) explains how a cine is put right, and what is withheld.
+[The strain page](../concepts/strain.md#quality-checks) says how a cine is put right. A value that is only just past a
+limit may withhold nothing.
 """
 TABLES = {
     "Cine: the scan": soundness.CRITERIA,

@@ -7,6 +7,7 @@ asks for the series in that order.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
 import attrs
 import numpy as np
@@ -19,6 +20,8 @@ CERTAINTY = "outline_certainty"
 """A segmenter's fact: (F,) how sure it is of the wall, from 0 to 1."""
 
 _SLICES, _LAGS = "scanned_slice", "slice_lag"
+
+Frames = TypeVar("Frames", bound=Sequence[Array] | Array)
 
 
 @attrs.frozen(eq=False)
@@ -42,11 +45,11 @@ class Ordering:
         both = {_SLICES: self.slices, _LAGS: self.lags} if self else {}
         return {name: np.tile(values, (frame_count, 1)) for name, values in both.items()}
 
-    def mended(self, frames: Sequence[Array] | Array, axis: int = 0) -> Array:
-        """(F, ...) from F arrays as they were stored, whose slices lie along `axis`."""
+    def mended(self, frames: Frames, axis: int = 0) -> Frames:
+        """F arrays, from those that were stored, whose slices lie along `axis`."""
         if not self:
-            return frames  # type: ignore[return-value]
-        return np.stack([self.mended_frame(frames, frame, axis) for frame in range(len(frames))])
+            return frames
+        return cast(Frames, np.stack([self.mended_frame(frames, frame, axis) for frame in range(len(frames))]))
 
     def mended_frame(self, frames: Sequence[Array] | Array, frame: int, axis: int) -> Array:
         places = zip((frame + self.lags) % len(frames), self.slices, strict=True)

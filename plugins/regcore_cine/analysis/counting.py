@@ -106,7 +106,7 @@ def frame_labels(series: Series, wall: Wall) -> FrameLabels:
 
     def numbered(values: Array, names: Mapping[str, int]) -> Array:
         own = np.moveaxis(values[box], grid.slice_axis, 0)
-        return sum(np.uint8(value) * (own == names.get(name, -1)) for name, value in STRUCTURES.items())
+        return np.asarray(sum(np.uint8(value) * (own == names.get(name, -1)) for name, value in STRUCTURES.items()))
 
     names = labels.names
     if names.items() <= STRUCTURES.items():  # as in `image()`, whose other frames may hold what the reference lacks

@@ -71,7 +71,7 @@ def cycles_of(series: Series, tracked: Array, scale: float) -> list[Cycle]:
         raise InputError(f"end-diastole and end-systole cannot both be frame {beats[0][0]}; set the other one too")
     rising = times is not None and (np.diff(times) > 0).all()
     clock = times if rising and times is not None else np.arange(count)
-    period, cycles = np.ptp(clock) * count / (count - 1), []
+    period, cycles = np.ptp(clock) * count / (count - 1), list[Cycle]()
     for (start, systole), (end, _) in zip(beats, [*beats[1:], beats[0]], strict=True):
         frames = frames_between(start, end, count)
         if cycles and (np.diff(frames) < 0).any():  # the ends of two beats, which make no whole one

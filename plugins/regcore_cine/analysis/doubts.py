@@ -19,6 +19,7 @@ MEANINGS = {
     "mirror_image_sure": "Whether the header, the user or a clear shape of the right ventricle says so.",
     "doubtful_basal_slice": "A slice that the segmenter is unsure of, and that moves the ejection fraction much.",
     "ejection_fraction_with_other_basal_slice_percent": "The ejection fraction if that slice went the other way.",
+    INSERTION: "A point on the border of the anterior and anteroseptal segments at end-diastole, in RAS.",
 }
 
 _BASAL_POINTS = 5.0

@@ -18,6 +18,7 @@ from regcore_standard.numerics.separable import blurred
 _FEWEST_FRAMES = 5  # fewer are chosen phases, and no film
 _FROZEN = 0.1  # of the change in the usual slice
 _LEAST_RHYTHM, _LEAST_RHYTHM_IF_SHIFTED = 0.55, 0.75  # the median over the slices; real stacks have 0.86 or more
+_NO_RHYTHM = 0.4  # above it, noise alone may be the cause
 _MOST_GROWTH = 1.3  # of a slice's cavity in systole; the most in acdc/training is 1.1
 _LEAST_STROKE = 0.1  # of the cavity; in less, noise shapes the curve
 _WIDEST_GAP, _STEEPEST_STEPS = 0.35, 1.3  # of the stroke; of the largest step between two other frames
@@ -99,7 +100,8 @@ def _in_phase(deformation: Deformation, stacks: list[Array], areas: Array, shift
         if usual < (least := _LEAST_RHYTHM_IF_SHIFTED if shifted else _LEAST_RHYTHM):
             return SLICES_IN_PHASE.flagged(
                 f"the slices do not beat together: their rhythms correlate by {usual:.2f}, and {least} is wanted. "
-                f"{remedy}"
+                f"{remedy}",
+                clearly=shifted or usual < _NO_RHYTHM,
             )
     if not (found := deformation.series.segmentation) or "cavity" not in found.names:
         return SLICES_IN_PHASE.passed("the slices beat together")
@@ -132,8 +134,8 @@ def frame_verdicts(deformation: Deformation, series: Series) -> list[Verdict]:
         verdicts.append(
             FRAMES_REVERSED.flagged(
                 f"the ventricle rests for over {LATEST_HALF_EMPTY:.0%} of the beat before it is half empty, which a "
-                "heart does only when played in reverse, so the frames are read backwards. Confirm or undo that with --set "
-                "analyses.strain.frames_reversed=true or false"
+                "heart does only when played in reverse, so the frames are read backwards. Confirm or undo that with "
+                "--set analyses.strain.frames_reversed=true or false"
             )
         )
     return [*verdicts, *(_whole_beat(level, frames) if len(cycle.frames) == beat.shown.sum() else [])]

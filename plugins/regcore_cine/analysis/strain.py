@@ -99,8 +99,8 @@ def _findings(
     if (valve := ring if views and long_axes.ends_at_valve(series) else None) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
     deformation = wall_strain(series, registration.transform, wall, valve)
-    verdicts = soundness.scan_verdicts(deformation, series, ring, Ordering.of(registration.series).lags.any())
-    withheld = Withholding(verdicts, options.accept)
+    shifted = bool(Ordering.of(registration.series).lags.any())
+    withheld = Withholding(soundness.scan_verdicts(deformation, series, ring, shifted), options.accept)
     guesses, doubts = doubts_of(withheld.in_beat(deformation), series)
     for note in (*wording.notes_on(deformation, series, options.level, bool(layout.views)), *doubts):
         context.note(note)
@@ -139,7 +139,8 @@ def _findings(
         tables={title: withheld.of(columns) for title, columns in tables.items()},
         maps=withheld.of(maps) | {"labels": as_stored(maps["labels"], registration.series)},
         series_maps={
-            v.name: summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform) for v in views
+            v.name: withheld.of(summary.maps_of(v.deformation, wall_of(v.view.series, "long-axis"), v.transform))
+            for v in views
         },
         sections=report.sections(curves, measures, layout.shifts),
         regional=withheld.of(regional),

@@ -46,7 +46,7 @@ OUTLINES = Criterion(
     f"the images are too poor for the segmenter. Its certainty is under {_LEAST_CERTAINTY}, the wall is over "
     f"{_BRIGHTEST_WALL[0]:.0%} as bright as blood, under {_LEAST_MUSCLE_KEPT:.0%} of the muscle is found again at "
     "end-systole, or a slice within the ventricle has no cavity",
-    EVERYTHING,
+    (*EVERYTHING, Measures.LENGTHS),
 )
 SLICE_ORDER = Criterion(
     "slice_order",
@@ -157,7 +157,7 @@ class Stack:
         blood, muscle = (np.median(image[values == value]) - min(image.min(), 0) for value in (CAVITY, WALL))
         certainty, brightness = series.facts[CERTAINTY][0], muscle / max(blood, 1e-30)
         full, empty = (np.count_nonzero(found.values[frame][found.box] == WALL) for frame in self.phases)
-        kept = empty / max(full, 1)
+        kept = int(empty) / max(int(full), 1)
         (held,) = np.nonzero(np.count_nonzero(values == CAVITY, axis=tuple(series.grid.slices_first[1:])))
         gaps = np.setdiff1d(np.arange(held[0], held[-1]), held)
         doubts = {

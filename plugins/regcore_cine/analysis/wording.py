@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from regcore import Series
+from regcore_cine.analysis import doubts
 from regcore_cine.analysis.cycles import FEWEST_FRAMES_FOR_RATES
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.summary import MUSCLE_G_PER_ML, STACK_WARNING
@@ -23,6 +24,7 @@ MEANINGS = {
         for name, meaning in _STRAINS.items()
         for direction in ("circumferential", "radial", "longitudinal")
     },
+    **doubts.MEANINGS,
     STACK_WARNING: "Why longitudinal strain is empty: it needs a long-axis view.",
     "ejection_fraction_percent": "The share of its end-diastolic volume that the left ventricle ejects.",
     "fractional_area_change_percent": "The share of its end-diastolic area that the cavity loses in this slice.",

@@ -59,7 +59,7 @@ def carried(stack: Series, frame: int, view: Series, shift: Array, axis: LongAxi
     up = np.cross(normal, level)
     plane = _Plane(origin, level, up * np.sign(up @ axis.direction), axis.scale)
     middles, radii, right = _cuts(stack, frame, plane, axis)
-    ringed = np.isfinite(radii).all(axis=(1, 2))
+    ringed = np.asarray(np.isfinite(radii).all(axis=(1, 2)))
     if ringed.sum() < _FEWEST_RINGS:
         return None
     plane = attrs.evolve(plane, origin=origin - shift)

@@ -27,14 +27,14 @@ _MOST_NEGATIVE_SIGNAL, _MOST_NEGATIVE_SAMPLES_PERCENT = 0.05, 1
 CRITERIA = {
     "found_wall": f"the wall that was found is missing or no closed ring, or its certainty is under {SURE}",
     "folds": "a ratio of areas is 0 or less",
-    "rejected_frames": f"over {_MOST_REJECTED_PERCENT}% of the frames are rejected, or one that lost signal had to stay",
+    "rejected_frames": f"over {_MOST_REJECTED_PERCENT}% of the frames are rejected, or one without signal had to stay",
     "negative_eigenvalues": f"over {_MOST_NEGATIVE_PERCENT}% of the wall has one",
     "helix_profiles": f"under {_FEWEST_PROFILES_PERCENT}% of the profiles fall steadily across the wall",
     "mean_diffusivity": "its median is outside {:g} to {:g} mm²/s".format(*_TISSUE_MD_MM2_S),
-    "gradient_table": f"the first eigenvectors match a helix by under {LIKE_A_HELIX}, or clearly better with other axes",
+    "gradient_table": f"the first eigenvectors match a helix by under {LIKE_A_HELIX}, or better with other axes",
     "gains": f"scans share no encoding, and one's background is over {MOST_BACKGROUND_RATIO} times another's",
     "magnitudes": f"over {_MOST_NEGATIVE_SAMPLES_PERCENT}% of the values are below zero",
-    "sequence": f"the headers leave STEAM open, and it would change diffusivities by over {_MOST_STEAM_CHANGE_PERCENT}%",
+    "sequence": f"the sequence is unknown, and STEAM would change diffusivities by over {_MOST_STEAM_CHANGE_PERCENT}%",
     "trigger_times": f"the frames of one tensor were triggered over {_MOST_TRIGGER_SPREAD_MS} ms apart",
 }
 

@@ -68,7 +68,7 @@ def outline_beat(network: SliceNetwork, stacks: Sequence[Array], detection: Dete
 
     def everywhere(values: Array) -> Array:
         whole = np.zeros((len(stacks), len(detection.labels), *values.shape[2:]), values.dtype)
-        whole[np.ix_(shown, seen.slices)] = values
+        whole[np.ix_(np.array(shown), seen.slices)] = values
         return whole
 
     fill = np.full(len(stacks), np.nan)

@@ -46,7 +46,7 @@ class Crop:
 
     def pixels(self, slices: Array | Sequence[Array], bright: float) -> Tensor:
         """What the network is shown of (..., X, Y) slices."""
-        parts = np.array([own[..., *self._read] for own in slices], order="C")
+        parts = np.array([np.asarray(own)[..., self._read[0], self._read[1]] for own in slices], order="C")
         return filtered(torch.from_numpy(parts).to(self._device), self._inward) / bright
 
     def probabilities(
@@ -81,4 +81,4 @@ def augmented_probabilities(
     """Test-time augmentation: the mean of `Crop.probabilities` over crops of one box, each under its own flip."""
     views = zip(crops, FLIPS, strict=False)
     each = (crop.probabilities(network, stacks, bright, slices, flip) for crop, flip in views)
-    return reduce(Tensor.add_, each).div_(len(crops))
+    return reduce(Tensor.add_, each) / len(crops)

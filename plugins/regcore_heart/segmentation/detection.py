@@ -51,7 +51,7 @@ def certainty_of(probabilities: Tensor, labels: Array) -> float:
 
 
 def detect_heart(network: SliceNetwork, stack: Array, frame: int, grid: Grid, device: torch.device) -> Detection | None:
-    """In a frame's (Z, X, Y) stack, on a grid with the slices first; None unless it clearly shows a short-axis heart."""
+    """In a frame's (Z, X, Y) stack, on a grid with the slices first; None unless it shows a short-axis heart."""
     for scale in _SCALES:
         if (grid.spacing[1:] * grid.shape[1:]).max() > _WIDEST_VIEW_MM * scale:
             break
@@ -68,7 +68,7 @@ def detect_heart(network: SliceNetwork, stack: Array, frame: int, grid: Grid, de
 def _is_clear(detection: Detection) -> bool:
     right, wall = (np.count_nonzero(detection.labels == value) for value in (RIGHT_VENTRICLE, WALL))
     sure = certainty_of(detection.probabilities, detection.labels) >= _LEAST_CERTAINTY
-    return sure and right > _LEAST_RIGHT_VENTRICLE * wall
+    return bool(sure and right > _LEAST_RIGHT_VENTRICLE * wall)
 
 
 def _detect_at_scale(
