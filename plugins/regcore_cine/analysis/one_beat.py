@@ -29,8 +29,8 @@ SLICES_IN_PHASE = Criterion(
     "slices_in_phase",
     "slices do not beat together, and could not be brought into phase. Two neighbours' rhythms correlate better by "
     f"{likeness.CLEARLY_BETTER} with a lag, the slices' median correlation is under {_LEAST_RHYTHM} "
-    f"({_LEAST_RHYTHM_IF_SHIFTED} if some were shifted), or a large cavity grows by over {_MOST_GROWTH - 1:.0%} in "
-    "systole",
+    f"({_LEAST_RHYTHM_IF_SHIFTED} if some were shifted), or a slice above the apical third grows by over "
+    f"{_MOST_GROWTH - 1:.0%} in systole",
     EVERYTHING,
 )
 FROZEN_SLICES = Criterion(
@@ -107,10 +107,15 @@ def _in_phase(deformation: Deformation, stacks: list[Array], areas: Array, shift
         return SLICES_IN_PHASE.passed("the slices beat together")
     cavities = found.values[[beat.end_diastole, beat.end_systole]] == found.names["cavity"]
     full, empty = (own.sum(axis=tuple(deformation.series.grid.slices_first[1:])) for own in cavities)
-    if len(growing := np.flatnonzero(likeness.beating(empty) & (full > 0) & (empty > _MOST_GROWTH * full))):
+    wall, grid = deformation.wall, deformation.series.grid
+    upper = np.rint(grid.to_index(wall.centres[wall.ring_levels < 2])[:, grid.slice_axis]).astype(
+        int
+    )  # an apex may bulge
+    if len(growing := np.intersect1d(upper, np.flatnonzero((full > 0) & (empty > _MOST_GROWTH * full)))):
         return SLICES_IN_PHASE.flagged(
             f"the cavity in slice {_listed(growing)} grows by over {_MOST_GROWTH - 1:.0%} while the rest empties. "
-            "Unless that is an aneurysm or a wrong outline, the slice is out of phase. Look at it"
+            "Unless that is an aneurysm or a wrong outline, the slice is out of phase. Look at it",
+            clearly=bool((empty[growing] > _MOST_GROWTH**2 * full[growing]).any()),
         )
     return SLICES_IN_PHASE.passed("the slices beat together")
 

@@ -64,10 +64,11 @@ class Crop:
         images = (images.mT if flip & 4 else images).flip(mirrored).flatten(0, -3)
         neighbours = np.arange(0, len(images), depth)[:, None, None] + (slices[:, None] + [-1, 0, 1]).clip(0, depth - 1)
         size = max(1, _PIXELS_PER_BATCH.get(self._device.type, _PIXELS_PER_GPU_BATCH) // images[0].numel())
-        found = []
+        pairs = zip((-2, -1), self._outward[:: -1 if flip & 4 else 1], strict=True)
+        outward, found = [matrix.flip(1) if axis in mirrored else matrix for axis, matrix in pairs], []
         for batch in torch.from_numpy(neighbours.reshape(-1, 3)).to(self._device).split(size):
-            shares = network(images[batch]).softmax(dim=1).flip(mirrored)
-            found.append(filtered(shares.mT if flip & 4 else shares, self._outward))
+            shares = filtered(network(images[batch]).softmax(dim=1), outward)
+            found.append(shares.mT if flip & 4 else shares)
         return torch.cat(found).unflatten(0, (*leading, -1)).transpose(-3, -4).cpu()
 
 

@@ -16,7 +16,6 @@ from regcore_heart.structures import CAVITY, RIGHT_VENTRICLE, WALL
 from regcore_standard.numerics.overlap import dice
 
 _PIXEL_SIZES = (1.0, 0.8, 1.0, 0.8)  # for each of FLIPS, against the usual; smaller ones draw thin walls better
-_FIRST_FLIPS = 3  # the first frame is mostly end-diastole, whose base is clearer than end-systole's
 _SCALES = (1.0, 0.6, 0.35)  # an adult, a child and a newborn
 _SMALLEST_ADULT = 0.7  # in acdc/training; a smaller heart is magnified to a small adult's size
 _SMALL_ADULT = 0.85
@@ -83,7 +82,7 @@ def _detect_at_scale(
         return None
     box = box_round(rough.max(axis=0), grid, scale)
     crops, bright = [Crop(grid, box, scale * size, device) for size in _PIXEL_SIZES], bright_level(stack[box])
-    probabilities = augmented_probabilities(network, crops[:_FIRST_FLIPS], stack, bright, np.arange(len(stack)))
+    probabilities = augmented_probabilities(network, crops, stack, bright, np.arange(len(stack)))
     labels = labels_of(probabilities)
     detection = Detection(frame=frame, crops=crops, bright=bright, probabilities=probabilities, labels=labels)
     return detection if (labels == WALL).sum() > 1 else None
