@@ -106,7 +106,7 @@ class Withholding:
         for name, value in named.items():
             if isinstance(value, Mapping):
                 value = self.of(value, spoiled or self.spoils(name))
-            elif (spoiled or self.spoils(name)) and not isinstance(value, str):
+            elif (spoiled or self.spoils(name)) and not isinstance(value, str | None):
                 value = np.full(np.shape(value), np.nan) if np.ndim(value) else np.nan
             found[name] = value
         return found

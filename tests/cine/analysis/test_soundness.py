@@ -45,7 +45,7 @@ def test_a_sound_beat_is_not_flagged_wherever_it_starts():
 
 
 def test_a_slice_out_of_phase_is_named_and_nothing_spoiled_is_written():
-    findings, _ = stored(late)
+    findings, _ = stored(late, drawn=True)
     assert "slice 6" in detail(findings, "slices_in_phase")
     assert np.isnan([findings.measures[name] for name in (EF, EDV, STRAIN, "peak_twist_deg", "mass_g")]).all()
     assert np.isnan(findings.measures["regions"]["segment_07"]["radial"]["peak_engineering_strain_percent"])
@@ -96,7 +96,7 @@ def test_frames_in_reverse_are_read_backwards():
 
 
 def test_a_beat_that_ends_early_keeps_what_it_shows():
-    findings, _ = stored(order=FRAMES[:9])
+    findings, _ = stored(order=FRAMES[:9], drawn=True)
     assert flagged(findings) == {"whole_beat"}
     assert findings.measures[EF] == stored()[0].measures[EF]
     assert np.isnan(findings.measures[RATE])
@@ -110,7 +110,7 @@ def test_shuffled_frames_are_flagged():
 
 
 def test_a_stack_without_its_base_gives_strain_and_no_volumes():
-    findings, _ = stored(lambda values: values[..., :8])
+    findings, _ = stored(lambda values: values[..., :8], drawn=True)
     assert "short of the base" in detail(findings, "coverage")
     assert np.isnan([findings.measures[name] for name in (EF, EDV, "peak_twist_deg")]).all()
     assert findings.measures[STRAIN] < -10
@@ -119,7 +119,7 @@ def test_a_stack_without_its_base_gives_strain_and_no_volumes():
 def test_a_wrong_pixel_size_withholds_sizes_and_no_ratio():
     heart = phantom()
     grid = Grid(heart.series.grid.shape, np.diag([2, 2, 2, 1]) @ heart.series.grid.affine)
-    findings, _ = analysed(attrs.evolve(heart.series, grids=(grid,) * 8), Replayed(heart.truth, range(8), 2))
+    findings, _ = analysed(attrs.evolve(heart.series, grids=(grid,) * 8), Replayed(heart.truth, range(8), 2), drawn=True)
     assert flagged(findings) == {"heart_size"}
     assert "pixel size" in detail(findings, "heart_size")
     assert np.isnan([findings.measures[name] for name in (EDV, "mass_g", "wall_thickness_mm")]).all()
