@@ -6,6 +6,7 @@ import numpy as np
 
 from regcore import Check, Findings, Registration, Section, move_points
 from regcore_cine.analysis import checks
+from regcore_cine.analysis.whole_heart import slice_order_of
 from regcore_standard.alignment.views import on_reference_grid
 from regcore_standard.viewer import Outlines, View, Viewer, mesh_paths
 
@@ -36,11 +37,19 @@ def unlabelled_findings(name: str, registration: Registration) -> Findings:
         f"no left ventricle is known in these images, so there are no volumes and no strain. Draw its wall on frame "
         f"{series.reference}, and run again with --labels FILE"
     )
+    if grid.ndim == 3:
+        width, height = (grid.spacing * grid.shape)[within]
+        request += (
+            ". If this is a person's short-axis stack, look for wrap-around or poor contrast, and check the pixel "
+            f"size: the header makes the images {width:.0f} × {height:.0f} mm"
+        )
+    order = [slice_order_of(series).check] if grid.ndim == 3 and series.shares_grid else []
     return Findings(
         measures={"largest_motion_mm": travel.max()},
         headline=["largest_motion_mm"],
         checks=[
             Check("ventricle_found", False, request),
+            *order,
             checks.folds(series, registration.transform),
             checks.motion(travel.reshape(len(series), -1), "tissue"),
         ],

@@ -27,7 +27,7 @@ from .search import PREAMBLE_BYTES
 _PUBLIC = """
     MediaStorageSOPClassUID TransferSyntaxUID SpecificCharacterSet SOPClassUID ImageType FrameType Modality Manufacturer
     PatientName PatientID PatientBirthDate PatientPosition PatientSize PatientWeight
-    StudyDate StudyInstanceUID SeriesInstanceUID SeriesNumber
+    StudyDate StudyInstanceUID SeriesInstanceUID SeriesNumber FrameOfReferenceUID
     InstanceNumber SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence ReceiveCoilName
     ImageComments FrameComments ComplexImageComponent AcquisitionContrast Tagging EchoNumbers EchoTime EffectiveEchoTime
     Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated BitsStored PixelRepresentation PhotometricInterpretation
