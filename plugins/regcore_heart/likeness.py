@@ -46,7 +46,7 @@ def unlikeness(images: Array) -> Array:
 
 def slice_distances(stacks: Sequence[Array]) -> Array:
     """(Z, Z) `unlikeness` of the whole slices of F stacks, in two frames."""
-    return unlikeness(np.hstack(thumbnails([stacks[0], stacks[len(stacks) // 2]], 2 * _THUMBNAIL_SIDE)))
+    return unlikeness(np.hstack([*thumbnails([stacks[0], stacks[len(stacks) // 2]], 2 * _THUMBNAIL_SIDE)]))
 
 
 def slice_order(stacks: Sequence[Array]) -> Array:

@@ -34,7 +34,7 @@ class Ordering:
     @classmethod
     def of(cls, series: Series) -> Ordering:
         count = series.grid.shape[series.grid.slice_axis]
-        slices, lags = (series.facts.get(name, [()])[0] for name in (_SLICES, _LAGS))
+        slices, lags = (series.facts.get(name, np.empty((1, 0)))[0] for name in (_SLICES, _LAGS))
         return cls(slices, lags) if len(slices) == count else cls(np.arange(count), np.zeros(count, int))
 
     def __bool__(self) -> bool:

@@ -27,7 +27,8 @@ def steady_slices(areas: Array, presence: Array) -> Array:
     wavers, which a segmenter's (F, Z) `presence` shows.
     """
     choices = (areas > 0) & (presence >= SURELY_PRESENT), areas > 0, np.ones(areas.shape, bool)
-    return next(slices for held in choices if (slices := held[areas.any(axis=1)].all(axis=0)).any())
+    throughout = (np.asarray(held[areas.any(axis=1)].all(axis=0)) for held in choices)
+    return next(slices for slices in throughout if slices.any())
 
 
 def steady_sizes(areas: Array, presence: Array) -> Array:

@@ -138,7 +138,7 @@ class Grid:
         """The box of one slice."""
         return tuple(slice(index, index + 1) if axis == self.slice_axis else slice(None) for axis in range(3))
 
-    def box_around(self, points: ArrayLike, margin_mm: float = 0.0) -> Box:
+    def box_around(self, points: ArrayLike, margin_mm: float | Array = 0.0) -> Box:
         """The smallest box of voxels that holds (N, 3) world points and a margin, cut to the grid."""
         indices = np.round(self.to_index(points), 3)
         margin = margin_mm / self.spacing

@@ -26,7 +26,7 @@ class TaggedRings:
         start, true = read_points(case.truth["landmarks"]), read_points(case.truth["moved_landmarks"])
         observers = sorted({label.rpartition("-")[0] for label in start.labels})
         rings = [[[f"{observer}-{name}" for name in ring] for observer in observers] for ring in self.rings]
-        kept = np.equal(true.frames, frame)
+        kept = np.asarray(true.frames) == frame
 
         def spokes(labels: Array, points: Array) -> list[Array]:
             flat = dict(zip(labels, in_plane(points, case.series.grid.normal), strict=True))

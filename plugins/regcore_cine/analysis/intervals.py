@@ -23,7 +23,7 @@ def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[t
     """By region and direction, the limits of global and segmental strain. Only the network's motion has any."""
     motion = deformation.transform
     motion = motion.motion if isinstance(motion, Rebased) else motion
-    if not isinstance(motion, BreathHoldField) or not motion.model.predicted:
+    if not (isinstance(motion, BreathHoldField) and getattr(motion.model, "predicted", False)):
         return {}
     found: dict[tuple[str, str], dict[str, float]] = {}
     for region, directions in regions.items():

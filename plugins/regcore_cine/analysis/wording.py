@@ -10,7 +10,7 @@ from regcore_cine.analysis.summary import MUSCLE_G_PER_ML, STACK_WARNING
 
 _STRAINS = {
     "{}_engineering_strain_percent": "Mean {} engineering strain through the wall, from end-diastole.",
-    "peak_{}_engineering_strain_percent": "The systolic peak of the wall's mean {} engineering strain, from end-diastole.",
+    "peak_{}_engineering_strain_percent": "Peak systolic {} engineering strain of the wall, from end-diastole.",
     "end_systolic_{}_engineering_strain_percent": "The wall's mean {} engineering strain at end-systole.",
     "{}_mechanical_dispersion_ms": "The SD of the segments' times to their greatest {} shortening.",
     "{}_post_systolic_shortening_percent": "The segments' mean further {} shortening after end-systole, in points.",
@@ -63,7 +63,7 @@ MEANINGS = {
     "ejection_fraction_percent": "The share of its end-diastolic volume that the left ventricle ejects.",
     "fractional_area_change_percent": "The share of its end-diastolic area that the cavity loses in this slice.",
     "mapse_mm": "How far the mitral ring travels towards the apex: the mean of its two sides in each long-axis view.",
-    "right_ventricle_free_wall_strain_percent": "The systolic peak change in length of that wall in the four-chamber view.",
+    "right_ventricle_free_wall_strain_percent": "That wall's peak change in length in the four-chamber view.",
     "mass_g_m2": "The left ventricular wall's mass over the body's surface area.",
     "mass_g": f"The left ventricular wall's volume at end-diastole, times {MUSCLE_G_PER_ML} g/mL.",
     "right_ventricle_ejection_fraction_percent": "The right ventricle's ejection fraction, in the left one's phases.",

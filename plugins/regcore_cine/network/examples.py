@@ -32,7 +32,7 @@ class MotionExamples:
         """What the network is shown of `count` slices, and the truth as its `objective` takes it."""
         parts: list[tuple[Tensor, Tensor]] = []
         while sum(len(shown) for shown, _ in parts) < count:
-            parts.append(_of_one_beat(self._hearts[rng.integers(len(self._hearts))], rng))
+            parts.append(_of_one_beat(self._hearts[int(rng.integers(len(self._hearts)))], rng))
         shown, truth = (torch.cat(part)[:count] for part in zip(*parts, strict=True))
         return shown, truth
 
@@ -84,7 +84,7 @@ def _of_one_beat(heart: RestingHeart, rng: np.random.Generator) -> tuple[Tensor,
 
 
 def _slices(heart: RestingHeart, pixel_mm: float, rng: np.random.Generator) -> tuple[Tensor, Tensor, float, bool]:
-    """The (S, 1, 1) heights of slices, which of them to learn from, their gap, and whether they lie between the scan's."""
+    """Slices' (S, 1, 1) heights, which to learn from, their gap, and whether they lie between the scan's."""
     planes, resliced = heart.planes, rng.random() < _RESLICED_SHARE
     rings, gap = planes.heights_mm[planes.ringed], planes.gap_mm
     if resliced:
@@ -109,7 +109,7 @@ def _slices(heart: RestingHeart, pixel_mm: float, rng: np.random.Generator) -> t
 
 
 def _other_scanner(frames: Tensor, rng: np.random.Generator) -> Tensor:
-    """Two frames of (S, X, Y) slices with another sharpness, coil, contrast and noise, which differ a little between them."""
+    """Two frames of (S, X, Y) slices, each with slightly different sharpness, coil, contrast and noise."""
 
     def normal(sd: float, *shape: int) -> Tensor:
         return torch.from_numpy(rng.normal(0, sd, (*shape, 1, 1))).float()

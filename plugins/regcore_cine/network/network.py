@@ -102,7 +102,7 @@ class MotionNetwork(Network):
 
 
 def _aligned(moved: Tensor, displacement: Tensor, step_pixels: Tensor) -> Tensor:
-    """The windows with the in-plane motion undone, and one more between them at the height that the tissue has reached."""
+    """The windows with the in-plane motion undone, and one more at the height that the tissue has reached."""
     pixels = torch.arange(SIDE, device=moved.device)
     windows = interpolate(moved, [pixels[:, None] + displacement[:, 0], pixels + displacement[:, 1]])
     steps = (displacement[:, 2:] / step_pixels).clamp(MOVED[0], MOVED[-1])

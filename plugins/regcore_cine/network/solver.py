@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import torch
 
 from regcore import Context, Domain, InputError, Series, Transform, component, option
@@ -29,6 +28,15 @@ _FEWEST_RINGS = 3  # of a stack; fewer show neither its taper nor its length
 
 
 @component
+class MotionSchedule(Schedule):
+    """Its defaults stay when a spec sets some of the options."""
+
+    batch_size: int = option(default=32, at_least=1, help="Examples in one batch.")
+    learning_rate: float = option(default=5e-4, above=0, help="The largest; it falls along a cosine.")
+    optimiser: Literal["adamw", "muon"] = option(default="muon", help="Muon learns from far fewer examples.")
+
+
+@component
 class MotionUNet:
     """A network that predicts the 3D motion of the left ventricle's wall, in each short-axis slice and frame.
 
@@ -39,9 +47,7 @@ class MotionUNet:
     weights: Literal["acdc"] | Path = option(
         default="acdc", help="The shipped weights, or a file from `regcore train`."
     )
-    training: Schedule = option(
-        factory=lambda: Schedule(batch_size=32, learning_rate=5e-4, optimiser="muon"), help="For `regcore train` alone."
-    )
+    training: MotionSchedule = option(factory=MotionSchedule, help="For `regcore train` alone.")
 
     def solve(self, series: Series, earlier: Transform | None, context: Context) -> Transform:
         if earlier is not None:
@@ -85,4 +91,5 @@ def _short_axis_wall(series: Series) -> Wall | None:
 
 def _at_fullest_drawn_frame(case: Series) -> Series:
     drawn = [case.reference, *(case.labels.other_frames if case.labels else ())]
-    return moved_to(case, max(drawn, key=lambda frame: np.count_nonzero(case.mask("cavity", frame))))
+    cavities = {frame: cavity.sum() for frame in drawn if (cavity := case.mask("cavity", frame)) is not None}
+    return moved_to(case, max(cavities, key=cavities.__getitem__, default=case.reference))

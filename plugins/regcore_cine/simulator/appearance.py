@@ -1,9 +1,11 @@
 """What a scanner would show of a heart in motion. Much of it misleads, as in real images.
 
-The surroundings stay behind while the wall turns, trabeculae pack against the wall, and noise does not move with tissue.
+The surroundings stay behind while the wall turns, trabeculae pack against it, and noise does not move with tissue.
 """
 
 from __future__ import annotations
+
+import math
 
 import attrs
 import numpy as np
@@ -123,7 +125,8 @@ class Appearance:
         # Squeezing sharpens the cavity's detail past what a scanner resolves.
         squeezed = emptied.clamp(max=1) * ((origin.inner - origin.radius) / 2 + 1).clamp(0, 1)
         image = torch.lerp(image, blurred(image, [_RESOLVED_MM / pixel_mm] * 2), squeezed)
-        return image + heart.noise * (1 - self.texture**2) ** 0.5 * grain(image.shape, _NOISE_GRAIN_MM / pixel_mm, rng)
+        fresh_noise = heart.noise * math.sqrt(1 - self.texture**2)
+        return image + fresh_noise * grain(image.shape, _NOISE_GRAIN_MM / pixel_mm, rng)
 
     def _carried(self, outside: Tensor, right: Tensor) -> Tensor:
         """How far tissue at a distance from the epicardium turns and descends with the wall."""
@@ -147,7 +150,7 @@ class Appearance:
         pushed: Tensor,
         emptied: Tensor,
     ) -> Tensor:
-        """The layers of whole planes, each read at the same depth in its own wall, so that a blend has no double edges."""
+        """The layers of whole planes, each read at the same depth in its own wall, so no blend has double edges."""
         heart = pose.heart
         inner, outer = on_rays(heart.outlines[:2], planes, angle)
         share = (origin.radius / origin.inner).clamp(max=1)

@@ -48,8 +48,8 @@ def simulate_cine(scan: Series, kind: Kind = "healthy", frames: int = 20, seed: 
         raise InputError("simulated motion needs slices that are thick, and across the ventricle's long axis")
     margin_mm = np.where(np.arange(3) == grid.slice_axis, 0, _SHOWN_RADII * planes.radius_mm)
     scan = scan.crop(grid.box_around(planes.centres, margin_mm))
-    pattern, *strengths = _KINDS[kind]
-    beat, appearance = Beat.draw(heart, rng, pattern, rng.uniform(*strengths)), Appearance.draw(rng)
+    pattern, weakest, strongest = _KINDS[kind]
+    beat, appearance = Beat.draw(heart, rng, pattern, rng.uniform(weakest, strongest)), Appearance.draw(rng)
     poses = [beat.pose(frame / frames) for frame in range(frames)]
 
     def located(points: Array) -> tuple[Tensor, Tensor]:

@@ -44,7 +44,9 @@ from regcore_standard.solvers.descent import Descent, Samples
 Guess = Callable[[Tensor], Tensor]
 """From (N, 3) reference points to their predicted (F, N, 3) displacements."""
 
-P = dict(samples=40000, across=0.25, across_views=0.05, step=3.0, lv=(2,), tw=2.0)
+_SAMPLES = 40_000  # points times key frames
+_STEP_MM = 3.0
+_THROUGH_PLANE = {"stack": 0.25, "study": 0.05}  # how far the prediction is trusted there; views know it better
 _WEIGHT_STEP = 1e-3  # for a model that is a network
 
 
@@ -134,7 +136,7 @@ class Fit:
         """The motion that goes before `earlier`, or that is held to a `guess` and to the views' `tracks`."""
         region = find_region(series, earlier, self.margin_mm)
         model = self.model.scaled(region.scale) if isinstance(self.model, MotionModes) else self.model
-        field = model.build(region.domain(tracks and tracks.points.cpu().numpy())).to(context.device)
+        field = model.build(region.domain(tracks.points.cpu().numpy() if tracks else None)).to(context.device)
         descent = Descent(minimiser=self.minimiser, earlier=earlier, context=context)
         priors = [self._weighted(term).prepare(region.series, context) for term in self.regularizers.values()]
         fixed = [_times(self.views_per_mm2, tracks)] if tracks else []
@@ -147,7 +149,7 @@ class Fit:
             if isinstance(field, ModeField):
                 frames, predicted = self._take_basis(field, region, raster, level, predicted, tracks, context)
                 fitted: Field = self._on_raster(field, region, raster, level)
-                step_size = P["step"] * region.scale
+                step_size = _STEP_MM * region.scale
             else:
                 frames = (torch.arange(1, len(series), device=context.device) + series.reference) % len(series)
                 fitted, voxel_mm = field, level.gap_mm * region.scale
@@ -155,7 +157,7 @@ class Fit:
             objective = [*self._integrals(region, raster, level, frames, context), *fixed]
             objective += [_times(level.softening, prior) for prior in priors]
             if predicted is not None:
-                sliding = P["across_views" if tracks else "across"]
+                sliding = _THROUGH_PLANE["study" if tracks else "stack"]
                 objective.append(
                     terms.following(predicted[:, raster.kept], self.prediction_per_mm2, sliding, raster, region)
                 )
@@ -203,7 +205,7 @@ class Fit:
         gram = gram_matrix(changes) + (gram_matrix(tracks.displacements) if tracks else 0)
         modes = self.model.modes + (level.extra_modes if predicted is None else 0)
         basis, frames = temporal_basis(
-            gram, modes, P["samples"] // len(raster.points), series.reference, P["tw"] * self._neighbours(region)
+            gram, modes, _SAMPLES // len(raster.points), series.reference, 2 * self._neighbours(region)
         )
         to_modes = torch.linalg.pinv(basis)
         field.coefficients.data = torch.tensordot(to_modes @ field.courses, field.coefficients, 1)

@@ -36,7 +36,7 @@ class MotionModes:
 
 
 class ModeField(Field):
-    """`coefficients` are (K, D, *lattice) millimetres, and `courses`, as results store it, the (F, K) temporal basis."""
+    """`coefficients` are (K, D, *lattice) millimetres, and `courses` is the (F, K) temporal basis."""
 
     def __init__(self, model: MotionModes, domain: Domain) -> None:
         super().__init__(model, domain)

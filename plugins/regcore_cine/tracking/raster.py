@@ -44,7 +44,8 @@ class Raster:
             spread = blurred(torch.from_numpy(np.ascontiguousarray(mask)).to(local), sigmas.tolist())
             return sample(spread[None], grid, self.everywhere[None])[0]
 
-        dense, closeness = near(region.left_ventricle if grid.ndim == 3 else region.heart, _DENSE_MM) > 0.1, near(region.heart, _SPARSE_MM)
+        dense = near(region.left_ventricle if grid.ndim == 3 else region.heart, _DENSE_MM) > 0.1
+        closeness = near(region.heart, _SPARSE_MM)
         sparse = torch.cartesian_prod(*even).to(local).prod(dim=1) * (closeness > 0.03)
         (self.kept,) = torch.nonzero(dense + sparse, as_tuple=True)
         """(N,) places in the flattened raster."""

@@ -111,7 +111,7 @@ def _muscle_and_blood(image: Array, ventricle: Array, wall: Array | None) -> tup
 
 
 def _slice_gains(image: Array, cavity: Array, grid: Grid) -> Array:
-    """How bright each slice's blood is against the usual. Unequal slices would hold tissue back from passing through."""
+    """How bright each slice's blood is against the usual. Unequal slices would keep tissue from passing through."""
     images, cavities = (np.moveaxis(part, grid.slice_axis, 0) for part in (image, cavity))
     areas = cavities.sum(axis=(1, 2))
     (wide,) = np.nonzero(areas > _NARROW_CAVITY * areas.max())

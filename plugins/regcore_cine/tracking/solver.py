@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Context, Initialises, InputError, Series, Study, Transform, component
+from regcore import Array, Context, Field, Initialises, InputError, Series, Study, Transform, component
 from regcore_cine import methods
 from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
+from regcore_cine.tracking.alignment import shifts_off_axis
 from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.fitting import Fit, Guess
 from regcore_cine.tracking.modes import ModeField, MotionModes
@@ -21,7 +22,6 @@ from regcore_cine.tracking.view_tracks import ViewTracks
 from regcore_cine.views.layout import layout_of
 from regcore_cine.views.phases import in_phase, nearest_frame
 from regcore_cine.views.shifts import aligned, whole_pixels
-from regcore_cine.tracking.alignment import shifts_off_axis
 from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.solvers.optimiser import lacking_velocity
 
@@ -33,7 +33,7 @@ class CineTracker(Fit):
     """Fits one smooth motion to the whole beat, from end-diastole. It draws nothing at random.
 
     After a `motion-unet` stage it starts from that prediction, keeps the wall near it, and takes its place.
-    The loss and the bending are integrals over the wall's volume. Lengths are an adult heart's, and scale with the wall.
+    The loss and the bending are integrals over the wall. Lengths are an adult heart's, and scale with the wall.
     """
 
     def problems(self) -> list[str]:

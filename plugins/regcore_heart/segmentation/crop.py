@@ -69,7 +69,7 @@ class Crop:
         for batch in torch.from_numpy(neighbours.reshape(-1, 3)).to(self._device).split(size):
             shares = filtered(network(images[batch]).softmax(dim=1), outward)
             found.append(shares.mT if flip & 4 else shares)
-        return torch.cat(found).unflatten(0, (*leading, -1)).transpose(-3, -4).cpu()
+        return torch.unflatten(torch.cat(found), 0, (*leading, -1)).transpose(-3, -4).cpu()
 
 
 def augmented_probabilities(

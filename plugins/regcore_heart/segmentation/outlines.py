@@ -70,7 +70,7 @@ def _hull_rows(masks: Array) -> tuple[Array, Array]:
     for seen in (masks, masks[..., ::-1]):
         gaps = np.where(held, seen.argmax(axis=2), np.inf).astype(np.float32)
         ends.append(np.ceil(((gaps[:, None] - leaning).min(axis=2, keepdims=True) + leaning).max(axis=1) - 1e-3))
-    spanned = np.maximum.accumulate(held, axis=1) & np.maximum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
+    spanned = np.maximum.accumulate(held, axis=1) & np.flip(np.maximum.accumulate(np.flip(held, 1), axis=1), 1)
     return np.where(spanned, ends[0], np.inf), masks.shape[2] - 1 - ends[1]
 
 

@@ -1,9 +1,9 @@
 """The left ventricle's wall: its long axis, each voxel's depth and directions, and the AHA's segments."""
 
-from regcore_heart.wall.coordinates import CAP, LEVELS, Wall
+from regcore_heart.wall.coordinates import CAP, LEVELS, Level, Wall
 from regcore_heart.wall.segments import NAMES, SECTORS, sectors_of, segments_of
 from regcore_heart.wall.short_axis import base_by_taper, short_axis_wall, thirds_of
-from regcore_heart.wall.views import Level, SliceView, wall_of
+from regcore_heart.wall.views import SliceView, wall_of
 
 __all__ = [
     "CAP",

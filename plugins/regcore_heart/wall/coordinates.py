@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, get_args
 
 import attrs
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from regcore import Array, Grid, Series
 
 View = Literal["stack", "short-axis", "long-axis"]
-LEVELS = ("base", "mid", "apex")
+Level = Literal["base", "mid", "apex"]
+LEVELS: tuple[Level, ...] = get_args(Level)
 CAP = 3
 """The level of the apical cap, after base 0, mid 1 and apex 2."""
 USUAL_AXIS = np.array([0.6, -0.65, 0.47])  # the base lies to the right of the apex, behind it and above it

@@ -7,12 +7,11 @@ from typing import Literal
 import numpy as np
 
 from regcore import Array, Grid, InputError, Series
-from regcore_heart.wall.coordinates import LEVELS, USUAL_AXIS, Wall, has_orientation
+from regcore_heart.wall.coordinates import LEVELS, USUAL_AXIS, Level, Wall, has_orientation
 from regcore_heart.wall.long_axis import long_axis_wall, opening_of
 from regcore_heart.wall.short_axis import short_axis_wall
 
 SliceView = Literal["auto", "short-axis", "long-axis"]
-Level = Literal["base", "mid", "apex"]
 
 _FEWEST_VOXELS = 24
 # Between these lengths over widths the wall's shape is unclear, and the slice's place in the chest decides.

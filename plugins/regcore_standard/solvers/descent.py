@@ -33,7 +33,7 @@ class Descent:
     ) -> Iterator[int]:
         """Lower the sum of the terms by changing the field's parameters, and yield each step's number after it.
 
-        `draw` is the samples of every step, or gives those for a step's number. The minimiser may stop before `count` steps.
+        `draw` is the samples of every step, or gives those for a step's number. The minimiser may stop early.
         """
         transform, samples, started = compose(field, self.earlier), draw(0) if callable(draw) else draw, False
         parameters = [parameter for parameter in field.parameters() if parameter.requires_grad]

@@ -63,7 +63,7 @@ def _range(frames: Sequence[Array]) -> tuple[float, float]:
 class PyramidLevel:
     """Every frame at `factor` times the reference's finest voxel size. A factor of 1 leaves them sharp.
 
-    Of frames that share a grid, `only` names those that will be read beside the reference, which spares the others' cost.
+    Of frames that share a grid, `only` names those that will be read beside the reference, to spare the others.
     """
 
     def __init__(

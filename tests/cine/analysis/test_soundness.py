@@ -119,7 +119,9 @@ def test_a_stack_without_its_base_gives_strain_and_no_volumes():
 def test_a_wrong_pixel_size_withholds_sizes_and_no_ratio():
     heart = phantom()
     grid = Grid(heart.series.grid.shape, np.diag([2, 2, 2, 1]) @ heart.series.grid.affine)
-    findings, _ = analysed(attrs.evolve(heart.series, grids=(grid,) * 8), Replayed(heart.truth, range(8), 2), drawn=True)
+    findings, _ = analysed(
+        attrs.evolve(heart.series, grids=(grid,) * 8), Replayed(heart.truth, range(8), 2), drawn=True
+    )
     assert flagged(findings) == {"heart_size"}
     assert "pixel size" in detail(findings, "heart_size")
     assert np.isnan([findings.measures[name] for name in (EDV, "mass_g", "wall_thickness_mm")]).all()
