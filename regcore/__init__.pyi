@@ -34,7 +34,7 @@ from .options import (
     option as option,
     slot as slot,
 )
-from .pipeline import analyze as analyze, register as register, run as run
+from .pipeline import analyze as analyze, register as register, run as run, run_again as run_again
 from .protocols import (
     AnalysesStudy as AnalysesStudy,
     Analysis as Analysis,

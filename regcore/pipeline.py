@@ -5,24 +5,27 @@ from pathlib import Path
 from typing import Any, overload
 
 import attrs
+from rich.progress import Progress
 
+from regcore.context import Context
 from regcore.data.grid import Array
 from regcore.data.series import Series
 from regcore.data.study import Study
 from regcore.errors import InputError
-from regcore.inputs.reading import read_inputs
+from regcore.inputs.reading import Inputs, read_inputs
 from regcore.inputs.segmenting import segmented
 from regcore.inputs.sources import Source, paths_in
 from regcore.protocols import Registration
 from regcore.results import provenance
 from regcore.results.edits import Edits, resume, revise
-from regcore.results.folder import is_vacant, replacing
+from regcore.results.folder import Replacement, as_folder, is_vacant, replacing
 from regcore.results.migration import with_segmenter
+from regcore.results.restoring import given_files, keep_given, restored
 from regcore.results.result import Result
 from regcore.results.storage import registration_files, storing
 from regcore.results.writing import write_findings, write_spec
 from regcore.runtime import running
-from regcore.specs.spec import SpecSource, load_pipeline
+from regcore.specs.spec import Spec, SpecSource, load_pipeline
 from regcore.steps import analyse, check, prepare, resample, segment, segment_registered, solve
 
 
@@ -65,22 +68,54 @@ def run(
     ):
         spec = load_pipeline(spec, overrides)
         given = read_inputs(spec, inputs, labels, segments, reference, affine, overrides)
-        edits = Edits.none(given.study)
-        if not (is_vacant(folder.old) or discard_edits):
-            spec, given, edits = resume(folder, spec, given, context)
-
-        study = segment(spec, given, context)
-        check(spec, study)
-        transforms, trace = solve(spec, prepared := prepare(spec, study), context)
-        registrations = resample(spec, prepared, transforms)
-        study, registrations = segment_registered(spec, study, registrations, given.series_unstated, context)
-        with storing(registrations, study.main, trace, folder.new):  # side by side, which saves seconds
-            findings = analyse(spec, study, registrations, context)
-
-        about = provenance.of_run(spec, given.as_read, study, trace, context) | {"tag": tag}
-        write_spec(spec, folder.new)
-        write_findings(folder, study, findings, trace, about | {"edits": attrs.asdict(edits)}, given.paths)
+        _run(spec, given, Edits.none(given.study), folder, context, tag, resuming=not discard_edits)
     return Result(out)
+
+
+def _run(
+    spec: Spec, given: Inputs, edits: Edits, folder: Replacement, context: Context, tag: str | None, resuming: bool
+) -> None:
+    if resuming and not is_vacant(folder.old):
+        unedited, (spec, given, edits) = given.study, resume(folder, spec, given, context)
+        keep_given(unedited, Edits(), edits, folder.new)
+
+    study = segment(spec, given, context)
+    check(spec, study)
+    transforms, trace = solve(spec, prepared := prepare(spec, study), context)
+    registrations = resample(spec, prepared, transforms)
+    study, registrations = segment_registered(spec, study, registrations, given.series_unstated, context)
+    with storing(registrations, study.main, trace, folder.new):  # side by side, which saves seconds
+        findings = analyse(spec, study, registrations, context)
+
+    about = provenance.of_run(spec, given.as_read, study, trace, context) | {"tag": tag}
+    write_spec(spec, folder.new)
+    write_findings(folder, study, findings, trace, about | {"edits": attrs.asdict(edits)}, given.paths)
+
+
+def run_again(
+    folder: str | Path,
+    *,
+    discard_edits: bool = False,
+    out: str | Path | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    progress: bool | Progress = False,
+) -> Result:
+    """Register the images that a result keeps once more, so that its edits guide the registration too.
+
+    With `discard_edits` it goes back to what its run was given. A result at another `out` hands on its own edits.
+    """
+    summary = Result(folder).summary
+    with (
+        replacing(out or folder, overwrite=True) as new,
+        running(seed=summary["seed"], device=device, threads=threads, progress=progress) as context,
+    ):
+        spec, given, edits = restored(Result(folder), discard_edits)
+        new.retained = () if discard_edits else given_files(given.study)
+        _run(
+            spec, given, edits, new, context, summary["tag"], resuming=new.old.resolve() != as_folder(folder).resolve()
+        )
+    return Result(out or folder)
 
 
 @overload
@@ -133,7 +168,8 @@ def analyze(
 
         stored = with_segmenter(result.summary, result.folder, study)
         about = provenance.of_reanalysis(stored, spec, context) | {"edits": attrs.asdict(edits)}
-        replacement.retained = registration_files(study)
+        replacement.retained = (*registration_files(study), *given_files(study))
+        keep_given(result.study, Edits.of(result), edits, replacement.new)
         write_spec(spec, replacement.new, registered_by=result.folder)
         write_findings(replacement, study, findings, result.trace, about, paths={})
     return Result(folder)

@@ -21,7 +21,7 @@ _NO_MEMORY = "DefaultCPUAllocator|out of memory|size calculation overflowed|bad_
 
 @contextmanager
 def running(
-    *, seed: int = 0, device: str = "auto", threads: int | None = None, progress: bool = False
+    *, seed: int = 0, device: str = "auto", threads: int | None = None, progress: bool | Progress = False
 ) -> Iterator[Context]:
     """A context for components to run in.
 
@@ -29,7 +29,7 @@ def running(
         seed: On a CPU, the same seed and threads give the same result.
         device: `auto`, `cpu`, `cuda`, or one of several, as in `cuda:1`.
         threads: Of the CPU; by default as many as torch has now.
-        progress: Whether to show bars in the terminal.
+        progress: Whether to show bars in the terminal; or rich's `Progress` to keep them in.
     """
     chosen = _device(str(device))
     if threads is not None and not (isinstance(threads, Integral) and 1 <= threads <= MAX_THREADS):
@@ -51,7 +51,9 @@ def running(
             stack.enter_context(torch.cuda.device(chosen))
             torch.cuda.manual_seed(seed)
         context = Context(device=chosen, seed=seed)
-        if progress:
+        if isinstance(progress, Progress):
+            context.progress = progress
+        elif progress:
             bars = Progress(console=Console(stderr=True), transient=True, refresh_per_second=4)
             context.progress = stack.enter_context(bars)
         yield context

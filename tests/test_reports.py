@@ -76,7 +76,7 @@ def test_the_page_names_the_figures_that_are_saved_and_says_who_corrected_it(run
     report = open_report(folder / "report.html")
     assert (report.text("h1"), report.text(".corrected")) == (
         "renamed",
-        "Corrected by a person: analyses.diffusion.keep",
+        "Corrected by a person: keep",
     )
     names = report.page.locator(".names li").all_inner_texts()
     assert [name for name in names if not name.endswith("film")] == list(result.figures())

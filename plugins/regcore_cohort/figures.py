@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
+import attrs
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 from regcore import CYCLE_PERCENT, Array, Picture, readable, registry, title_of
 from regcore_cohort.comparing import Agreement, Groups
 from regcore_cohort.statistics import Moments
+from regcore_standard.viewer.items import Plot
 
 STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 """Without mathtext, a group named `$x$` stays text."""
@@ -21,6 +23,8 @@ _PANEL_INCHES = (3.4, 2.7)
 _PANELS_IN_A_ROW = 3
 _LABEL_CHARACTERS = 34
 _CROWD = 300  # with more points than this they shrink, and a vector file holds them as an image
+_Drawn = tuple[Axes, Array, Array]
+"""A panel, the places among the subjects of the points in it, and their (N, 2) values."""
 
 
 class CohortFigure(Protocol):
@@ -33,19 +37,20 @@ class CohortFigure(Protocol):
         """
 
 
-def distributions(values: Mapping[str, Array], groups: Groups, flagged: Array) -> Picture:
+def distributions(values: Mapping[str, Array], groups: Groups, flagged: Array, ids: Sequence[str]) -> Picture:
     figure, panels = _panels(len(values))
     spread = np.random.default_rng(0).uniform(-0.2, 0.2, len(flagged))
+    drawn = []
     for axes, (measure, own) in zip(panels, values.items(), strict=True):
         for place, places in enumerate(groups.values()):
-            _points(axes, place - 0.08 + spread[places], own[places], flagged[places], place)
+            drawn.append(_points(axes, place - 0.08 + spread, own, places, flagged, place))
             found = Moments.of(own[places])
             axes.errorbar(place + 0.27, found.mean, found.sd, color="black", marker="_", linewidth=1)
         slant = {"rotation": 35, "ha": "right"} if sum(map(len, groups)) > 24 else {}
         axes.set_xticks(range(len(groups)), list(map(_short, groups)), **slant)  # type: ignore[arg-type]
         axes.set(xlim=(-0.6, len(groups) - 0.4), ylabel=_label(measure))
     caption = "Each subject, with the mean ± SD. Flagged subjects are hollow."
-    return Picture.from_figure(figure, caption, name="distributions")
+    return _linked(Picture.from_figure(figure, caption, name="distributions"), drawn, ids)
 
 
 def curves(means: Mapping[str, Mapping[str, Sequence[Moments]]]) -> Picture:
@@ -64,14 +69,14 @@ def curves(means: Mapping[str, Mapping[str, Sequence[Moments]]]) -> Picture:
     return Picture.from_figure(figure, "Mean curves, with bands of ± 1 SD.", name="curves")
 
 
-def bland_altman(agreement: Agreement, flagged: Array, number: int) -> Picture:
+def bland_altman(agreement: Agreement, flagged: Array, ids: Sequence[str], number: int) -> Picture:
     figure, (together, apart) = _panels(2, scale=1.25)
     ours, theirs, title = agreement.measured, agreement.readings, title_of(agreement.measure)
-    column = _short(agreement.column)
-    _points(together, theirs, ours, flagged, 0)
+    column, everyone = _short(agreement.column), np.arange(len(ids))
+    drawn = [_points(together, theirs, ours, everyone, flagged, 0)]
     together.axline((np.nanmin(theirs + 0 * ours),) * 2, slope=1, color="grey", linewidth=0.8)
     together.set(xlabel=column, ylabel=_label(agreement.measure))
-    _points(apart, (ours + theirs) / 2, ours - theirs, flagged, 0)
+    drawn.append(_points(apart, (ours + theirs) / 2, ours - theirs, everyone, flagged, 0))
     low, high = agreement.limits
     levels = {"bias": agreement.differences.mean, "−1.96 SD": low, "+1.96 SD": high}
     for name, level in levels.items():
@@ -81,7 +86,7 @@ def bland_altman(agreement: Agreement, flagged: Array, number: int) -> Picture:
             apart.text(1.02, level, words, transform=apart.get_yaxis_transform(), va="center")
     apart.set(xlabel="mean of the two", ylabel=f"regcore − {column}")
     caption = f"{title} against {agreement.column}, and their Bland–Altman plot. Flagged subjects are hollow."
-    return Picture.from_figure(figure, caption, name=f"agreement-{number}")
+    return _linked(Picture.from_figure(figure, caption, name=f"agreement-{number}"), drawn, ids)
 
 
 def of_plugins(regional: Mapping[tuple[str, str], Array], groups: Groups) -> Iterator[Picture]:
@@ -101,11 +106,27 @@ def _panels(count: int, scale: float = 1.0) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
-def _points(axes: Axes, x: Array, y: Array, flagged: Array, group: int) -> None:
+def _points(axes: Axes, x: Array, y: Array, places: Array, flagged: Array, group: int) -> _Drawn:
+    """Of the subjects at some `places`."""
+    x, y, flagged = x[places], y[places], flagged[places]
     crowded = len(x) > _CROWD
     style = {"color": _colour(group), "markersize": 2 if crowded else 4.5, "alpha": 0.8, "rasterized": crowded}
     axes.plot(x[~flagged], y[~flagged], "o", markeredgewidth=0)[0].set(**style)
     axes.plot(x[flagged], y[flagged], "o", markerfacecolor="none")[0].set(**style)
+    known = np.isfinite(x + y)
+    return axes, places[known], np.c_[x, y][known]
+
+
+def _linked(picture: Picture, drawn: Sequence[_Drawn], ids: Sequence[str]) -> Plot:
+    """The picture has been drawn, so its panels lie where they will stay."""
+    points = []
+    for axes, places, values in drawn:
+        shares = (axes.transData - axes.figure.transFigure).transform(values)
+        points += [
+            (n, round(x, 4), round(1 - y, 4)) for n, (x, y) in zip(places.tolist(), shares.tolist(), strict=True)
+        ]
+    links = [f"{name}/report.html" for name in ids]
+    return Plot(**attrs.asdict(picture, recurse=False), names=ids, links=links, points=points)
 
 
 def _colour(group: int) -> str:

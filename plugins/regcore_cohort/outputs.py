@@ -173,14 +173,15 @@ def _write_tables(cohort: Cohort, folder: Path, notes: Sequence[str], excluded: 
     curves = {measure: own for measure, own in means.items() if cohort.shows(measure)}
     regional = {key: own for key, own in cohort.pooled.regional.items() if cohort.shows(key[0])}
     agreeing = [*with_columns, *(row for row in of_readers if row["measure"] in shown)]
-    plots = [figures.bland_altman(own, flagged, n) for n, own in enumerate(agreements, 1) if own.differences.n]
+    ids = [row.id for row in rows]
+    plots = [figures.bland_altman(own, flagged, ids, n) for n, own in enumerate(agreements, 1) if own.differences.n]
     more = "results.csv and groups.csv have every measure. To show others here: regcore collect FOLDER --measures LIST"
     parts: dict[str, list[Any]] = {
         "Subjects": [pages.counts(rows, groups), *notes],
         "Look at these first": pages.first_to_look_at(concerns, bool(manifest.group)),
         "Baseline": [pages.baseline(baseline), more] if baseline else [],
         "Differences": pages.differences(shown, groups, bool(manifest.control)) if len(groups) > 1 else [],
-        "Distributions": [figures.distributions(shown, groups, flagged)] if shown else [],
+        "Distributions": [figures.distributions(shown, groups, flagged, ids)] if shown else [],
         "Curves": [figures.curves(curves)] if curves else [],
         "Regions": list(figures.of_plugins(regional, groups)),
         "Agreement": [pages.agreement_table(agreeing), *plots] if agreeing else [],

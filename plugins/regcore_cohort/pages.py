@@ -16,6 +16,7 @@ from regcore_cohort.formatting import interval, p_value, writer
 from regcore_cohort.manifest import PAGE
 from regcore_cohort.rows import OUTDATED, SubjectRow, own_columns, status_columns
 from regcore_cohort.statistics import Estimate
+from regcore_standard.viewer.items import Listing
 
 _MOST_LISTED = 30
 
@@ -106,7 +107,7 @@ def agreement_table(rows: Sequence[Mapping[str, Any]]) -> Table:
 def everyone(rows: Sequence[SubjectRow], shown: Sequence[str]) -> Table:
     columns = {name: cells for name, cells in status_columns(rows).items() if name != "reason"}
     columns |= {title_of(name): [readable(row.numbers.get(name), name) for row in rows] for name in shown}
-    return Table(columns | own_columns(rows), links=_links(rows))
+    return Listing(columns | own_columns(rows), links=_links(rows))
 
 
 def _links(rows: Sequence[SubjectRow]) -> list[str | None]:

@@ -18,8 +18,7 @@ from regcore_cohort.job import Job
 from regcore_cohort.manifest import Member, summary_or_none
 from regcore_cohort.reasons import reason_for
 from regcore_standard.formats.digest import digest_files, digest_of, file_digests
-
-_TAG = "batch:"
+from regcore_standard.viewer.report import BATCH_TAG
 
 
 @attrs.frozen(kw_only=True)
@@ -69,7 +68,7 @@ class Plan:
         except (InputError, OSError) as error:
             return attrs.evolve(member, failure=reason_for(error, job.paths())), None
         asked = [options[name] for name in ("reference", "seed", "threads")]
-        member.tag = _TAG + _digest([settings, files, asked, subject.id])  # a report shows the id
+        member.tag = BATCH_TAG + _digest([settings, files, asked, subject.id])  # a report shows the id
         summary = summary_or_none(job.out) or {}
         whole = all((job.out / name).exists() for name in summary.get("files", ()))
         if summary.get("tag") == member.tag and whole and not self.overwrite:
@@ -77,7 +76,7 @@ class Plan:
         # The spec has these already; a run is told of them so that it refuses those that it cannot honour.
         changes = {**options["overrides"], **overrides}
         options["overrides"] = {key: value for key, value in changes.items() if key.startswith("readers.")}
-        options |= {"tag": member.tag, "overwrite": self.overwrite or str(summary.get("tag")).startswith(_TAG)}
+        options |= {"tag": member.tag, "overwrite": self.overwrite or str(summary.get("tag")).startswith(BATCH_TAG)}
         return member, attrs.evolve(job, spec=spec, options=options)
 
     def _spec_with(self, overrides: Mapping[str, Any]) -> tuple[Mapping[str, Any], str]:

@@ -83,6 +83,10 @@ class Edits:
     def parts_of(self, name: str, study: Study) -> list[str]:
         return [part for part in _PARTS if _key(name, study.main, part) in self.parts]
 
+    def was_given(self, name: str, study: Study) -> bool:
+        """Whether the run had labels or segments for this series."""
+        return any(self.given.get(_key(name, study.main, part)) for part in _PARTS)
+
     def __str__(self) -> str:
         parts = [" of ".join(reversed(key.split("/"))) for key in self.parts]
         return ", ".join([*(f"the {part}" for part in parts), *self.settings])

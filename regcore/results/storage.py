@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -188,14 +188,15 @@ def load_grids(folder: Path) -> tuple[Grid, ...]:
         return tuple(Grid(**grid) for grid in known["grids"])
 
 
-def load_series(folder: Path) -> Series:
+def load_series(folder: Path, frames: Sequence[Array] = ()) -> Series:
+    """`frames` are for a folder that has none."""
     grids = load_grids(folder)
     with _series_file(folder) as known:
         reference, label_names, notes = known["reference"], known["label_names"], tuple(known["notes"])
         times_s = None if known["times_s"] is None else np.array(known["times_s"])
         facts = {name: np.array(fact) for name, fact in known["facts"].items()}
     names = ["frames"] if len(grids) == 1 else [f"frame-{index:04}" for index in range(len(grids))]
-    frames = [
+    frames = frames or [
         frame for name, grid in zip(names, grids, strict=True) for frame in load_frames(folder / f"{name}.nii.gz", grid)
     ]
     grids *= len(frames) // len(grids)

@@ -31,6 +31,8 @@ class Heartbeat:
     """Whether the cavity's size is that of each frame's own labels."""
     to_valve: bool = False
     """Whether it ends at the mitral ring."""
+    beyond_valve: Array
+    """(F, S) the slices whose cavity is then left out."""
 
     @property
     def end_diastole(self) -> int:
@@ -73,7 +75,9 @@ def beat_of(
     moved = move_points(transform, wall.outline, range(len(series)))
     outlines = moved.reshape(len(series), *wall.outline.shape).astype(float)
     shown = shown_frames(series, wall)
-    own = labels.volumes_ml(CAVITY) if valve is None else labels.cavity_to_valve_ml(valve, wall.axis, wall.scale)
+    own, beyond = labels.volumes_ml(CAVITY), np.zeros(labels.chosen.shape, bool)
+    if valve is not None:
+        own, beyond = labels.cavity_to_valve_ml(valve, wall.axis, wall.scale)
     if wall.view == "stack":
         tracked = np.abs(_discs(outlines[:, 0]).sum(axis=1)) / 1000
     else:
@@ -95,6 +99,7 @@ def beat_of(
         tracked=tracked,
         counted=counted,
         to_valve=valve is not None,
+        beyond_valve=beyond,
     )
 
 

@@ -60,8 +60,8 @@ class FrameLabels:
     def volumes_ml(self, value: int) -> Array:
         return np.asarray(self.counts(value) * self.voxel_ml)
 
-    def cavity_to_valve_ml(self, valve: Array, towards_base: Array, scale: float) -> Array:
-        """(F,) volumes up to the (F, 3) middle of the mitral ring, and not to the face of whichever slice is last.
+    def cavity_to_valve_ml(self, valve: Array, towards_base: Array, scale: float) -> tuple[Array, Array]:
+        """(F,) volumes up to the (F, 3) middle of the mitral ring, and the (F, S) slices whose cavity is left out.
 
         The highest slice that lies clear of the valve stands for all above it. In a frame where the user has
         counted or dropped a basal slice, the user has chosen the base, and the slices count as they are.
@@ -70,14 +70,16 @@ class FrameLabels:
         gap, sense = 1 / np.linalg.norm(grid.inverse[across, :3]), np.sign(grid.normal @ towards_base)
         areas = self.areas(CAVITY)
         depths = sense * (grid.to_index(valve)[:, across, None] - np.arange(areas.shape[1]))  # in slices
-        totals = np.full(len(areas), np.nan)
+        totals, beyond = np.full(len(areas), np.nan), np.zeros(areas.shape, bool)
         for frame, (own, depth) in enumerate(zip(areas, depths, strict=True)):
             if (clear := (own > 0) & (depth * gap >= _CLEAR_OF_VALVE_MM * scale)).any():
                 top = np.where(clear, depth, np.inf).argmin()
                 totals[frame] = own[clear].sum() + own[top] * (min(depth[top], _MOST_SLICES_TO_VALVE) - 0.5)
                 if self.chosen[frame, depth <= depth[top]].any():
                     totals[frame] = own.sum()
-        return np.asarray(totals * self.voxel_ml)
+                else:
+                    beyond[frame] = (own > 0) & ~clear
+        return totals * self.voxel_ml, beyond
 
     def in_frame(self, frame: int) -> tuple[Array, Grid]:
         """One frame's complete (X, Y, Z) labels, and their grid."""

@@ -8,6 +8,7 @@ import numpy as np
 from regcore import Array, Series
 from regcore_cine.analysis.counting import FrameLabels
 from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.analysis.editing import long_axis_tools
 from regcore_cine.analysis.long_axes import MeasuredView
 from regcore_cine.analysis.tracked_lines import tracked_lines
 from regcore_cine.views.phases import matched_frames, nearest_frame
@@ -66,8 +67,9 @@ def main_view(deformation: Deformation, name: str) -> View:
         slices={index: f"slice {index}" for index in order},
         key_frames={beat.end_diastole: "end-diastole", beat.end_systole: "end-systole"},
         times=clock_of(deformation)[0],
+        notes=dict.fromkeys(map(tuple, np.argwhere(beat.beyond_valve).tolist()), "cavity not counted: at the valve"),
         outlines=[
-            *_counted(labels),
+            *_counted(labels, beat.beyond_valve),
             Outlines("endocardium", lines.endocardium, TRACKED, group="Tracked", width_px=1.25),
             Outlines("epicardium", lines.epicardium, TRACKED, group="Tracked", width_px=1.25),
             Outlines("Spokes", lines.spokes, TRACKED, shown=False, width_px=1),
@@ -101,16 +103,18 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
         key_frames={nearest_frame(stack, frame, series): name for frame, name in phases.items()},
         times=np.interp(matched_frames(series, stack), np.arange(len(stack)), clock_of(of_stack)[0]),
         outlines=outlines,
+        tools=long_axis_tools(one.stored_reference),
     )
 
 
-def _counted(labels: FrameLabels) -> list[Outlines]:
+def _counted(labels: FrameLabels, beyond_valve: Array) -> list[Outlines]:
     across, *within = labels.grid.slices_first
     corner, first = [labels.box[axis].start for axis in within], labels.box[across].start
     held = np.argwhere(labels.complete.any(axis=(2, 3))).tolist()
     outlines = []
     for name, (values, colour) in _COUNTED.items():
         masks = np.logical_or.reduce([labels.complete == value for value in values])
+        masks[beyond_valve] &= values != (CAVITY,)
         paths = mask_paths({(frame, first + index): masks[frame, index] for frame, index in held}, corner)
         outlines.append(Outlines(name, paths, colour, group="Counted"))
     return outlines

@@ -31,6 +31,8 @@ class MeasuredView:
     transform: Transform
     """From the reference of the view's series."""
     deformation: Deformation
+    stored_reference: int
+    """The frame that the user's labels belong to."""
 
     @property
     def region(self) -> str:
@@ -53,7 +55,10 @@ def measured_views(layout: Layout, registrations: Mapping[str, Registration]) ->
             side = np.sign((wall.points - wall.points.mean(axis=0)) @ view.towards @ wall.bearings)
             segments = np.array(SEGMENTS[view.kind])[(side * wall.bearings > 0).astype(int), wall.levels]
         deformation = attrs.evolve(own, segments=segments, regions=regions_of(wall, segments))
-        found.append(MeasuredView(name=name, view=view, transform=transform, deformation=deformation))
+        frame = registration.series.reference
+        found.append(
+            MeasuredView(name=name, view=view, transform=transform, deformation=deformation, stored_reference=frame)
+        )
     return found
 
 

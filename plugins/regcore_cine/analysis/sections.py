@@ -11,6 +11,7 @@ import numpy as np
 from regcore import Array, Picture, Section, Series, Table
 from regcore_cine.analysis.curves import Curve as StrainCurve
 from regcore_cine.analysis.deformation import Deformation
+from regcore_cine.analysis.editing import main_tools
 from regcore_cine.analysis.images import clock_of, long_axis_view, main_view, strain_scale
 from regcore_cine.analysis.long_axes import MeasuredView
 from regcore_cine.analysis.panels import FEWEST_FRAMES_FOR_CURVES, SEGMENTS, Panel, StrainPanels, filled, number, text
@@ -62,7 +63,8 @@ class Report:
 
     def __init__(self, name: str, stack: Series, deformation: Deformation, views: Sequence[MeasuredView]) -> None:
         self.deformation, self.wall, self.beat = deformation, deformation.wall, deformation.beat
-        self.views = [main_view(deformation, name), *(long_axis_view(one, stack, deformation) for one in views)]
+        main = attrs.evolve(main_view(deformation, name), tools=main_tools(deformation, stack.reference))
+        self.views = [main, *(long_axis_view(one, stack, deformation) for one in views)]
         self._name, self._measured = name, views
 
     def sections(self, curves: Sequence[StrainCurve], measures: Mapping[str, Any], shifts: Array) -> list[Section]:

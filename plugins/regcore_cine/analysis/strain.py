@@ -17,6 +17,7 @@ from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.decisions import Decisions
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.analysis.doubts import doubts_of
+from regcore_cine.analysis.editing import OUTLINE, change_of
 from regcore_cine.analysis.handing_back import as_stored, true_edits
 from regcore_cine.analysis.intervals import intervals_of
 from regcore_cine.analysis.methods import methods_of
@@ -27,6 +28,7 @@ from regcore_cine.end_diastole import beats_of
 from regcore_cine.views.layout import Layout, layout_of
 from regcore_heart.ordering import Ordering
 from regcore_heart.wall import Level, SliceView, Wall, segments_of, wall_of
+from regcore_standard.viewer import Change, Edit
 
 _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
@@ -67,6 +69,12 @@ class Strain(Decisions):
             return after
         published = as_stored(frame_labels(prepared, wall).image(), before)
         return true_edits(before, after, published, beats_of(prepared)[0])
+
+    def change_for(self, edit: Edit, study: Study) -> Change | None:
+        series, main = study[edit.series], edit.series == study.main
+        options = self if main else Strain(view=self.view, level=self.level)  # decisions are the main series'
+        wall = measured_wall(options, options.prepare(series)) if edit.tool == OUTLINE else None
+        return change_of(options, edit, series, wall, main)
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
         return self.analyse_study(study := Study.of(registration.series), {study.main: registration}, context)

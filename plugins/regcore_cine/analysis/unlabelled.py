@@ -6,6 +6,7 @@ import numpy as np
 
 from regcore import Check, Findings, Registration, Section, move_points
 from regcore_cine.analysis import checks
+from regcore_cine.analysis.editing import unlabelled_tools
 from regcore_cine.analysis.whole_heart import slice_order_of
 from regcore_standard.alignment.views import on_reference_grid
 from regcore_standard.viewer import Outlines, View, Viewer, mesh_paths
@@ -30,12 +31,13 @@ def unlabelled_findings(name: str, registration: Registration) -> Findings:
         images={"cine": series.frames if series.shares_grid else on_reference_grid(series, grid, frames)},
         key_frames={series.reference: "reference"},
         outlines=[Outlines("Motion mesh", mesh, "#35d0ff", width_px=0.75)],
+        tools=unlabelled_tools(series),
         most_bytes=25_000 * len(series),
     )
     caption = "The mesh lies in the middle slice, and is square in the reference frame."
     request = (
         f"no left ventricle is known in these images, so there are no volumes and no strain. Draw its wall on frame "
-        f"{series.reference}, and run again with --labels FILE"
+        f"{series.reference} in `regcore review`, or run again with --labels FILE"
     )
     if grid.ndim == 3:
         width, height = (grid.spacing * grid.shape)[within]

@@ -10,6 +10,7 @@ import numpy as np
 
 from regcore import Array, Context, Findings, InputError, Registration, Series, Study, component, option
 from regcore_dtcmr.analysis import checks, sections
+from regcore_dtcmr.analysis.editing import frame_choice, with_new_wall
 from regcore_dtcmr.analysis.gradient_axes import axes_of, gradient_table_check, helix_similarity, rearrangement_matrix
 from regcore_dtcmr.analysis.gradients import gradients_of, lack_for_tensor
 from regcore_dtcmr.analysis.images import SeriesImages, thumbnail_of
@@ -25,6 +26,7 @@ from regcore_dtcmr.segmentation.checks import found_wall_checks
 from regcore_dtcmr.study.gains import gain_check
 from regcore_dtcmr.study.places import Place, places_of
 from regcore_heart.wall import Level
+from regcore_standard.viewer import Change, Edit
 
 AS_READ = "x,y,z"
 _REGION_NAME = re.compile(r"(?!global$|segment_\d+$)[^\W_][\w -]*")
@@ -106,6 +108,16 @@ class Diffusion:
                 _require_sectors(series)
                 for number in places[name].slices:
                     self._choices(series, places[name], number)
+
+    def change_for(self, edit: Edit, study: Study) -> Change | None:
+        if edit.tool not in ("wall", "reject", "keep"):
+            return None
+        if edit.lines:
+            measured, _ = own_regions(study, self.regions)
+            return Change(labels=with_new_wall(edit, study[edit.series], measured[edit.series]))
+        place = places_of(study)[edit.series]
+        key = _keys(place, place.slices[edit.slice])[-1]
+        return Change(options=frame_choice(edit, key, {"reject": self.reject_in_slice, "keep": self.keep_in_slice}))
 
     def analyse(self, registration: Registration, context: Context) -> Findings:
         return self.analyse_study(Study.of(registration.series), {"main": registration}, context)

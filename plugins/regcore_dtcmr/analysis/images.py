@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from regcore import Array, Picture, Registration
+from regcore_dtcmr.analysis.editing import WALL_LINES, tools_of
 from regcore_dtcmr.analysis.measuring import Columns, MeasuredSlice
 from regcore_dtcmr.analysis.slices import RegisteredSlice
 from regcore_dtcmr.analysis.wall import SliceWall
@@ -108,7 +109,7 @@ class SeriesImages:
             notes=self._notes,
             flagged=self._rejected,
             outlines=[
-                Outlines("Wall", mask_paths(self._masks)),
+                Outlines(WALL_LINES, mask_paths(self._masks)),
                 Outlines("First eigenvectors", self._needles, "#ffffff", shown=False, width_px=1.25),
                 Outlines("Motion mesh", mesh_paths(self._nodes), "#35d0ff", shown=False, width_px=0.75),
             ],
@@ -118,6 +119,7 @@ class SeriesImages:
                 for name, (unit, scale) in _MAPS.items()
                 if name in maps
             ],
+            tools=tools_of(self._notes, self._rejected),
             own_brightness=True,
             most_bytes=_MOST_BYTES // series_count,
         )

@@ -7,6 +7,7 @@ import io
 import math
 from typing import Any
 
+import attrs
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import ArrayLike
@@ -71,6 +72,7 @@ def view_json(view: View) -> Json:
         ],
         "regions": [{"name": name, "paths": _paths(paths)} for name, paths in view.regions.items() if paths],
         "maps": [_map(view, own) for own in view.maps],
+        "tools": [attrs.asdict(own) for own in view.tools if own.places],
     }
 
 

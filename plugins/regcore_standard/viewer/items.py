@@ -9,8 +9,9 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regcore import Array, Box, Grid, Table
+from regcore import Array, Box, Grid, Picture, Table
 from regcore_standard.plotting.colours import ColourScale
+from regcore_standard.viewer.editing import Tool
 
 Paths = Mapping[tuple[int | None, int], Array]
 """(N, 2) points by (frame, slice), where the frame None means all.
@@ -93,6 +94,8 @@ class View:
     regions: Mapping[str, Paths] = attrs.field(factory=dict)
     """Closed lines round each of the viewer's regions. In the image, a region goes by its first word."""
     maps: Sequence[Map] = ()
+    tools: Sequence[Tool] = ()
+    """What a reader can correct here in `regcore review`, if the analysis `TakesEdits`."""
     greys: Mapping[str, ArrayLike] = attrs.field(factory=dict)
     """The values to show as black and white, by the name of the images or the still; by default from percentiles."""
     own_brightness: bool = False
@@ -194,6 +197,21 @@ class Chart:
     """Whether x follows the views' `times`, so that a cursor shows the frame and a click chooses one."""
     by_region: bool = attrs.field(default=False, kw_only=True)
     """Whether all curves but the first are named after regions. They are faint until theirs is chosen."""
+
+
+class Listing(Table):
+    """A table, outside any viewer, that its reader can sort and filter."""
+
+
+@attrs.frozen(kw_only=True)
+class Plot(Picture):
+    """A picture whose points each name something, and lead there."""
+
+    names: Sequence[str] = ()
+    links: Sequence[str] = ()
+    """A relative path for each name."""
+    points: Sequence[tuple[int, float, float]] = ()
+    """Each one's place among the names, and the shares of the picture to its left and above it."""
 
 
 class Sparkline(Chart):

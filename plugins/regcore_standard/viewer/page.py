@@ -20,12 +20,13 @@ import numpy as np
 from regcore import Check, Picture, Section, readable
 from regcore_standard.viewer.encoding import Json, bullseye_json, chart_json, view_json
 from regcore_standard.viewer.figures import figures_in
-from regcore_standard.viewer.items import Bullseye, Chart, Viewer
+from regcore_standard.viewer.items import Bullseye, Chart, Plot, Viewer
 
 _HERE = Path(__file__).parent
 CHART_LIBRARY = "chartkick", "django/static/chartkick/Chart.bundle.js"
 _SAFE_IN_A_URL = " !$&'()*+,-./:;=?@[]^_`{|}~>"
 _PARTS = re.compile(r'<main>(.*)</main>\n<script type="application/json" id="document">(.*?)</script>', re.S)
+_SCRIPTED = re.compile('class="(film|listing)"|" data-points=')
 _SPARK_POINTS = 120
 
 
@@ -74,7 +75,7 @@ def page_of(document: Document, modules: Mapping[str, str] | None = None, style:
             own, which they import as `regcore/page.js` and so on, and the page may then call the server that sent it.
         style: Further CSS.
     """
-    entries = ["regcore/page.js"] * bool(document["viewers"] or modules or 'class="film"' in document["html"])
+    entries = ["regcore/page.js"] * bool(document["viewers"] or modules or _SCRIPTED.search(document["html"]))
     sources = {f"regcore/{path.name}": path.read_text("utf-8") for path in sorted(_HERE.glob("static/*.js"))}
     del sources["regcore/types.js"]
     imports = {
@@ -122,9 +123,14 @@ def _template(name: str) -> jinja2.Template:
         loader=jinja2.FileSystemLoader(_HERE / "templates"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(readable=readable, link=quote, kind=lambda item: type(item).__name__, spark=_spark)
-    environment.filters.update(inline=Picture.data_url)
+    environment.filters.update(inline=Picture.data_url, points=_points)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals.update(zip=zip)
     return environment.get_template(name)
+
+
+def _points(plot: Plot) -> Json:
+    return {"names": plot.names, "links": [f"./{quote(link)}" for link in plot.links], "points": plot.points}
 
 
 def _spark(values: Sequence[float]) -> str:

@@ -12,6 +12,8 @@ from regcore_standard.viewer.encoding import Json
 from regcore_standard.viewer.items import Curve, Sparkline
 from regcore_standard.viewer.page import Document, document, page_of
 
+BATCH_TAG = "batch:"
+"""How the tag begins of a result that lies in a cohort's folder."""
 _SCALED = {"mm²/s": (1e3, "10⁻³ mm²/s")}
 
 
@@ -52,6 +54,7 @@ def _document(subject: str, summary: Mapping[str, Any], findings: Sequence[Findi
         [measure for found in findings for measure in _main_measures(found)],
         checks=[check for found in findings for check in found.checks],
         corrected=_corrections(summary.get("edits", {})),
+        in_cohort=str(summary["tag"]).startswith(BATCH_TAG),
         figures=True,
     )
 
@@ -84,7 +87,9 @@ def _main_measures(found: Findings) -> Iterator[Json]:
 
 def _corrections(edits: Mapping[str, Any]) -> str:
     parts = [" of ".join(reversed(key.split("/"))) for key in edits.get("parts", ())]
-    return ", ".join([*(f"the {part}" for part in parts), *edits.get("settings", ())])
+    settings = (key.split(".")[2] if key.count(".") > 1 else key for key in edits.get("settings", ()))
+    words = (title_of(key).removesuffix(" ras (mm)") for key in settings)
+    return ", ".join(dict.fromkeys([*(f"the {part}" for part in parts), *words]))
 
 
 def _record(summary: Mapping[str, Any]) -> Table:

@@ -138,5 +138,5 @@ def test_a_coarse_stacks_volumes_end_at_the_valve(seed):
     )
     ring = motion.in_world(motion.placement.new_tensor([[0, 0, 18.0]]))
     valve, wall = motion(ring, torch.arange(8))[:, 0].numpy(), wall_of(stack)
-    volumes = frame_labels(stack, wall).cavity_to_valve_ml(valve, wall.axis, 1.0)
+    volumes, _ = frame_labels(stack, wall).cavity_to_valve_ml(valve, wall.axis, 1.0)
     assert 1 - volumes[frame] / volumes[0] == pytest.approx(motion.beat.ejection_fraction, abs=0.03)

@@ -3,6 +3,7 @@
 import { all } from "regcore/dom.js";
 import { playFilm } from "regcore/film.js";
 import { pressKey } from "regcore/keys.js";
+import { linkPoints, sortAndFilter } from "regcore/listing.js";
 import { loadView } from "regcore/view.js";
 import { Viewer } from "regcore/viewer.js";
 
@@ -30,6 +31,8 @@ class Page extends EventTarget {
     if (next.html !== undefined) main.innerHTML = next.html; // escaped by the template, and the policy runs no script in it
     [this.document, document.title] = [next, next.title];
     all(main, ".film").forEach(playFilm);
+    all(main, ".listing").forEach(sortAndFilter);
+    all(main, "[data-points]").forEach(linkPoints);
     this.viewers = all(main, ".viewer").map((holder, n) => new Viewer(holder, views[n], earlier[n]?.state));
     await Promise.all(this.viewers.map((viewer, n) => viewer.mount(next.viewers[n].panels)));
     if (before) scrollTo(0, scrolled);

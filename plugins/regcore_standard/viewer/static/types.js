@@ -30,11 +30,14 @@
  * @property {{name: string, group: string, colour: string, shown: boolean, width: number, paths: PathData}[]} outlines
  * @property {{name: string, paths: PathData}[]} regions
  * @property {{scale: ScaleData, frame: number | null, step: number, levels: string}[]} maps
+ * @property {Tool[]} [tools]
  */
 
 /**
  * @typedef {{name: string, frames: number, slices: number, columns: number, sheets: string[]}} Sheets JPEGs in base
  *   64. Each holds all frames of so many slices, in rows of so many columns.
+ * @typedef {{name: string, label: string, kind: "press" | "point" | "draw" | "drag", places: (number | null)[][],
+ *   key: string, group: string, lines: string[], closed: boolean, hint: string}} Tool As in `editing.py`.
  * @typedef {{lines: string, steps: string, unit: number}} PathData
  * @typedef {{low: number, high: number, label: string, colours: string}} ScaleData
  * @typedef {{name: string, x: number[], y: (number | null)[], interval: number[] | null, dots: boolean,
