@@ -34,7 +34,7 @@ def shown(result: Result) -> Document:
     return stored_document(result.folder) or document_of(result)
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False)
 class Step:
     """What a change replaced."""
 
@@ -44,6 +44,10 @@ class Step:
     added: Sequence[str]
     first_measures: Sequence[Mapping[str, Any]]
     """The main measures before the first of the changes that led here."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.files.values()))
 
 
 class Editor:
@@ -63,15 +67,18 @@ class Editor:
         return step if step and step.leads_to == revision_of(folder) else None
 
     def edit(self, result: Result, edit: Edit) -> None:
-        study, overrides, labels = result.study, dict[str, Any](), None
+        study, overrides, labels, again = result.study, dict[str, Any](), None, False
         for name, analysis in result.analysis_spec().analyses.items():
             if isinstance(analysis, TakesEdits) and (change := analysis.change_for(edit, study)):
                 overrides |= {f"analyses.{name}.{key}": value for key, value in change.options.items()}
                 labels = {edit.series: change.labels} if change.labels else labels
+                again |= change.run_again
         if not (overrides or labels):
             raise InputError(f"no analysis takes edits of the tool {edit.tool!r}")
         with self._undoable(result):
             analyze(result.folder, labels=labels, overrides=overrides, threads=self._threads)
+            if again:
+                run_again(result.folder, threads=self._threads, progress=self._progress)
 
     def store_as_shown(self, result: Result) -> None:
         """The page of an earlier release's result shows what is found now, which its summary may not hold."""
@@ -100,17 +107,14 @@ class Editor:
     def _undoable(self, result: Result) -> Iterator[None]:
         folder, before = result.folder, _own_files(result)
         measures = step.first_measures if (step := self.last_step(folder)) else shown(result)["measures"]
-        yield
-        after = _own_files(Result(folder))
-        files = {name: content for name, content in before.items() if after.get(name) != content}
-        added = sorted(after.keys() - before.keys())
-        self._steps.append(
-            Step(folder=folder, leads_to=revision_of(folder), files=files, added=added, first_measures=measures)
-        )
-        while (
-            self._steps[1:] and sum(len(own) for step in self._steps for own in step.files.values()) > _MOST_UNDO_BYTES
-        ):
-            del self._steps[0]
+        try:
+            yield
+        finally:  # the first half of a change may have been made
+            after = _own_files(Result(folder))
+            if files := {name: content for name, content in before.items() if after.get(name) != content}:
+                self._steps.append(Step(folder, revision_of(folder), files, sorted(after.keys() - before), measures))
+            while self._steps[1:] and sum(step.size for step in self._steps) > _MOST_UNDO_BYTES:
+                del self._steps[0]
 
 
 def _own_files(result: Result) -> dict[str, bytes]:

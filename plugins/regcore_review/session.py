@@ -83,6 +83,8 @@ class Session:
                 self.editor.undo(folder)
             case "track" | "reset":
                 self.editor.run_again(Result(folder), discard_edits=request.action == "reset")
+            case _ if not self.queue:
+                raise InputError("only a cohort records decisions")
             case _:
                 decide(self.folder, subject, self._decision(folder, request), previous=previous, reader=self.reader)
 

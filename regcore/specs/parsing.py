@@ -109,7 +109,9 @@ class _Parser:
 
     def named(self, hint: Any, raw: Mapping[str, Any], place: str) -> dict[str, Any]:
         if hint not in SLOT_KINDS:
-            return {key: self.value(hint, item, f"{place}.{key}") for key, item in raw.items()}
+            removable = () if hint in (bool, Any) else self.removable or ()
+            removed = [key for key, item in raw.items() if item is False and f"{place}.{key}" in removable]
+            return {key: self.value(hint, item, f"{place}.{key}") for key, item in raw.items() if key not in removed}
         components = [entry.name for entry in registry().entries(SLOT_KINDS[hint])]
         nameless = [key for key, item in raw.items() if isinstance(item, Mapping) and "use" not in item]
         tables = [key for key, item in raw.items() if item is not False and (key in components or key not in nameless)]

@@ -82,7 +82,7 @@ class Review(Report):
         return float(own.locator("b").inner_text()), "".join(own.locator(".was").all_inner_texts())
 
     def line(self, group, name):
-        return np.array(max(self.ask("viewer.outlines(given)", group)[name], key=len))
+        return np.concatenate(self.ask("viewer.outlines(given)", group)[name])
 
     def draw(self, *lines):
         for line in lines:
@@ -102,3 +102,7 @@ class Review(Report):
 def circle(centre, radius, count=8):
     turns = np.arange(count) * 2 * np.pi / count
     return np.add(centre, np.c_[np.cos(turns), np.sin(turns)] * radius)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

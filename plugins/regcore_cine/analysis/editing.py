@@ -30,7 +30,7 @@ from regcore_heart.wall import Wall
 from regcore_heart.wall.septum import INSERTION
 from regcore_standard.viewer import Change, Edit, Tool
 
-OUTLINE = "outline"
+OUTLINE, COUNTED = "outline", "Counted"
 _LONG_AXIS, _SHORT_AXIS = "long-axis", "short-axis"
 _BORDERS = (ENDOCARDIUM, EPICARDIUM)
 _MIRRORS = {"mirror": True, "unmirror": False}
@@ -75,11 +75,11 @@ def main_tools(deformation: Deformation, reference: int) -> list[Tool]:
         for own in (held, ~held)
     )
     tools += [
-        Tool(OUTLINE, "an outline", "drag", places=[*drawn, *empty], group="Counted", lines=(*_BORDERS, RIGHT)),
-        Tool(OUTLINE, "Outline the wall", "draw", places=empty, key="o", lines=_BORDERS),
-        Tool(OUTLINE, "Redraw endocardium", "draw", places=drawn, key="e", lines=[ENDOCARDIUM]),
-        Tool(OUTLINE, "Epicardium", "draw", places=drawn, key="o", lines=[EPICARDIUM]),
-        Tool(OUTLINE, "Right ventricle", "draw", places=[*drawn, *empty], key="r", lines=[RIGHT]),
+        Tool(OUTLINE, "an outline", "drag", places=[*drawn, *empty], group=COUNTED, lines=(*_BORDERS, RIGHT)),
+        Tool(OUTLINE, "Outline the wall", "draw", places=empty, key="o", group=COUNTED, lines=_BORDERS),
+        Tool(OUTLINE, "Redraw endocardium", "draw", places=drawn, key="e", group=COUNTED, lines=[ENDOCARDIUM]),
+        Tool(OUTLINE, "Epicardium", "draw", places=drawn, key="o", group=COUNTED, lines=[EPICARDIUM]),
+        Tool(OUTLINE, "Right ventricle", "draw", places=[*drawn, *empty], key="r", group=COUNTED, lines=[RIGHT]),
         Tool(
             INSERTION,
             "Move insertion",
@@ -108,8 +108,8 @@ def change_of(options: Decisions, edit: Edit, series: Series, wall: Wall | None,
     if edit.tool not in (OUTLINE, _LONG_AXIS, _SHORT_AXIS):
         return None
     if edit.tool == _LONG_AXIS or wall is None:
-        labels = _first_labels(edit, series)
-        return Change(labels=labels, options={"view": edit.tool} if main and series.grid.ndim == 2 else {})
+        view = {"view": edit.tool} if main and series.grid.ndim == 2 else {}
+        return Change(labels=_first_labels(edit, series), options=view, run_again=main and not drawn_frames(series))
     prepared = options.prepare(series)
     drops = [f"drop_at_{name}" for name, own in zip(PHASES, beats_of(prepared)[0], strict=True) if own == edit.frame]
     undropped = {key: [n for n in getattr(options, key) if n != edit.slice] for key in drops}

@@ -8,7 +8,7 @@ import numpy as np
 from regcore import Array, Series
 from regcore_cine.analysis.counting import FrameLabels
 from regcore_cine.analysis.deformation import Deformation
-from regcore_cine.analysis.editing import long_axis_tools
+from regcore_cine.analysis.editing import COUNTED, long_axis_tools
 from regcore_cine.analysis.long_axes import MeasuredView
 from regcore_cine.analysis.tracked_lines import tracked_lines
 from regcore_cine.views.phases import matched_frames, nearest_frame
@@ -86,7 +86,7 @@ def long_axis_view(one: MeasuredView, stack: Series, of_stack: Deformation) -> V
     phases = {of_stack.beat.end_diastole: "end-diastole", of_stack.beat.end_systole: "end-systole"}
     outlines = [
         attrs.evolve(own, group="Labels", colour=_COUNTED["epicardium"][1], shown=False)
-        if own.group == "Counted"
+        if own.group == COUNTED
         else own
         for own in view.outlines
     ]
@@ -116,7 +116,7 @@ def _counted(labels: FrameLabels, beyond_valve: Array) -> list[Outlines]:
         masks = np.logical_or.reduce([labels.complete == value for value in values])
         masks[beyond_valve] &= values != (CAVITY,)
         paths = mask_paths({(frame, first + index): masks[frame, index] for frame, index in held}, corner)
-        outlines.append(Outlines(name, paths, colour, group="Counted"))
+        outlines.append(Outlines(name, paths, colour, group=COUNTED))
     return outlines
 
 

@@ -37,7 +37,7 @@ def unlabelled_findings(name: str, registration: Registration) -> Findings:
     caption = "The mesh lies in the middle slice, and is square in the reference frame."
     request = (
         f"no left ventricle is known in these images, so there are no volumes and no strain. Draw its wall on frame "
-        f"{series.reference} in `regcore review`, or run again with --labels FILE"
+        f"{series.reference} with regcore review DIR, or run again with --labels FILE"
     )
     if grid.ndim == 3:
         width, height = (grid.spacing * grid.shape)[within]

@@ -1,10 +1,12 @@
 // The bar above a report, the earlier numbers beside the new, and the review's keys.
 
 import { all, element } from "regcore/dom.js";
+import { galleriesOf } from "regcore/gallery.js";
 import { page } from "regcore/page.js";
 import { button, session } from "review/session.js";
 import { Tools } from "review/tools.js";
 
+/** @import { Viewer } from "regcore/viewer.js" */
 /** @import { Queue, Review } from "review/session.js" */
 
 const bar = element("div", { className: "review", role: "toolbar", ariaLabel: "review" });
@@ -80,10 +82,16 @@ function editing({ before, edited, reanalysed }) {
 function addEarlierNumbers({ before }) {
   for (const place of before ? all(document, "[data-measure]") : []) {
     const [old, now] = [before, page.document?.measures].map(
-      (measures) => measures?.find((own) => own.name === place.dataset.measure)?.text ?? "–",
+      (measures) => measures?.find((own) => own.name === place.dataset.measure)?.text,
     );
-    if (old !== now) all(place, "dd")[0].append(element("span", { className: "was" }, `was ${old}`));
+    if (old && old !== now) place.append(element("dd", { className: "was" }, `was ${old}`));
   }
+}
+
+/** @param {Viewer} viewer Who looks at all slices of one subject wants all slices of the next. */
+function keepGallery(viewer) {
+  viewer.set({ gallery: galleriesOf(viewer).find((kind) => kind === sessionStorage.gallery) ?? "" });
+  viewer.watch(() => (sessionStorage.gallery = viewer.state.gallery), ["gallery"]);
 }
 
 page.addEventListener("show", () => {
@@ -99,6 +107,7 @@ page.addEventListener("show", () => {
   addEarlierNumbers(review);
   tools = page.viewers.flatMap((viewer, place) => (viewer.views.length ? [new Tools(viewer, place)] : []));
   for (const viewer of page.viewers) viewer.redraw();
+  if (review.queue && page.viewers[0]?.views.length) keepGallery(page.viewers[0]);
   if (review.unstarted) session.send("start");
 });
 

@@ -5,7 +5,7 @@ import { distance, dragged, through } from "review/lines.js";
 import { button, session } from "review/session.js";
 
 /** @import { Stage } from "regcore/stage.js" */
-/** @import { Point, Tool } from "regcore/types.js" */
+/** @import { Point, State, Tool } from "regcore/types.js" */
 /** @import { Viewer } from "regcore/viewer.js" */
 /** @typedef {{event: PointerEvent, stage: Stage, point: Point, voxel: number[]}} Pointer */
 /** @typedef {{tool: Tool, lines: Point[][][], own: number, piece: number, held: number}} Grip */
@@ -14,7 +14,7 @@ const [GRIP_PX, CLICK_PX, FREEHAND_PX] = [7, 4, 14];
 const FEWEST_CLICKS = 3;
 
 export class Tools {
-  /** @type {{tool: Tool, clicks: Point[][]} | null} The tool in use, with the clicks of each line so far. */
+  /** @type {{tool: Tool, clicks: Point[][], shown: State["shown"]} | null} The tool in use, and each line's clicks. */
   #use = null;
   /** @type {(Grip & {from: Point, moved: boolean}) | null} */
   #drag = null;
@@ -26,20 +26,28 @@ export class Tools {
   constructor(viewer, place) {
     this.viewer = viewer;
     this.place = place;
-    all(viewer.element, ".panels")[0]?.prepend(viewer.editing); // beside the image, which so stays large
+    if (!viewer.views.some((view) => view.tools?.length)) return;
+    if (!all(viewer.element, ".panels").length) viewer.element.append(element("div", { className: "panels" }));
+    all(viewer.element, ".panels")[0].prepend(viewer.editing); // beside the image, which so stays large
     viewer.watch(() => this.cancel(), ["view", "slice", "frame", "gallery", "playing"]);
     viewer.addEventListener("pointer", (event) => this.#point(/** @type {CustomEvent} */ (event)));
     viewer.addEventListener("draw", (event) => this.#draw(/** @type {CustomEvent} */ (event).detail));
   }
 
   cancel() {
-    [this.#use, this.#drag, this.#draft] = [null, null, []];
+    this.#putDown();
+    this.#draft = [];
     this.#show();
+  }
+
+  #putDown() {
+    if (this.#use) this.viewer.set({ shown: this.#use.shown });
+    this.#use = this.#drag = null;
   }
 
   /** @param {string} key @returns {boolean} Whether it was a key of the tool in use. */
   press(key) {
-    if (!this.#use) return false;
+    if (!this.#use || session.busy) return false;
     if (key === "Escape") this.cancel();
     else if (key === "Enter") this.#finishLine();
     else if (key === "Backspace") (this.#use.clicks.at(-1)?.pop(), this.#show());
@@ -57,7 +65,7 @@ export class Tools {
   /** @param {Tool} tool @param {object} more @param {Stage} stage */
   async #send(tool, more = {}, { view, state } = this.viewer.stage) {
     const [place, { frame, slice }] = [[this.place, state.view, view.tools?.indexOf(tool)], state];
-    this.#use = this.#drag = null;
+    this.#putDown();
     await session.send("edit", { tool: place, frame, slice, ...more });
     this.cancel();
   }
@@ -67,8 +75,8 @@ export class Tools {
     const { viewer } = this;
     if (tool.kind === "press") return this.#send(tool);
     if (viewer.view.still) viewer.set({ layer: "still" });
-    if (tool.group && !viewer.state.shown[tool.group]) viewer.toggle(tool.group);
-    this.#use = { tool, clicks: [[]] };
+    this.#use = { tool, clicks: [[]], shown: viewer.state.shown };
+    viewer.set({ shown: Object.fromEntries(viewer.groups.map((group) => [group, group === tool.group])) });
     this.#show();
     viewer.stage.element.scrollIntoView({ block: "nearest" });
   }

@@ -26,7 +26,7 @@ class Tool:
     key: str = attrs.field(default="", kw_only=True)
     """A letter that neither the viewer nor the review has taken."""
     group: str = attrs.field(default="", kw_only=True)
-    """The outlines that it works on, or that should be seen meanwhile."""
+    """The outlines that it works on. While it is in use, they alone are shown."""
     lines: Sequence[str] = attrs.field(default=(), kw_only=True)
     closed: bool = attrs.field(default=True, kw_only=True)
     """Whether drawn lines are loops."""
@@ -57,6 +57,8 @@ class Change:
     """The analysis's own, by dotted name."""
     labels: Labels | None = None
     """For the series that was edited."""
+    run_again: bool = False
+    """Whether the registration was made without something that it needs, and is made again at once."""
 
 
 @runtime_checkable
