@@ -3,11 +3,15 @@
 Plugins add names, with entries of the kind `python`. All load on first use, so that listing plugins imports no torch.
 """
 
+import os
 from typing import Any
 
 import lazy_loader
 
 from regcore.specs.registry import discover
+
+# Read when torch is loaded. Threads that spin while they wait make a run many times slower once a core is busy.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 _load, _, _OWN = lazy_loader.attach_stub(__name__, __file__)
 

@@ -1,5 +1,6 @@
 """The `regcore` program. A command is imported only when it is chosen, so that `--help` and `list` are quick."""
 
+import gc
 import io
 import os
 import pkgutil
@@ -14,6 +15,7 @@ import typer
 from regcore.errors import InputError, RegcoreError, suggest
 from regcore.specs.registry import DISTRIBUTION, Entry, registry
 
+_OBJECTS_PER_COLLECTION = 50_000
 _COMMANDS = [
     Entry("command", "demo", "regcore.cli.commands:demo", "Run a pipeline on simulated images, with no download."),
     Entry("command", "run", "regcore.cli.commands:run", "Register and analyse a series or a study."),
@@ -88,4 +90,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows-1252 console has no φ; in TOML, \u03c6 means the same
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(execute(sys.argv[1:]))
+    # Loading torch makes half a million lasting objects. Searching them for garbage, then and at exit, takes 0.6 s.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -36,7 +36,7 @@ _GLOBAL_ROWS = {
     "post-systolic shortening, points": ("{}_post_systolic_shortening_percent", 1),
     "mechanical dispersion, ms": ("{}_mechanical_dispersion_ms", 0),
 }
-_GROUPS = {
+_GROUPS: dict[str, str] = {
     **{level: level for level in LEVELS},
     "septum_aha": "AHA's septum",
     "free_wall_aha": "AHA's free wall",

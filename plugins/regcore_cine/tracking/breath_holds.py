@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import attrs
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -75,16 +76,25 @@ class BreathHoldField(Field):
         return displacement @ self.projection, self.projection @ gradient if len(self.shifts) == 1 else gradient
 
     def map_grid(self, grid: Grid, frames: Tensor) -> Tensor:
-        if len(self.shifts) == 1 or abs(grid.normal @ self.domain.grid.normal) < 1 - 1e-9:
+        across = grid.slice_axis
+        centres = self.centre.new_tensor(
+            np.array([grid.crop(grid.slice_box(z)).centre for z in range(grid.shape[across])])
+        )
+        shifts = self._shift(self.to_local(centres)) @ self.basis
+        steps = shifts.cpu().numpy() @ grid.inverse[:3, :3].T
+        whole = np.rint(steps).astype(int) * (np.arange(3) != across)
+        parallel = abs(grid.normal @ self.domain.grid.normal) > 1 - 1e-9
+        if len(self.shifts) == 1 or not parallel or not np.allclose(steps, whole, atol=1e-3):
             return super().map_grid(grid, frames)
-        parts = []
-        for index in range(grid.shape[grid.slice_axis]):
-            part = grid.crop(grid.slice_box(index))
-            shift = self._shift(self.to_local(self.centre.new_tensor(part.centre))) @ self.basis
-            affine = part.affine.copy()
-            affine[:3, 3] += shift.cpu().numpy()
-            parts.append(self.motion.map_grid(Grid(part.shape, affine), frames) - shift)
-        return torch.cat(parts, dim=1 + grid.slice_axis)
+        # Shifts of whole pixels: each slice is a part of the motion on one wider grid.
+        lowest, affine = whole.min(axis=0), grid.affine.copy()
+        affine[:3, 3] = grid.to_world(lowest)
+        wider = self.motion.map_grid(Grid(tuple(grid.shape + np.ptp(whole, axis=0)), affine), frames)
+        moved = wider.new_empty(len(frames), *grid.shape, 3)
+        for index, start in enumerate(whole - lowest):
+            part = wider[:, *(slice(first, first + size) for first, size in zip(start, grid.shape, strict=True))]
+            moved[:, *grid.slice_box(index)] = part[:, *grid.slice_box(index)] - shifts[index]
+        return moved
 
     def support(self, grid: Grid) -> Box:
         return self.motion.support(grid, float(self.shifts.abs().max()))
