@@ -224,3 +224,5 @@ def test_options_that_cannot_take_effect_are_refused():
         load_spec("cine", {"stages.track.model.spacing_mm": 0.001})
     with pytest.raises(InputError, match="needs a model with a velocity"):
         load_spec("cine", {"stages.track.regularizers.velocity-l2.weight": 1})
+    with pytest.raises(InputError, match="bending_across_mm2 would have no effect"):
+        load_spec("cine", {"stages.track.model": "bspline", "stages.track.bending_across_mm2": 10})
