@@ -7,12 +7,13 @@ import asyncio
 import json
 import mimetypes
 import secrets
+import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tornado import httpserver, netutil, web
+from tornado import httpserver, web
 
 from regcore import InputError, RegcoreError, parse
 from regcore_cohort import DecisionConflict
@@ -42,14 +43,15 @@ class Server:
         self.session, self.token, self.tickets = session, secrets.token_urlsafe(24), set[str]()
         self.worker = ThreadPoolExecutor(1)  # seeds and thread counts belong to the whole process
         try:
-            sockets = netutil.bind_sockets(port, _LOOPBACK)
+            listener = socket.create_server((_LOOPBACK, port))
         except OSError as error:
-            raise InputError(f"port {port} cannot be used ({error.strerror}); give another --port") from error
+            raise InputError(f"port {port} is taken or not allowed; give another --port") from error
         routes: Any = [(r"/([^/]*)/?(.*)", _Handler, {"server": self})]
         application = web.Application(routes, log_function=lambda _: None)  # an address holds the token
         self.http = httpserver.HTTPServer(application, max_body_size=_MOST_REQUEST_BYTES)
-        self.http.add_sockets(sockets)
-        self._origin = f"http://{_LOOPBACK}:{sockets[0].getsockname()[1]}"
+        listener.setblocking(False)
+        self.http.add_socket(listener)
+        self._origin = f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
         self.address = f"{self._origin}/{self.token}/"
 
     def address_for_once(self) -> str:

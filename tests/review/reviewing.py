@@ -4,6 +4,7 @@ import asyncio
 import threading
 from contextlib import ExitStack, contextmanager
 
+import attrs
 import numpy as np
 
 from regcore_review.server import Server
@@ -106,3 +107,8 @@ def circle(centre, radius, count=8):
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def as_from_a_file(series, labels):
+    """In NIfTI's memory order, so that sums round alike when a result's stored frames are registered again."""
+    return attrs.evolve(series, frames=list(map(np.asfortranarray, series.frames)), labels=labels)

@@ -1,6 +1,7 @@
 """Edits of a simulated cine in the browser, and the numbers that they give."""
 
 import shutil
+from functools import cache
 
 import attrs
 import nibabel
@@ -9,22 +10,44 @@ import pytest
 
 import regcore
 from regcore_cine.phantoms.study import STACK, CineStudy
-from regcore_heart.structures import CAVITY, WALL
+from regcore_heart.structures import CAVITY, STRUCTURES, WALL
 from regcore_heart.wall import wall_of
-from tests.review.reviewing import circle, contents
+from tests.review.reviewing import as_from_a_file, circle, contents
 
 EDV, ESV = "end_diastolic_volume_ml", "end_systolic_volume_ml"
+SPEC = {"extends": "cine", "segmenter": "toy-truth"}
+
+
+@cache
+def made():
+    return CineStudy(seed=51, failure=0.2, frames=10, breath_hold_mm=0).make()
+
+
+@cache
+def true_labels():
+    return np.uint8([made().labels_in(STACK, frame) for frame in range(10)])
+
+
+@regcore.component
+class Truth:
+    """The shipped segmenter knows only real hearts."""
+
+    def segment(self, series, context):
+        return regcore.Segmentation(values=true_labels(), names=STRUCTURES)
+
+
+regcore.registry().add("segmenter", "toy-truth", Truth)
 
 
 @pytest.fixture(scope="module")
 def phantom():
-    return CineStudy(seed=51, failure=0.2, frames=10, breath_hold_mm=0).make()
+    return made()
 
 
 @pytest.fixture(scope="module")
 def automatic(phantom, tmp_path_factory):
-    stack = attrs.evolve(phantom.series[STACK], labels=None)
-    return regcore.run("cine", stack, out=tmp_path_factory.mktemp("cine") / "result", threads=1)
+    stack = as_from_a_file(phantom.series[STACK], None)
+    return regcore.run(SPEC, stack, out=tmp_path_factory.mktemp("cine") / "result", threads=1)
 
 
 @pytest.fixture
@@ -83,8 +106,8 @@ def test_outlines_are_redrawn_dragged_tracked_kept_and_dropped(reviews, phantom,
     tracked = measures(folder)
     assert tracked[EDV] == edited[EDV]
     assert tracked["peak_radial_engineering_strain_percent"] != edited["peak_radial_engineering_strain_percent"]
-    stack = attrs.evolve(phantom.series[STACK], labels=None)
-    assert regcore.run("cine", stack, out=folder, overwrite=True, threads=1).measures == tracked
+    stack = as_from_a_file(phantom.series[STACK], None)
+    assert regcore.run(SPEC, stack, out=folder, overwrite=True, threads=1).measures == tracked
 
     review = reviews.start(folder)
     review.click("Back to automatic")

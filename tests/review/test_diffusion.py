@@ -2,13 +2,12 @@
 
 import shutil
 
-import attrs
 import numpy as np
 import pytest
 
 import regcore
 from regcore_dtcmr.simulator.case import simulate
-from tests.review.reviewing import circle
+from tests.review.reviewing import as_from_a_file, circle
 
 COUNT = "rejected_frame_count"
 
@@ -17,7 +16,7 @@ COUNT = "rejected_frame_count"
 def labelled(tmp_path_factory):
     """The run is given labels, in a numbering of the user's own."""
     series = simulate(3).series(labelled=True)
-    series = attrs.evolve(series, labels=regcore.Labels(np.array([0, 9, 5, 7])[series.labels.values]))
+    series = as_from_a_file(series, regcore.Labels(np.array([0, 9, 5, 7])[series.labels.values]))
     return regcore.run("dtcmr", series, out=tmp_path_factory.mktemp("diffusion") / "result", threads=1)
 
 

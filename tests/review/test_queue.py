@@ -43,7 +43,7 @@ def test_the_keyboard_works_through_a_cohort_and_the_tables_follow(reviews, coho
     assert review.text("header .quiet") == "2 of 3 subjects ok"
     reviews.close()
 
-    expected = {"b": ("accepted", "10.0"), IDS[1]: ("corrected", "21.0"), "c": ("excluded", "")}
+    expected = {"b": ("accepted", "10"), IDS[1]: ("corrected", "21"), "c": ("excluded", "")}
     for _ in range(2):
         rows = results(cohort)
         assert {name: (row["review"], row["size_mm"]) for name, row in rows.items()} == expected
@@ -64,9 +64,9 @@ def test_a_second_reader_sees_no_edit_and_is_compared(reviews, cohort):
     reviews.close()
     rows, (agreement,) = results(cohort).values(), table(cohort / "agreement.csv")
     assert [(row["size_mm"], row["review_by_bo"]) for row in rows] == [
-        ("15.0", "corrected"),
-        ("20.0", "accepted"),
-        ("30.0", "corrected"),
+        ("15", "corrected"),
+        ("20", "accepted"),
+        ("30", "corrected"),
     ]
     assert (agreement["column"], agreement["n"]) == ("reader bo", "3")
     assert [float(agreement[key]) for key in ("bias", "sd")] == pytest.approx([2 / 3, np.std([4, 0, -2], ddof=1)], 1e-4)

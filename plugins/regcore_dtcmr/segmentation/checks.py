@@ -25,7 +25,7 @@ def found_wall_checks(series: Series) -> list[Check]:
         if (doubt := _doubt(one, certainty[index]))
     ]
     if doubts:
-        detail = f"{'; '.join(doubts)}. Look at the outline, and correct it with regcore analyze DIR --labels FILE"
+        detail = f"{'; '.join(doubts)}. Look at the outline, and correct it with regcore review DIR"
     else:
         sure = f", with a certainty of {certainty.min():.2f} or more" if CERTAINTY in series.facts else ""
         detail = f"the wall that was found is a closed ring{sure}"

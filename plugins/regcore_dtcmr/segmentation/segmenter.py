@@ -54,8 +54,7 @@ class DiffusionUNet:
             context.note("No left ventricular wall was found: the segmenter knows short-axis diffusion images.")
             return None
         context.note(
-            "The wall was found by a network that learnt from simulated images. To correct it, edit "
-            "input/labels.nii.gz on maps/mean.nii.gz, and run regcore analyze DIR."
+            "The wall was found by a network that learnt from simulated images. regcore review DIR corrects it."
         )
         return Segmentation(
             values=np.broadcast_to(labels.transpose(np.argsort(order)), (len(series), *series.grid.shape)),
