@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from tornado import httpserver, web
 
 from regcore import InputError, RegcoreError, parse
@@ -106,13 +107,17 @@ class _Handler(web.RequestHandler):
             request = parse(Request, json.loads(self.request.body), "the request")
         except (ValueError, RecursionError, RegcoreError) as error:
             return self._refuse(400, str(error))
+        answer: dict[str, Any] = {}
         try:
             try:
-                self.write({"document": await self._in_turn(self.session.act, subject, request)})
+                await self._in_turn(self.session.act, subject, request)
             except DecisionConflict as error:
-                self.write({"document": await self._in_turn(self.session.document, subject), "problem": str(error)})
+                answer["problem"] = str(error)
+            answer["document"] = await self._in_turn(self.session.document, subject)
         except (RegcoreError, OSError) as error:  # an answer to the reader, and no fault of the page
-            self.write({"problem": str(error)})
+            answer["problem"] = str(error)
+        self.set_header("Content-Type", "application/json")
+        self.write(json.dumps(answer, default=np.generic.item))
 
     async def _in_turn(self, work: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self.server.worker, work, *arguments)

@@ -62,14 +62,13 @@ class Session:
         waiting = Section("No result", [lack]) if lack else Section("One moment", ["Your own copy is being made."])
         return cast(Document, {**(shown(result) if result else document(title, [waiting])), "review": review})
 
-    def act(self, subject: str, request: Request) -> Document:
-        """Do what a page asks, unless it is out of date, and return what it should show next."""
+    def act(self, subject: str, request: Request) -> None:
+        """Do what a page asks, unless it is out of date."""
         folder, previous = self._folder(subject), self.queue.decision(subject) if self.queue else None
         if request.revision != self._revision(subject):
             raise DecisionConflict("another tab or program has changed this subject, so nothing was done; look again")
         with self.queue.tables.changing() if self.queue else nullcontext():
             self._do(subject, folder, request, previous)
-        return self.document(subject)
 
     def _do(self, subject: str, folder: Path, request: Request, previous: Decision | None) -> None:
         match request.action:

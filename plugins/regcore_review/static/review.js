@@ -2,6 +2,7 @@
 
 import { all, element } from "regcore/dom.js";
 import { galleriesOf } from "regcore/gallery.js";
+import { steered } from "regcore/keys.js";
 import { page } from "regcore/page.js";
 import { button, session } from "review/session.js";
 import { Tools } from "review/tools.js";
@@ -119,7 +120,9 @@ addEventListener(
     if (typing || (!undoing && (event.ctrlKey || event.metaKey || event.altKey))) return;
     if (tools.some((own) => own.press(event.key))) return event.preventDefault();
     const key = undoing ? "U" : event.key.toUpperCase();
-    const found = all(document, "[aria-keyshortcuts]").find((own) => own.ariaKeyShortcuts === key);
+    const found = [bar, steered(page.viewers)?.editing]
+      .flatMap((own) => (own ? all(own, "button") : []))
+      .find((own) => own.ariaKeyShortcuts === key);
     if (!found) return;
     event.preventDefault();
     if (!event.repeat) found.click(); // a key that is held down accepts nobody unseen

@@ -12,6 +12,7 @@ import { button, session } from "review/session.js";
 
 const [GRIP_PX, CLICK_PX, FREEHAND_PX] = [7, 4, 14];
 const FEWEST_CLICKS = 3;
+const SIDE_BY_SIDE = "(min-width: 1041px)"; // as in page.css; the tools then leave the height to the image
 
 export class Tools {
   /** @type {{tool: Tool, clicks: Point[][], shown: State["shown"]} | null} The tool in use, and each line's clicks. */
@@ -28,7 +29,9 @@ export class Tools {
     this.place = place;
     if (!viewer.views.some((view) => view.tools?.length)) return;
     if (!all(viewer.element, ".panels").length) viewer.element.append(element("div", { className: "panels" }));
-    all(viewer.element, ".panels")[0].prepend(viewer.editing); // beside the image, which so stays large
+    const [[image], [panels]] = [".single", ".panels"].map((selector) => all(viewer.element, selector));
+    if (matchMedia(SIDE_BY_SIDE).matches) panels.prepend(viewer.editing);
+    else image.after(viewer.editing);
     viewer.watch(() => this.cancel(), ["view", "slice", "frame", "gallery", "playing"]);
     viewer.addEventListener("pointer", (event) => this.#point(/** @type {CustomEvent} */ (event)));
     viewer.addEventListener("draw", (event) => this.#draw(/** @type {CustomEvent} */ (event).detail));

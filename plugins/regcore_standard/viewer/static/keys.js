@@ -60,6 +60,15 @@ const KEYS = [
 export const keyHelp = () =>
   element("dl", {}, ...KEYS.flatMap(([, name, work]) => [element("dt", {}, name), element("dd", {}, work)]));
 
+/** @param {Viewer[]} viewers @returns {Viewer | undefined} */
+export function steered(viewers) {
+  const seen = (/** @type {Viewer} */ viewer) => {
+    const { top, bottom } = viewer.images?.getBoundingClientRect() ?? { top: 0, bottom: 0 };
+    return Math.min(bottom, innerHeight) - Math.max(top, 0);
+  };
+  return viewers.filter((own) => seen(own) > 100).sort((a, b) => seen(b) - seen(a))[0];
+}
+
 /** @param {KeyboardEvent} event @param {Viewer[]} viewers An editor keeps a key with `preventDefault`. */
 export function pressKey(event, viewers) {
   const target = /** @type {HTMLElement} */ (event.target);
@@ -67,11 +76,7 @@ export function pressKey(event, viewers) {
   const native = event.key === " " ? "button, summary, [type=checkbox], [role=button]" : "[type=range]:not(.position)";
   const taken = /^( |Arrow\w+)$/.test(event.key) && target.matches(native) && target.matches(":focus-visible");
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || typing || taken) return;
-  const seen = (/** @type {Viewer} */ viewer) => {
-    const { top, bottom } = viewer.images?.getBoundingClientRect() ?? { top: 0, bottom: 0 };
-    return Math.min(bottom, innerHeight) - Math.max(top, 0);
-  };
-  const [viewer] = viewers.filter((own) => seen(own) > 100).sort((a, b) => seen(b) - seen(a));
+  const viewer = steered(viewers);
   const key = event.key.length > 1 ? event.key : event.key.toLowerCase();
   const found = KEYS.find(([keys]) => keys.includes(key));
   if (!viewer || !found) return;

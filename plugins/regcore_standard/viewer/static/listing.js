@@ -17,8 +17,8 @@ export function sortAndFilter(holder) {
     const found = rows.filter(({ cells }) => words.every((word) => cells.join(" ").toLowerCase().includes(word)));
     const shown = found.slice(0, most).map(({ row }) => Object.assign(row, { hidden: false }));
     table.tBodies[0].replaceChildren(...shown);
-    count.textContent = ` ${shown.length < found.length ? `${shown.length} shown of ` : ""}${found.length} of ${rows.length} `;
     more.hidden = shown.length === found.length;
+    count.textContent = ` ${found.length} of ${rows.length}${more.hidden ? "" : `; the first ${most} are shown`} `;
   }
 
   const heads = all(table, "th");
