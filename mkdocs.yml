@@ -15,6 +15,7 @@ nav:
       - Your first plugin: tutorials/plugin.md
   - How to:
       - Work from DICOM: how-to/dicom.md
+      - Review and correct: how-to/review.md
       - Use a result in other tools: how-to/viewers.md
       - Run a cohort: how-to/cohorts.md
       - Correct a mapping series: how-to/mapping.md

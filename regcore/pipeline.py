@@ -142,7 +142,7 @@ def register(
 
 
 def analyze(
-    folder: str | Path,
+    folder: str | Path | Result,
     *,
     labels: Source = None,
     segments: Source = None,
@@ -153,13 +153,16 @@ def analyze(
     """Measure a result again, in place. Its transforms stay as they are.
 
     The arguments are as for `run`, but `overrides` may change only `labels`, `analyses` and `duration_ms`.
+    A `Result` is not read again, and is refused if its folder has changed since it was.
     """
-    seed = Result(folder).summary["seed"]
+    result = folder if isinstance(folder, Result) else Result(folder)
+    folder, seed = result.folder, result.summary["seed"]
     with (
         replacing(folder, overwrite=True) as replacement,
         running(seed=seed, device="cpu", threads=threads, progress=progress) as context,
     ):
-        result = Result(folder)  # as it is now that no other process can change it
+        if Result(folder).summary != result.summary:  # from now on, no other process can change it
+            raise InputError(f"another process has changed {folder} meanwhile, so nothing was done")
         spec, study, edits = revise(result, labels, segments, overrides)
 
         check(spec, study)

@@ -76,7 +76,7 @@ class Editor:
         if not (overrides or labels):
             raise InputError(f"no analysis takes edits of the tool {edit.tool!r}")
         with self._undoable(result):
-            analyze(result.folder, labels=labels, overrides=overrides, threads=self._threads)
+            analyze(result, labels=labels, overrides=overrides, threads=self._threads)
             if again:
                 run_again(result.folder, threads=self._threads, progress=self._progress)
 
@@ -84,7 +84,7 @@ class Editor:
         """The page of an earlier release's result shows what is found now, which its summary may not hold."""
         if stored_document(result.folder) is None:
             with self._undoable(result):
-                analyze(result.folder, threads=self._threads)
+                analyze(result, threads=self._threads)
 
     def run_again(self, result: Result, discard_edits: bool) -> None:
         with self._undoable(result):
@@ -92,7 +92,7 @@ class Editor:
 
     def automatic_copy(self, result: Result, out: Path) -> None:
         """The result as no reader has touched it. One at `out` already keeps its own edits."""
-        if is_edited(result) or is_reanalysed(result) or revision_of(out):
+        if is_edited(result) or revision_of(out):
             run_again(result.folder, discard_edits=True, out=out, threads=self._threads, progress=self._progress)
         else:
             _write(out, _own_files(result))

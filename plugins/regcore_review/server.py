@@ -10,6 +10,7 @@ import secrets
 import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,6 @@ import numpy as np
 from tornado import httpserver, web
 
 from regcore import InputError, RegcoreError, parse
-from regcore_cohort import DecisionConflict
 from regcore_review.requests import Request
 from regcore_review.session import LISTING, REPORT, Session
 from regcore_standard.viewer import page_of
@@ -109,13 +109,11 @@ class _Handler(web.RequestHandler):
             return self._refuse(400, str(error))
         answer: dict[str, Any] = {}
         try:
-            try:
-                await self._in_turn(self.session.act, subject, request)
-            except DecisionConflict as error:
-                answer["problem"] = str(error)
-            answer["document"] = await self._in_turn(self.session.document, subject)
+            await self._in_turn(self.session.act, subject, request)
         except (RegcoreError, OSError) as error:  # an answer to the reader, and no fault of the page
             answer["problem"] = str(error)
+        with suppress(RegcoreError, OSError):
+            answer["document"] = await self._in_turn(self.session.document, subject)
         self.set_header("Content-Type", "application/json")
         self.write(json.dumps(answer, default=np.generic.item))
 

@@ -43,6 +43,11 @@ def with_segmenter(summary: Mapping[str, Any], folder: Path, study: Study) -> di
     return {**summary, "registration_methods": said}
 
 
+def has_outdated_stages(summary: Mapping[str, Any]) -> bool:
+    """The specs of releases 0.1 and 0.2 spell out options that no longer suit today's solvers."""
+    return bool(summary["versions"]["regcore-imaging"].startswith(("0.1.", "0.2.")))
+
+
 def upgraded_series(known: Mapping[str, Any]) -> dict[str, Any]:
     """Of `series.json`. Release 0.1 had no segmenters."""
     return {"automatic_labels": False, "segmentation_names": {}, **known}

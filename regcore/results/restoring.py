@@ -10,6 +10,7 @@ from regcore.errors import InputError
 from regcore.inputs.reading import Inputs
 from regcore.results.edits import Edits
 from regcore.results.folder import series_folder
+from regcore.results.migration import has_outdated_stages
 from regcore.results.result import Result
 from regcore.results.storage import load_series, save_series
 from regcore.specs.spec import Spec, load_pipeline
@@ -31,6 +32,11 @@ def keep_given(study: Study, before: Edits, after: Edits, folder: Path) -> None:
 
 def restored(result: Result, discard_edits: bool) -> tuple[Spec, Inputs, Edits]:
     """Without what a segmenter found, which it will find again."""
+    if has_outdated_stages(result.summary):
+        raise InputError(
+            "an earlier regcore registered this result, so it must be run again from its scans: "
+            "with --overwrite to keep your edits, and with --discard-edits too to drop them"
+        )
     edits, stored = Edits.of(result), result.study.with_notes(*result.summary["registration_notes"])
     spec = load_pipeline(result.folder / "spec.toml", edits.replaced if discard_edits else None)
 

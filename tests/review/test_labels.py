@@ -60,6 +60,18 @@ def test_an_outline_lands_in_the_image_that_was_shown(make, with_segmenter, end_
     np.testing.assert_array_equal(after[..., frame], expected)
 
 
+def test_a_new_long_axis_wall_leaves_the_users_other_labels():
+    values, grid = np.zeros((40, 40, 1), int), regcore.Grid((40, 40), np.eye(4))
+    values[0], values[20] = 9, 5
+    series = regcore.Series.on_grid([values] * 2, grid, labels=Labels(values, {"wall": 5}, other_frames={1: values}))
+    inner, outer = (circle((20, 20), radius, 32)[:24] for radius in (8, 12))
+    lines = {"endocardium": [inner], "epicardium": [outer]}
+    edit = Edit(tool="long-axis", series="main", frame=0, slice=0, lines=lines, changed=lines)
+    labels = Strain().change_for(edit, Study.of(series)).labels
+    assert (labels.values == 5).sum() == pytest.approx(np.pi * (12**2 - 8**2) * 23 / 32, rel=0.1)
+    assert (labels.values[0] == 9).all() and labels.other_frames.keys() == {1}
+
+
 @given(st.integers(0, 1000))
 def test_a_line_that_is_not_moved_gives_its_mask_back(seed):
     mask = np.random.default_rng(seed).random((9, 11)) < 0.5

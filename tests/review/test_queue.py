@@ -87,6 +87,13 @@ def test_two_tabs_cannot_overwrite_each_other_unseen(reviews, cohort):
     assert not (cohort / "decisions.json").exists()
 
 
+def test_a_result_that_changed_since_it_was_read_is_not_measured_again(cohort):
+    stale = regcore.Result(cohort / "b")
+    regcore.analyze(stale, overrides={"analyses.toy-size.added_mm": 1})
+    with pytest.raises(regcore.InputError, match="meanwhile"):
+        regcore.analyze(stale, overrides={"analyses.toy-size.added_mm": 2})
+
+
 def test_the_cohorts_page_leads_to_each_report_and_back(browser, cohort):
     page = browser.new_page()
     page.goto((cohort / "cohort.html").as_uri())

@@ -13,6 +13,8 @@ def test_an_earlier_releases_cohort_is_accepted_with_the_numbers_that_were_shown
     subject, shown = review.text("h1"), review.ask("report.document.measures")[0]
     assert review.text(".count") == "1 of 2, 1 left"
     review.do("d")
+    review.press("t")
+    assert "An earlier regcore registered this result" in review.settle()
     review.do("u")
     review.do("a")
     reviews.close()

@@ -12,7 +12,7 @@ from regcore_cine.analysis.counting import frame_labels
 from regcore_cine.analysis.decisions import Decisions
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.handing_back import as_stored
-from regcore_cine.corrections import drawn_frames, found_same_heart
+from regcore_cine.corrections import corrects_segmenter, drawn_frames, found_same_heart
 from regcore_cine.end_diastole import PHASES, beats_of
 from regcore_heart.ordering import Ordering
 from regcore_heart.structures import CAVITY, STRUCTURES
@@ -109,7 +109,7 @@ def change_of(options: Decisions, edit: Edit, series: Series, wall: Wall | None,
         return None
     if edit.tool == _LONG_AXIS or wall is None:
         view = {"view": edit.tool} if main and series.grid.ndim == 2 else {}
-        return Change(labels=_first_labels(edit, series), options=view, run_again=main and not drawn_frames(series))
+        return Change(labels=_whole_wall(edit, series), options=view, run_again=main and not drawn_frames(series))
     prepared = options.prepare(series)
     drops = [f"drop_at_{name}" for name, own in zip(PHASES, beats_of(prepared)[0], strict=True) if own == edit.frame]
     undropped = {key: [n for n in getattr(options, key) if n != edit.slice] for key in drops}
@@ -126,14 +126,13 @@ def _slice_choice(options: Decisions, key: str, index: int) -> dict[str, Any]:
     return {key: sorted({*getattr(options, key), index})}
 
 
-def _first_labels(edit: Edit, series: Series) -> Labels:
-    """A whole new wall in the reference frame. Only a right ventricle of the user's stays."""
-    own = series.labels if drawn_frames(series) else None
-    numbers = numbers_of(own)
-    values = in_our_numbers(own.values, numbers) if own else np.zeros(series.grid.shape, int)
-    plane = _slice(values, series, edit.slice)
-    plane[:] = (with_open_wall if edit.tool == _LONG_AXIS else with_loops)(plane, edit.lines)
-    return Labels(numbers[values].astype(np.int32), names_of(numbers))
+def _whole_wall(edit: Edit, series: Series) -> Labels:
+    """A new wall in the reference frame. The user's other labels stay, and a segmenter's go."""
+    own = series.labels if drawn_frames(series) and not corrects_segmenter(series) else None
+    numbers, values = numbers_of(own), own.values.astype(np.int32) if own else np.zeros(series.grid.shape, np.int32)
+    plane, draw = _slice(values, series, edit.slice), with_open_wall if edit.tool == _LONG_AXIS else with_loops
+    _paint(plane, draw(in_our_numbers(plane, numbers), edit.lines), numbers)
+    return Labels(values, names_of(numbers), other_frames=own.other_frames if own else {})
 
 
 def _corrected(edit: Edit, series: Series, prepared: Series, wall: Wall) -> Labels:
@@ -152,9 +151,13 @@ def _corrected(edit: Edit, series: Series, prepared: Series, wall: Wall) -> Labe
             frames[own] = np.where(frames.get(own, 0), frames.get(own, 0), numbers[seen[..., own]])
     frames[frame], shown = frames[frame].astype(np.int32), _slice(seen[..., frame], series, index)
     new = with_loops(shown, {name: edit.lines[name] for name in edit.changed})
-    plane = _slice(frames[frame], series, index)
-    plane[:] = np.where((new > 0) | np.isin(plane, numbers), numbers[new], plane)
+    _paint(_slice(frames[frame], series, index), new, numbers)
     return Labels(frames.pop(series.reference).astype(np.int32), names_of(numbers), other_frames=frames)
+
+
+def _paint(plane: Array, new: Array, numbers: Array) -> None:
+    """Labels that are no structure of ours stay, unless one covers them."""
+    plane[:] = np.where((new > 0) | np.isin(plane, numbers), numbers[new], plane)
 
 
 def _slice(values: Array, series: Series, index: int) -> Array:
