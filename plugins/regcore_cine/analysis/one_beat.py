@@ -67,7 +67,8 @@ def slice_verdicts(deformation: Deformation, series: Series, shifted: bool) -> l
     stacks = [
         series.frames[frame][box].transpose(grid.slices_first) for frame in np.flatnonzero(deformation.beat.shown)
     ]
-    frozen = _frozen_slices(np.stack(stacks), areas)
+    ringed = np.rint(grid.to_index(deformation.wall.centres)[:, grid.slice_axis])  # a solid apex may well stand still
+    frozen = _frozen_slices(np.stack(stacks), areas * np.isin(np.arange(len(areas)), ringed))
     return [frozen, *([_in_phase(deformation, stacks, areas, shifted)] if frozen.check.passed else [])]
 
 

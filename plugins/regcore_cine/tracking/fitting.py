@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable
 
 import attrs
 import torch
@@ -26,6 +25,8 @@ from regcore import (
 )
 from regcore_cine.tracking import terms
 from regcore_cine.tracking.even_sectors import EvenSectors
+from regcore_cine.tracking.guess import Guess
+from regcore_cine.tracking.levels import SLICE_LEVELS, STACK_LEVELS, FitLevel
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.modes_on_raster import ModesOnRaster, spline_through
 from regcore_cine.tracking.raster import Raster
@@ -41,44 +42,15 @@ from regcore_standard.regularizers.fold_barrier import FoldBarrier
 from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.solvers.descent import Descent, Samples
 
-Guess = Callable[[Tensor], Tensor]
-"""From (N, 3) reference points to their predicted (F, N, 3) displacements."""
-
 _SAMPLES = 40_000  # points times key frames
 _STEP_MM = 3.0
-_THROUGH_PLANE = {"stack": 0.25, "study": 0.05}  # how far the prediction is trusted there; views know it better
+_THROUGH_PLANE = 0.08  # how far the prediction is trusted there; the wall's volume and the views know it better
 _WEIGHT_STEP = 1e-3  # for a model that is a network
-
-
-@attrs.frozen(kw_only=True)
-class FitLevel:
-    """Lengths are an adult's."""
-
-    blur_mm: float
-    gap_mm: float
-    """Between the points that are matched."""
-    smoothness_mm: float
-    """Of a step."""
-    stiffening: float
-    """A factor on the bending energy within the slices."""
-    softening: float
-    """One on the regularizers, which would hold the base back before it has been found."""
-    extra_modes: int
-    """Beyond the model's, while the temporal basis comes from the images more than from the motion."""
-    to_reference: float
-    """In one slice, the weight of the loss against the reference. The base moves too far to start with that."""
-
-
-LEVELS = [
-    FitLevel(blur_mm=2.5, gap_mm=3.5, smoothness_mm=22, stiffening=6, softening=0.15, extra_modes=3, to_reference=0),
-    FitLevel(blur_mm=2, gap_mm=3, smoothness_mm=13, stiffening=3, softening=0.4, extra_modes=1, to_reference=0.5),
-    FitLevel(blur_mm=1, gap_mm=2.5, smoothness_mm=5, stiffening=2, softening=1, extra_modes=0, to_reference=2),
-]
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
     return {
-        "incompressibility": Incompressibility(weight=1.5),
+        "incompressibility": Incompressibility(weight=3.0, slice_share=0.01),
         "wall-shear": WallShear(),
         "even-stretch": EvenStretch(),
         "fold-barrier": FoldBarrier(weight=1000.0, softer_at_first=300.0),
@@ -98,7 +70,7 @@ class Fit:
     )
     minimiser: Minimiser = option(factory=LBFGS, help="What takes the steps.")
     prediction_per_mm2: float = option(
-        default=0.3, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
+        default=0.4, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
     )
     views_per_mm2: float = option(
         default=0.4, above=0, help="In a study: the weight of following what the long-axis views show."
@@ -109,14 +81,14 @@ class Fit:
         help="In a study with no prediction: the weight of each ring's sectors shortening alike.",
     )
     segmentation_weight: float = option(
-        default=1.5, at_least=0, help="The weight of the loss on the labels, where every frame has some."
+        default=0.7, at_least=0, help="The weight of the loss on the labels, where every frame has some."
     )
     neighbour_weight: float = option(
         default=20.0, at_least=0, help="In one slice: the weight of the loss between frames that follow one another."
     )
     bending_mm2: float = option(default=0.3, above=0, help="The weight of the bending of motion within the slices.")
     bending_across_mm2: float = option(
-        default=40.0, above=0, help="The same for motion through the slices, with `motion-modes`."
+        default=8.0, above=0, help="The same for motion through the slices, with `motion-modes`."
     )
     incompressibility: float | None = option(
         default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`."
@@ -142,10 +114,12 @@ class Fit:
         fixed = [_times(self.views_per_mm2, tracks)] if tracks else []
         if tracks and not guess and self.even_sectors:
             priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
-        levels = LEVELS if not guess else LEVELS[::2] if tracks else LEVELS[-1:]
+        levels = STACK_LEVELS if series.grid.ndim == 3 else SLICE_LEVELS
+        if guess:  # the prediction does the coarse levels' work, but for the descent that views show
+            levels = levels[::2] if tracks else levels[-1:]
         for number, level in enumerate(levels, 1):
             raster = Raster(region, level.gap_mm, context.device)
-            predicted = guess(raster.everywhere) if guess else None
+            predicted = guess.displacements(raster.everywhere) if guess else None
             if isinstance(field, ModeField):
                 frames, predicted = self._take_basis(field, region, raster, level, predicted, tracks, context)
                 fitted: Field = self._on_raster(field, region, raster, level)
@@ -156,11 +130,10 @@ class Fit:
                 step_size = model.step_size(voxel_mm) if isinstance(model, HasStepSize) else _WEIGHT_STEP
             objective = [*self._integrals(region, raster, level, frames, context), *fixed]
             objective += [_times(level.softening, prior) for prior in priors]
-            if predicted is not None:
-                sliding = _THROUGH_PLANE["study" if tracks else "stack"]
-                objective.append(
-                    terms.following(predicted[:, raster.kept], self.prediction_per_mm2, sliding, raster, region)
-                )
+            if guess and predicted is not None:
+                wall = raster.wall * guess.covers(raster.points)
+                targets = predicted[:, raster.kept] + raster.points
+                objective.append(terms.following(targets, wall, self.prediction_per_mm2, _THROUGH_PLANE, region))
             samples = Samples(
                 points=raster.points, frames=frames, progress=(number / len(levels)) ** 2, weights=raster.shares
             )

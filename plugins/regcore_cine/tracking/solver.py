@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import attrs
-import numpy as np
-import torch
-from torch import Tensor
 
 from regcore import Array, Context, Field, Initialises, InputError, Series, Study, Transform, component
 from regcore_cine import methods
@@ -15,7 +12,8 @@ from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
 from regcore_cine.tracking.alignment import shifts_off_axis
 from regcore_cine.tracking.breath_holds import BreathHoldField
-from regcore_cine.tracking.fitting import Fit, Guess
+from regcore_cine.tracking.fitting import Fit
+from regcore_cine.tracking.guess import Guess
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.rebased import as_tracked, with_reference
 from regcore_cine.tracking.view_tracks import ViewTracks
@@ -101,7 +99,7 @@ class CineTracker(Fit):
     def _from_rest(self, resting: Series, prediction: WindowsField | None, context: Context) -> Field:
         if isinstance(self.model, MotionModes) and (shifts := shifts_off_axis(resting)) is not None:
             return self._aligned(resting, shifts, prediction, context)
-        return self.fit(resting, context, guess=_guess(prediction, resting, None))
+        return self.fit(resting, context, guess=Guess.of(prediction, resting))
 
     def _aligned(
         self,
@@ -113,7 +111,7 @@ class CineTracker(Fit):
     ) -> BreathHoldField:
         """The fit with the slices' (Z, 3) breath-hold shifts undone, to the nearest pixel."""
         steps = whole_pixels(stack, shifts)
-        guess = _guess(prediction, stack, shifts := steps @ stack.grid.affine[:3, :3].T)
+        guess = Guess.of(prediction, stack, shifts := steps @ stack.grid.affine[:3, :3].T)
         motion = self.fit(aligned(stack, steps), context, guess=guess, tracks=tracks)
         assert isinstance(motion, ModeField)
         return BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference, guess is not None)
@@ -128,19 +126,3 @@ def _whole(motion: Transform, series: Series) -> Field:
 
 def _prediction(earlier: Transform | None) -> WindowsField | None:
     return tracked if earlier is not None and isinstance(tracked := as_tracked(earlier), WindowsField) else None
-
-
-def _guess(prediction: WindowsField | None, series: Series, shifts: Array | None) -> Guess | None:
-    """For the series with each slice moved by its (Z, 3) shift."""
-    if prediction is None or prediction.model.empty:
-        return None
-
-    def displacements(points: Tensor) -> Tensor:
-        if shifts is not None:
-            slices = series.grid.to_index(points.cpu().numpy())[:, series.grid.slice_axis]
-            points = points - points.new_tensor(
-                np.stack([np.interp(slices, np.arange(len(shifts)), axis) for axis in shifts.T], axis=1)
-            )
-        return prediction(points, torch.arange(len(series), device=points.device)) - points
-
-    return displacements

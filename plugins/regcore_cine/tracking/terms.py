@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from regcore import Context, Loss, Penalty, Series, Step
-from regcore_cine.tracking.raster import Raster
 from regcore_cine.tracking.region import Region
 from regcore_standard.losses.weighting import weighted_loss
 from regcore_standard.solvers.matching import Matcher
@@ -41,16 +40,14 @@ def matching(
     return term
 
 
-def following(
-    predicted: Tensor, weight_per_mm2: float, through_plane: float, raster: Raster, region: Region
-) -> Penalty:
-    """The wall's mean squared distance from where (F, N, 3) displacements at the raster's points take it.
+def following(targets: Tensor, wall: Tensor, weight_per_mm2: float, through_plane: float, region: Region) -> Penalty:
+    """The mean squared distance from (F, N, 3) targets, of the points that have an (N,) share of wall.
 
     Thick slices show little of the motion through them, so that part counts by the share `through_plane`.
     """
-    (own,) = torch.nonzero(raster.wall, as_tuple=True)
-    targets, shares = (predicted + raster.points)[:, own], raster.wall[own] / raster.wall.sum()
-    normal = predicted.new_tensor(region.series.grid.normal)
+    (own,) = torch.nonzero(wall, as_tuple=True)
+    targets, shares = targets[:, own], wall[own] / wall.sum()
+    normal = targets.new_tensor(region.series.grid.normal)
 
     def term(step: Step) -> Tensor:
         misses = step.moved.index_select(1, own) - targets[step.frames]

@@ -68,7 +68,7 @@ def test_storage_order_handedness_and_intensity_scale_change_nothing():
     labels = Labels(series.labels.values[::-1, :, ::-1].T, series.labels.names)
     frames = [3000 * frame[::-1, :, ::-1].T - 100 for frame in series.frames]
     stored = Series.on_grid(frames, Grid(labels.values.shape, affine), labels=labels)
-    assert _mean_distance(_track(series, steps=20), _track(stored, steps=20), _wall(series), 1) < 0.2
+    assert _mean_distance(_track(series), _track(stored), _wall(series), 1) < 0.2
 
 
 @pytest.mark.parametrize("given", ["nothing", "the wall alone", "end-systole"])
