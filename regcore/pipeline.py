@@ -106,6 +106,7 @@ def run_again(
     With `discard_edits` it goes back to what its run was given. A result at another `out` hands on its own edits.
     """
     summary = Result(folder).summary
+    threads = threads or (summary["threads"] if discard_edits else None)  # which gives the run's numbers again
     with (
         replacing(out or folder, overwrite=True) as new,
         running(seed=summary["seed"], device=device, threads=threads, progress=progress) as context,

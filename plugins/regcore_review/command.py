@@ -32,7 +32,11 @@ def review(
         typer.echo(f"Open {server.address}\nWhoever has this address can edit. Ctrl-C stops.")
         if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
             asyncio.get_running_loop().run_in_executor(None, webbrowser.open, server.address_for_once())
-        await asyncio.Event().wait()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            typer.echo("Finishing what has been started.")
+            server.worker.shutdown(cancel_futures=True)
 
     with closing(Session(folder, reader, threads)) as session, suppress(KeyboardInterrupt):
         asyncio.run(serve())

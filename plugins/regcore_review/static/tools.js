@@ -81,7 +81,7 @@ export class Tools {
     this.#use = { tool, clicks: [[]], shown: viewer.state.shown };
     viewer.set({ shown: Object.fromEntries(viewer.groups.map((group) => [group, group === tool.group])) });
     this.#show();
-    viewer.stage.element.scrollIntoView({ block: "nearest" });
+    for (const own of [viewer.editing, viewer.stage.element]) own.scrollIntoView({ block: "nearest" });
   }
 
   #finishLine() {
