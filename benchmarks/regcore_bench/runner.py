@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import numpy as np
 import torch
 
-from regcore import InputError, RegcoreError, load_spec, running, without_paths, write_nifti
+from regcore import InputError, RegcoreError, load_spec, running, without_paths
 from regcore_bench.choosing import chosen, datasets_by_title, pipelines_by_title
 from regcore_bench.fingerprints import digest, software_digest
 from regcore_bench.loading import load_suite
@@ -23,6 +22,7 @@ from regcore_bench.runs import PipelineRun
 from regcore_bench.scoring import score
 from regcore_bench.suite import NO_REGISTRATION, TRUE_MOTION, Suite
 from regcore_bench.true_motion import TrueMotion
+from regcore_bench.two_frames import with_two_frames
 
 _MARK = ".regcore-bench"
 
@@ -134,17 +134,6 @@ def _plan(suite: Suite, found: dict[str, list[Case]]) -> Iterator[tuple[Trial, C
                 yield Trial(dataset=dataset, case=case.name, pipeline=TRUE_MOTION, seed=None), case
 
 
-def _two_frames(case: Case, path: Path) -> Case:
-    """A case cut down to its reference and its scored frame, with the truth that still applies."""
-    series = case.series
-    if len(series) == 2:
-        return case
-    frames = [series.frames[frame] for frame in (case.reference, case.scored_frame)]
-    write_nifti(path, np.stack(frames, axis=-1), series.grid)
-    truth = {kind: file for kind, file in case.truth.items() if kind == "labels"}
-    return attrs.evolve(case, inputs=(path,), sidecars=(), reference=0, end_systole=1, truth=truth)
-
-
 @attrs.frozen
 class _Worker:
     suite: Suite
@@ -165,7 +154,7 @@ class _Worker:
         pipeline = self.suite.pipelines[trial.pipeline]
         try:
             spec = load_spec(pipeline.spec, pipeline.set)
-            case = _two_frames(case, folder / "two-frames.nii.gz") if pipeline.two_frames else case
+            case = with_two_frames(case, folder) if pipeline.two_frames else case
         except RegcoreError as error:
             return attrs.evolve(trial, failure=" ".join(str(error).split()))
         run = PipelineRun(

@@ -9,8 +9,10 @@ from regcore import InputError, Transform, write_nifti
 from regcore_bench import Outcome
 from regcore_bench.datasets.folders import case_in
 from regcore_bench.datasets.known_motion import KnownMotion
+from regcore_bench.metrics.landmarks import Landmarks
 from regcore_bench.metrics.regional import Regional
 from regcore_bench.metrics.tagged_rings import TaggedRings
+from regcore_bench.two_frames import with_two_frames
 from regcore_cine.phantoms.ventricle import Ventricle
 from regcore_heart.wall.geometry import plane_basis
 from regcore_standard.formats.points import Points, write_points
@@ -79,6 +81,13 @@ def test_the_true_motion_has_no_error_and_one_a_fifth_short_has_that_much(cases)
     short = Regional().score(Outcome(case, None, Wringing(points.mean(axis=0), grid.normal, 0.16, 0.16)))
     assert short["global_circumferential_error"] == pytest.approx(4, abs=0.05)
     assert short["twist_recovered_percent"] == pytest.approx(0.8 * right["twist_recovered_percent"], abs=0.5)
+
+
+def test_two_frames_keep_their_truth(cases, tmp_path):
+    scores = Regional().score(Outcome(with_two_frames(cases[0], tmp_path)))
+    assert scores == pytest.approx(Regional().score(Outcome(cases[0])), abs=1e-3)
+    tube = with_two_frames(write_case(tmp_path / "tube", frames=4), tmp_path)
+    assert Landmarks().score(Outcome(tube))["landmark_es_mm"] == pytest.approx(6, abs=1e-3)
 
 
 def test_a_scan_without_labels_is_named(tmp_path):

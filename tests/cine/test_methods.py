@@ -50,6 +50,13 @@ def test_volumes_say_whose_outlines_they_count():
     assert "1 of the 8 frames, and the tracked endocardium where a frame had none" in analysed(series)
 
 
+def test_a_readers_decisions_are_named():
+    series = segmented(phantom().series)
+    assert "A reader set" not in analysed(series)
+    decided = hearts.analysed(series, phantom().truth, end_systole=4, drop_at_end_systole=(9,))[0].methods
+    assert "A reader set end-systole and which slices count." in decided
+
+
 def test_a_study_says_that_volumes_end_at_the_mitral_ring(tmp_path):
     series = CineStudy(seed=51, frames=12).make().series
     labels = series["stack"].labels

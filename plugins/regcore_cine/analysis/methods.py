@@ -8,13 +8,31 @@ from typing import Any
 import numpy as np
 
 from regcore import Series, in_words
+from regcore_cine.analysis.counting import SLICE_CHOICES
+from regcore_cine.analysis.cycles import REVERSED
 from regcore_cine.analysis.deformation import Deformation
 from regcore_cine.analysis.summary import BODY_SURFACE_AREA, MUSCLE_G_PER_ML
+from regcore_cine.end_diastole import PHASES
+from regcore_heart.ordering import Ordering
 from regcore_heart.structures import CAVITY
+from regcore_heart.wall.septum import INSERTION, MIRRORED
+
+_DECISIONS = {
+    **{phase: phase.replace("_", "-") for phase in PHASES},
+    SLICE_CHOICES: "which slices count",
+    INSERTION: "the right ventricle's insertion",
+    MIRRORED: "the images' handedness",
+    REVERSED: "the direction of the frames",
+}
 
 
 def methods_of(
-    deformation: Deformation, series: Series, views: Mapping[str, Series], to_valve: bool, measures: Mapping[str, Any]
+    deformation: Deformation,
+    series: Series,
+    ordering: Ordering,
+    views: Mapping[str, Series],
+    to_valve: bool,
+    measures: Mapping[str, Any],
 ) -> str:
     """`views` are the long-axis ones as given, by kind, and `to_valve` says that volumes end at their mitral ring."""
 
@@ -24,7 +42,11 @@ def methods_of(
     mapped = series.labels is not None and series.labels.segments is not None
     kinds = in_words(*views)
     carried = [kind for kind, view in views.items() if view.labels is None or view.labels.automatic]
+    decided = [words for fact, words in _DECISIONS.items() if fact in series.facts]
     sentences = {
+        "Slices that were stored out of order were put in order.": bool((np.diff(ordering.slices) != 1).any()),
+        "Slices that were out of phase with the rest were shifted by whole frames.": bool(ordering.lags.any()),
+        f"A reader set {in_words(*decided)}.": bool(decided),
         f"{in_words(*deformation.reported).capitalize()} engineering strain from end-diastole were computed from the "
         "deformation gradient in every voxel of the left ventricular wall, and averaged through its thickness.": True,
         f"Longitudinal strain and the mitral ring's systolic excursion were measured in the {kinds} "

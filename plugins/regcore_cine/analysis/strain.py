@@ -104,8 +104,10 @@ def _findings(
     if (valve := ring if views and long_axes.ends_at_valve(series) else None) is not None:
         context.note("The left ventricle's volumes end at the mitral ring, as the long-axis views show it.")
     deformation = wall_strain(series, registration.transform, wall, valve)
-    shifted = bool(Ordering.of(registration.series).lags.any())
-    withheld = Withholding(soundness.scan_verdicts(deformation, series, ring, shifted), options.accept)
+    ordering = Ordering.of(registration.series)
+    withheld = Withholding(
+        soundness.scan_verdicts(deformation, series, ring, bool(ordering.lags.any())), options.accept
+    )
     guesses, doubts = doubts_of(withheld.in_beat(deformation), series)
     for note in (*wording.notes_on(deformation, series, options.level, bool(layout.views)), *doubts):
         context.note(note)
@@ -131,6 +133,7 @@ def _findings(
         summary.cycle_curves_of(deformation, curves),
     )
     measures, maps = withheld.of(measures), summary.maps_of(deformation, wall, registration.transform)
+    given_views: dict[str, Series] = {v.view.kind: registrations[v.name].series for v in views}
     report = Report(name, series, withheld.in_beat(deformation), views)
     return Findings(
         measures=measures,
@@ -152,9 +155,7 @@ def _findings(
         curves={} if withheld.spoils("time_to_peak") else withheld.of(pooled),
         meanings={name: wording.MEANINGS[name] for name in (*measures, *regional, *pooled) if name in wording.MEANINGS},
         alike_in_cohort={name: advice for name, advice in _ALIKE_IN_COHORT.items() if name in measures},
-        methods=methods_of(
-            deformation, series, {v.view.kind: registrations[v.name].series for v in views}, valve is not None, measures
-        ),
+        methods=methods_of(deformation, series, ordering, given_views, valve is not None, measures),
         thumbnail=report.thumbnail(),
     )
 

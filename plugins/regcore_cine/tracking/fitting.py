@@ -43,7 +43,7 @@ from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.solvers.descent import Descent, Samples
 
 _SAMPLES = 40_000  # points times key frames
-_STEP_MM = 3.0
+_STEP_MM = 1.5
 _THROUGH_PLANE = 0.08  # how far the prediction is trusted there; the wall's volume and the views know it better
 _WEIGHT_STEP = 1e-3  # for a model that is a network
 

@@ -97,7 +97,7 @@ def test_thinned_points_stand_for_the_space_round_them():
     region = find_region(example_series(2), None, 30.0)
     raster = Raster(region, 1.0, CPU)
     radii = (raster.points - torch.tensor(region.series.grid.centre)).norm(dim=1)
-    within = [float(raster.shares[radii < reach].sum()) for reach in (14, 28)]
+    within = [float(raster.shares[radii < reach].sum()) for reach in (12, 24)]
     assert len(raster.points) < 0.6 * len(raster.everywhere)
     assert within[1] / within[0] == pytest.approx(4, rel=0.05)
 
