@@ -32,9 +32,13 @@ def _outside(points: Tensor, semi_axes: tuple[float, ...], centre: tuple[float, 
     return (level - 1) * level / (squares @ inverse.square()).sqrt()
 
 
-def labels_at(points: Tensor) -> Tensor:
-    """The values of `STRUCTURES` at (..., 3) points."""
-    labels = (_outside(points, _RV_MM, _RV_CENTRE_MM) < 0).int() * RIGHT_VENTRICLE
+def _outside_right(points: Tensor, inwards_mm: float) -> Tensor:
+    return _outside(points, _RV_MM, (_RV_CENTRE_MM[0] - inwards_mm, *_RV_CENTRE_MM[1:]))
+
+
+def labels_at(points: Tensor, inwards_mm: float = 0.0) -> Tensor:
+    """The values of `STRUCTURES` at (..., 3) points, with the right free wall so far towards the septum."""
+    labels = (_outside_right(points, inwards_mm) < 0).int() * RIGHT_VENTRICLE
     labels[_outside(points, EPICARDIUM_MM) < 0] = WALL
     labels[_outside(points, ENDOCARDIUM_MM) < 0] = CAVITY
     return labels * (points[..., 2] < BASE_MM)
@@ -65,12 +69,12 @@ class Tissue:
         pattern = avg_pool3d(torch.randn(1, 1, *[_TEXTURE_CELLS + 1] * 3, generator=generator), 2, stride=1)
         self.pattern = pattern / pattern.std()
 
-    def __call__(self, points: Tensor) -> Tensor:
-        """Intensities of about 0 to 1 at (N, 3) points."""
+    def __call__(self, points: Tensor, inwards_mm: float = 0.0) -> Tensor:
+        """Intensities of about 0 to 1 at (N, 3) points. `inwards_mm` is as for `labels_at`."""
         at = points.reshape(1, 1, 1, -1, 3) * (2 / _TEXTURE_SPAN_MM)
         grain = grid_sample(self.pattern, at, padding_mode="reflection", align_corners=True).flatten()
         muscle, blood = _MUSCLE + self.texture * grain, _BLOOD + 0.02 * grain
-        height, right = points[:, 2] - BASE_MM, _outside(points, _RV_MM, _RV_CENTRE_MM)
+        height, right = points[:, 2] - BASE_MM, _outside_right(points, inwards_mm)
         cavity = _outside(points, ENDOCARDIUM_MM)
         layers = (
             (right - _RV_WALL_MM, muscle),

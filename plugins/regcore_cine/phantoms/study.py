@@ -77,6 +77,7 @@ class StudyPhantom:
     """`stack`, which alone has labels, and the views by their true names."""
     truth: Mapping[str, BreathHolds]
     """For each series, the motion at its frames and its slices' (Z, 3) shifts."""
+    free_wall_mm: float = 0.0
 
     def end_systole(self, name: str = STACK) -> int:
         return int(self.truth[name].motion.amounts.argmax())
@@ -84,7 +85,8 @@ class StudyPhantom:
     def labels_in(self, name: str, frame: int = 0) -> Array:
         """The true labels of any series and frame."""
         truth = self.truth[name]
-        return anatomy.labels_at(truth.motion.material(truth.centres(), frame)).numpy()
+        inwards_mm = self.free_wall_mm * float(truth.motion.amounts[frame])
+        return anatomy.labels_at(truth.motion.material(truth.centres(), frame), inwards_mm).numpy()
 
     def true_strain(self) -> dict[str, dict[int, float]]:
         """Mean end-systolic engineering strain in percent, by direction and AHA segment. Key 0 is the whole wall.
@@ -125,6 +127,8 @@ class CineStudy:
     failure: float | None = None
     """From 0, healthy, to 1, dilated with an ejection fraction near 20%. By default it is drawn."""
     akinetic_segment: int | None = None
+    free_wall_mm: float = 0.0
+    """The right ventricle ejects only if its free wall moves so far inwards. The true motion leaves that out."""
     breath_hold_mm: float = 6.0
     """Each slice is shifted in a random direction, by a random distance up to this."""
     slice_gap_mm: float = 10.0
@@ -156,7 +160,8 @@ class CineStudy:
                 notes=("These images are simulated.",),
             )
         labels = Labels(StudyPhantom(series=series, truth=truth).labels_in(STACK), STRUCTURES)
-        return StudyPhantom(series=series | {STACK: attrs.evolve(series[STACK], labels=labels)}, truth=truth)
+        series[STACK] = attrs.evolve(series[STACK], labels=labels)
+        return StudyPhantom(series=series, truth=truth, free_wall_mm=self.free_wall_mm)
 
     def _heart(self, random: np.random.Generator) -> tuple[WideBeat, Shape]:
         drawn = random.uniform()
@@ -211,5 +216,6 @@ class CineStudy:
         for moving in (mobility[:, 0] > 0).nonzero()[:, 0].split(2**15):
             own, share = body[moving], mobility[moving]
             for image, amount in zip(images[1:], motion.amounts[1:], strict=True):
-                image[moving] = tissue(narrowed(own.lerp(motion.beat.undeform(own, amount), share)))
+                at_rest = narrowed(own.lerp(motion.beat.undeform(own, amount), share))
+                image[moving] = tissue(at_rest, self.free_wall_mm * float(amount))
         return images.reshape(-1, *grid.shape, _DEPTHS).mean(dim=-1)
