@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from inspect import get_annotations
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
 
 import attrs
 from torch import Tensor
@@ -355,10 +355,12 @@ class Trainable(Protocol):
 
 @attrs.frozen(eq=False, kw_only=True)
 class Example:
-    """A series with its labels, and the preset that suits it."""
+    """A series or a study with its labels, and the preset that suits it."""
 
     spec: str
-    series: Series
+    series: Series | Study
+    overrides: Mapping[str, Any] = attrs.field(factory=dict)
+    """Changes to the preset, as for `run`."""
 
 
 @slot("demo")

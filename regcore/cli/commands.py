@@ -1,5 +1,6 @@
 """The commands that register, measure and look at specs."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import typer
 
 import regcore.pipeline
 from regcore.cli import options
+from regcore.data.study import Study
 from regcore.results.edits import changes
 from regcore.results.report import headline_of
 from regcore.results.result import Result
@@ -33,7 +35,8 @@ def demo(
         example.spec,
         example.series,
         out=out or Path(f"regcore-demo-{name}"),
-        reference=example.series.reference,
+        reference=Study.of(example.series).main_series.reference,
+        overrides=example.overrides,
         seed=seed,
         device=device,
         threads=threads,
@@ -42,6 +45,7 @@ def demo(
         progress=sys.stderr.isatty(),
     )
     _print_summary(result)
+    typer.echo(f"To look at it and correct it in your browser: regcore review {shlex.quote(str(result.folder))}")
 
 
 @options.with_shortcuts

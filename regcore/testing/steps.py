@@ -185,4 +185,5 @@ def check_demo(demo: Demo) -> None:
     """Its example names a valid spec, which can read its series."""
     check_options(demo, Demo)
     example = demo.example()
-    read_series(load_pipeline(example.spec), [example.series], reference=example.series.reference)
+    reference = Study.of(example.series).main_series.reference
+    read_series(load_pipeline(example.spec, example.overrides), [example.series], reference=reference)

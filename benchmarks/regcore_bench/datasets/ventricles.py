@@ -15,7 +15,7 @@ from regcore_cine.phantoms.ventricle import Ventricle
 
 @component
 class SimulatedHeart:
-    """One simulated heart. What is left out is as in `regcore demo`."""
+    """One simulated heart. What is left out is as in `regcore_cine.phantoms.ventricle.Ventricle`."""
 
     clinical: bool = option(default=False, help="Thick slices, a breath-hold each, and little texture in the wall.")
     failing: bool = option(default=False, help="A third of the normal motion.")

@@ -1,4 +1,4 @@
-"""Simulated images with known motion: see `ring.ring` and `ventricle.Ventricle`."""
+"""Simulated images with known motion: see `ring.ring`, `ventricle.Ventricle` and `study.CineStudy`."""
 
 from regcore import Entry
 
@@ -6,7 +6,7 @@ ENTRIES = [
     Entry(
         "demo",
         "cine",
-        "regcore_cine.phantoms.ventricle:CineDemo",
-        "A simulated left ventricle that contracts, shortens and twists",
+        "regcore_cine.phantoms.demo:CineDemo",
+        "A simulated cine study: a short-axis stack and three long-axis views",
     )
 ]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regcore import Array, Example, Grid, Labels, Series, component, jacobians
+from regcore import Array, Grid, Labels, Series, jacobians
 from regcore_cine.phantoms import anatomy
 from regcore_cine.phantoms.motion import Beat, BreathHolds, VentricleMotion, activation
 from regcore_heart.structures import STRUCTURES, WALL
@@ -167,16 +167,6 @@ class Ventricle:
         inflow, gain = self.brightness * torch.randn(2, self.frames, 1, 1, grid.shape[2], generator=generator)
         images = (images + 2 * inflow * (images - 0.5).clamp(min=0)) * (1 + gain[0])
         return torch.abs(images + self.noise * torch.randn(images.shape, generator=generator))
-
-
-@component
-class CineDemo:
-    """The simulated ventricle, with its true strain in a note to compare with."""
-
-    def example(self) -> Example:
-        phantom = Ventricle().make()
-        truth = ", ".join(f"{name} {curve[phantom.end_systole]:.1f}%" for name, curve in phantom.true_strain().items())
-        return Example(spec="cine", series=phantom.series.with_notes(f"The true end-systolic strain is {truth}."))
 
 
 def _unit(vectors: Array) -> Array:

@@ -4,7 +4,7 @@ import regcore
 from regcore_cine.phantoms.ventricle import Ventricle
 
 
-def test_the_demo_recovers_the_phantoms_strain(tmp_path):
+def test_cine_recovers_the_phantoms_strain(tmp_path):
     heart = Ventricle().make()
     result = regcore.run("cine", heart.series, out=tmp_path / "result")
     truth = heart.true_strain()

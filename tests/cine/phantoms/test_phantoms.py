@@ -4,11 +4,10 @@ import torch
 from hypothesis import given, strategies as st
 
 from regcore import jacobians, move_points, warp
-from regcore.testing import check_demo
 from regcore_cine.phantoms.motion import Beat
 from regcore_cine.phantoms.ring import ring
 from regcore_cine.phantoms.study import CineStudy
-from regcore_cine.phantoms.ventricle import CineDemo, Ventricle
+from regcore_cine.phantoms.ventricle import Ventricle
 from regcore_heart.structures import STRUCTURES
 
 SMALL = {"shape": (60, 60, 12), "spacing_mm": (2.0, 2.0, 8.0), "thickness_mm": 1.0, "frames": 3}
@@ -71,8 +70,15 @@ def test_a_seed_fixes_the_images():
     assert not np.array_equal(first, other)
 
 
-def test_the_demo_conforms():
-    check_demo(CineDemo())
+def test_a_studys_right_ventricle_ejects_in_its_labels_and_its_images():
+    still, beating = (CineStudy(seed=1, frames=8, free_wall_mm=mm).make() for mm in (0, 13))
+    frame = beating.end_systole()
+    before, after = (own.labels_in("stack", frame) for own in (still, beating))
+    emptied = (before == STRUCTURES["right_ventricle"]) & (after == 0)
+    assert np.array_equal(before[before > 1], after[before > 1])
+    assert 0.4 < emptied.sum() / (before == STRUCTURES["right_ventricle"]).sum() < 0.7
+    blood, left = (np.median(own.series["stack"].frames[frame][emptied]) for own in (still, beating))
+    assert left < 0.7 * blood
 
 
 @pytest.mark.parametrize("segment", [None, 3, 15])
