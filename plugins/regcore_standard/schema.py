@@ -12,6 +12,7 @@ import typer
 from regcore import SLOT_KINDS, Entry, InputError, Spec, describe_type, registry, union_members, unparse
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", Path: "string"}
+_BENCHMARK_KINDS = ("dataset", "metric")  # they become slots only once the benchmark is imported
 
 
 def schema(
@@ -87,7 +88,7 @@ def reference_markdown() -> str:
     lines += ["## Presets", "", "| Name | What it is |", "|---|---|"]
     lines += [f"| `{e.name}` | {e.summary} |" for e in registry().entries("preset")]
     lines += ["", "## Top level of a spec", *_options(Spec)]
-    for kind in sorted(SLOT_KINDS.values()):
+    for kind in sorted({*SLOT_KINDS.values(), *_BENCHMARK_KINDS}):
         chosen = list(_components(kind))
         lines += ["", f"## Kind: {kind}"] if chosen else []
         for entry, cls in chosen:

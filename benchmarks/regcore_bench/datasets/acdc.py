@@ -12,7 +12,11 @@ from regcore_bench.protocols import Case
 
 @component
 class Acdc:
-    """Each patient's end-diastole and end-systole, as a series of two (Bernard et al. 2018)."""
+    """Each patient's end-diastole and end-systole, as a series of two (Bernard et al. 2018).
+
+    Patients are found by their `patientNNN_frameNN_gt.nii.gz`, and `Info.cfg` names end-diastole. This has been tested
+    on patient 1's published images alone.
+    """
 
     folder: str = option(default=".", help="Within --data. Patients are found at any depth.")
 

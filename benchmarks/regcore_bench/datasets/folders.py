@@ -24,7 +24,12 @@ _TRUTH = {
 
 @component
 class Folders:
-    """Every folder under --data that matches a pattern is a case."""
+    """Every folder under --data that matches a pattern is a case.
+
+    A simulation's truth is in `truth.npz` or `truth/motion.npz`. For N `voxels` (N, 3) of the wall, it holds
+    `displacement_ras_mm` (frames, N, 3). A cine adds `circumferential_percent` and `radial_percent` (frames, N).
+    Diffusion adds `helix_deg` (N), `radial_ras` (N, 3), `long_axis_ras` and `corrupted_frames`.
+    """
 
     pattern: str = option(help='Such as "cine/acdc-*".')
     labelled: bool = option(default=True, help="Whether pipelines get the labels. Metrics always do.")

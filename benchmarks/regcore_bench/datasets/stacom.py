@@ -27,7 +27,14 @@ _END_SYSTOLE = {
 
 @component
 class Stacom:
-    """Each volunteer's short-axis cine, mesh and two observers' landmarks (Tobon-Gomez et al. 2013)."""
+    """Each volunteer's short-axis cine, mesh and two observers' landmarks (Tobon-Gomez et al. 2013).
+
+    It needs `vN/cSAX` (DICOM), `SSFP/vN/MESH/INRIA_COORDINATES/vN.vtk` and
+    `SSFP/vN/LMKS/INRIA_COORDINATES/obs1_groundTruthNN.vtk`, with the same for `obs2`. The landmarks were tracked on
+    tagged images, whose end-systole is paired with the cine's as in the WarpPINN authors' code. The layout comes from
+    public code and not from the download, and the coordinates were checked on volunteer 1 alone, so look at each
+    volunteer's contours.
+    """
 
     folder: str = option(default=".", help="Within --data. It holds vN/cSAX and GT/SSFP/vN, at any depth.")
 

@@ -1,4 +1,4 @@
-"""How an outcome is scored. docs/how-to/benchmark.md defines each score."""
+"""How an outcome is scored. Each metric's docstring defines its scores."""
 
 from regcore import Entry
 

@@ -17,7 +17,13 @@ from regcore_standard.numerics.boxes import bounding_box
 
 @component
 class DiffusionMetric:
-    """For one labelled slice. The helix error and the counts of rejected frames need the truth; the rest does not."""
+    """For one labelled slice. The helix error and the counts of rejected frames need the truth; the rest does not.
+
+    The uncorrupted frames are sampled at the moved points by cubic spline, and fitted by weighted least squares.
+    `helix_error_deg` is the mean absolute error modulo 180°, and `negative_percent` the share of voxels with a negative
+    eigenvalue. `profile_r2`, `profile_rmse_deg` and `profiles_kept_percent` describe the helix profiles.
+    `corrupted_rejected` and `good_rejected` count the frames of each kind that the pipeline rejected.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         series, truth = outcome.case.series, outcome.case.true_arrays

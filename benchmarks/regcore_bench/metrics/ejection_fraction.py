@@ -14,6 +14,9 @@ class EjectionFraction:
     """Less the drawn one, in points: as the pipeline reports it, and as its transform implies it.
 
     drawn = 1 − voxels at end-systole / voxels in the reference frame, and tracked = 1 − mean J over the latter.
+
+    The scores are `ejection_fraction_error` and `right_ventricle_ejection_fraction_error`, and the same with `tracked_`
+    in front.
     """
 
     def score(self, outcome: Outcome) -> Scores:

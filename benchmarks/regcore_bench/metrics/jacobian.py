@@ -14,7 +14,12 @@ _MOST_FIELD_POINTS = 300_000
 
 @component
 class Jacobian:
-    """J at the wall's voxel centres, or the whole image's if no wall is labelled; and folds anywhere."""
+    """J at the wall's voxel centres, or the whole image's if no wall is labelled; and folds anywhere.
+
+    `jacobian_mean` and `jacobian_sd` are taken at end-systole, or else in all moving frames. `jacobian_min` is the
+    least J and `folded_percent` the share with J ≤ 0, in all moving frames. `field_folded_percent` is that share of the
+    whole image at end-systole.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case, series = outcome.case, outcome.case.series

@@ -14,7 +14,12 @@ _WALL_POINTS_DRAWN = 2500
 
 @component
 class Landmarks:
-    """Medians at end-systole, in the last frame and over all frames with truth; and the mean and the largest."""
+    """The distance from each moved landmark to the true one.
+
+    `landmark_es_mm`, `landmark_last_mm` and `landmark_pooled_mm` are its medians at end-systole, in the last frame and
+    over all frames with truth. `landmark_mean_mm` is its mean, and `landmark_max_mm` the largest. Doing nothing scores
+    well in the last frame, and therefore also when pooled.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case = outcome.case

@@ -11,7 +11,11 @@ from regcore_standard.numerics.determinants import determinant
 
 @component
 class MotionMetric:
-    """The mean distance of the wall's voxels from their true positions."""
+    """The mean distance of the wall's voxels from their true positions.
+
+    `motion_error_mm` is over all frames, the reference included, and `motion_error_es_mm` is at end-systole. For the
+    ring, `jacobian_error` and `jacobian_error_wall` are the mean absolute errors of J in the image and the ring.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case, truth = outcome.case, outcome.case.true_arrays

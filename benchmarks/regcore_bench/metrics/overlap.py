@@ -16,7 +16,12 @@ from regcore_standard.numerics.overlap import dice
 
 @component
 class Overlap:
-    """Each reference voxel takes the nearest true label where it lands, and that is compared with its own."""
+    """Each reference voxel takes the nearest true label where it lands, and that is compared with its own.
+
+    This is done at end-systole, or in each labelled frame. `dice_wall`, `dice_cavity` and `dice_right_ventricle` are
+    the overlaps. `surface_wall_mm` and `hausdorff95_wall_mm` are the mean and the 95th percentile of the 3D distances
+    between the contours, both ways, and the other structures have the like.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case, labels = outcome.case, outcome.case.series.labels

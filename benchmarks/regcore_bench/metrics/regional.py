@@ -16,7 +16,17 @@ _WITH_WEAK_SECTOR = ("weak", "akinetic", "hypokinetic")
 
 @component
 class Regional:
-    """In the case's end-systolic frame, over the segments that the pipeline itself reports. Errors are in points."""
+    """In the case's end-systolic frame, over the segments that the pipeline itself reports. Errors are in points.
+
+    `global_circumferential_error` is the measured strain less the truth's mean over the same region, and
+    `segmental_circumferential_error` is the SD of that difference over a heart's segments. Radial strain has the like.
+    The scores that end in `_held_percent` say how often the intervals hold the truth.
+
+    `in_plane_error_mm` and `through_plane_error_mm` are the wall's mean distances from the truth, the first without
+    each slice's mean shift. `twist_recovered_percent` is the measured twist over the true one. Where `case.json` has
+    `"motion": "weak"`, `weak_sector_found_percent` says whether the segment that is measured weakest lies at least half
+    way from the heart's median to its truly weakest.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case, frame = outcome.case, outcome.case.scored_frame

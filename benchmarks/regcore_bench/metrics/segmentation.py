@@ -10,7 +10,10 @@ from regcore_standard.numerics.overlap import dice
 
 @component
 class FoundLabels:
-    """Dice of a segmenter's structures in the reference frame, where the pipeline had no labels. None found is 0."""
+    """Dice of a segmenter's structures in the reference frame, where the pipeline had no labels. None found is 0.
+
+    The scores are `found_dice_wall`, `found_dice_cavity` and `found_dice_right_ventricle`.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         result = outcome.result

@@ -14,7 +14,11 @@ _WINDOW = 7  # voxels a side, which is scikit-image's default
 
 @component
 class Similarity:
-    """Over the whole image at end-systole, or else in the last frame, resampled linearly."""
+    """Over the whole image at end-systole, or else in the last frame, resampled linearly.
+
+    `mse` and `ssim` compare that frame with the reference. SSIM is scikit-image's, and is taken slice by slice in a
+    stack of under seven.
+    """
 
     data_range: float | None = option(default=None, above=0, help="For SSIM; by default the reference's range.")
 

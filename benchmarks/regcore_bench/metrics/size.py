@@ -6,7 +6,10 @@ from regcore_bench.protocols import Outcome, Scores
 
 @component
 class Size:
-    """Frames, and millions of voxels in all of them."""
+    """Frames, and millions of voxels in all of them.
+
+    The scores are `frames` and `megavoxels`.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         frames = outcome.case.series.frames

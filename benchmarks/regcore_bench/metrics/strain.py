@@ -13,7 +13,10 @@ _SAMPLES_DRAWN = 2000
 
 @component
 class StrainMetric:
-    """Global engineering strain in the case's end-systolic frame; an error is measured minus true, in points."""
+    """Global engineering strain in the case's end-systolic frame; an error is measured minus true, in points.
+
+    The scores are `radial_strain_percent` and `radial_strain_error`, and the like for the other directions.
+    """
 
     def score(self, outcome: Outcome) -> Scores:
         case, frame = outcome.case, outcome.case.end_systole

@@ -15,6 +15,9 @@ class TaggedRings:
     """At end-systole, within the slices' plane and from each ring's own centre, as means over the observers.
 
     A landmark's label is its observer's name, a hyphen, and its own name.
+
+    `ring_narrowing_error` is the worst ring's error of narrowing, in points. `ring_twist_deg` is the apical ring's turn
+    against the basal one's, and `tagged_twist_deg` is the true turn.
     """
 
     rings: tuple[tuple[str, ...], ...] = option(help="The landmarks' own names in each ring, from base to apex.")

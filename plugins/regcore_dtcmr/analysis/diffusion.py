@@ -32,7 +32,17 @@ _REGION_NAME = re.compile(r"(?!global$|segment_\d+$)[^\W_][\w -]*")
 
 @component
 class Diffusion:
-    """Reject frames with signal loss, fit tensors, and measure them in the wall of short-axis slices."""
+    """Reject frames with signal loss, fit tensors, and measure them in the wall of short-axis slices.
+
+    Loss of signal is found by a robust fit to patches, and must lie six robust SDs below it. With no wall, the patch
+    may lie in another organ, so it must lose 45% and lie twelve below. A lone b = 0 frame is held against the
+    extrapolation of two further shells. With only one, it is flagged where a patch's diffusivity falls 25% short of the
+    wall's upper quartile, or of 1.0 × 10⁻³ mm²/s if that is more, so a fixed heart may be flagged wrongly.
+
+    The `robust` fit reweights by the Geman–McClure function. A b-value with no direction weighs all directions alike.
+    Frames are refused if 5% of their summed magnitude lies below zero, and `negative_samples` also counts the cubic
+    spline's overshoots.
+    """
 
     fit: Fit = option(
         default="weighted", help="Least squares on the log signal (plain, weighted, or robust too), or on the signal."

@@ -31,6 +31,11 @@ class DiffusionGroupwise:
     """Cubic B-spline displacements for one slice, by Gauss–Newton steps on all frames at once.
 
     It needs no labels, uses b-values and directions where there are any, and draws no random numbers.
+
+    It minimises ½ ‖r‖²_W + ½ Σ (c − c̄)ᵀ C⁻¹ (c − c̄), summed over the frames, for their differences r with weights W
+    and their control points' displacements c. The covariance C is learnt by expectation–maximisation (Dempster, Laird
+    and Rubin 1977). Without gradients, a frame's brightness stands in for b. The loss rises at each new level, as noise
+    comes back into view. A field that nears folding is smoothed until it does not.
     """
 
     spacing_mm: float = option(

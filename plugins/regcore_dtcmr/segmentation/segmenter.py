@@ -24,7 +24,12 @@ from regcore_standard.learning.weights import learning_in_words, trained
 
 @component
 class DiffusionUNet:
-    """A U-Net that labels each slice from the mean of its registered frames."""
+    """A U-Net that labels each slice from the mean of its registered frames.
+
+    Its certainty is the overlap of a structure's mask with its probability, stretched so that ¼ counts as 0 and ¾ as 1.
+    It gives no wall under 0.7, or under 0.8 with no right ventricle. A right ventricle under 0.65 is left out, so that
+    slice does not anchor the sectors.
+    """
 
     sees_registered: ClassVar[bool] = True
 

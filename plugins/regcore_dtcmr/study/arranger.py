@@ -24,6 +24,10 @@ class DiffusionSlices:
     Copies of frames are left out, and scans of different gain are scaled to one.
     Series are named for their phase and slices: `systole-0`, `diastole-0-2`, or with one phase `slice-1`.
     The middle slice of the first phase is the main one.
+
+    Gains are matched where frames with one encoding step in brightness by over 5% and four standard errors. Scans that
+    were joined into one file need seven frames on each side of the step. Scans that share no encoding are compared by
+    their background, which masked images lack. The same images under two gradient tables are refused.
     """
 
     def arrange(self, study: Study) -> Study:

@@ -31,7 +31,12 @@ PERCEPTUAL_CROP = (slice(-1, None), slice(None), slice(16, 48), slice(16, 48))
 
 @component
 class ContrastSwap:
-    """Redraw each frame's anatomy in the reference frame's contrast (Wang et al., equations 4 to 10)."""
+    """Redraw each frame's anatomy in the reference frame's contrast (Wang et al., equations 4 to 10).
+
+    One encoder gives a frame's anatomy at full resolution, and another its contrast, as a code that is too coarse to
+    draw an edge. The losses are self- and cross-reconstruction, a perceptual loss on VGG16's second block, the
+    anatomies' cosine distance, and a bottleneck on the code.
+    """
 
     weights: Literal["texture"] | Path = option(
         default="texture", help="The shipped weights, or a file that `regcore train` wrote."

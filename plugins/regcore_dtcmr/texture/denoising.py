@@ -17,7 +17,11 @@ FEWEST_FRAMES = 10
 
 @component
 class PCADenoising:
-    """Keep the principal components, across frames, that hold signal (Wang et al., equations 2 and 3)."""
+    """Keep the principal components, across frames, that hold signal (Wang et al., equations 2 and 3).
+
+    A parabola through the power of the weakest third of the components estimates the noise. A series of fewer than ten
+    frames passes unchanged.
+    """
 
     signal_share: float = option(
         default=0.97, above=0, at_most=1, help="Share of the power above the noise that is kept."

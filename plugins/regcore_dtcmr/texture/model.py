@@ -35,7 +35,12 @@ MARGIN = 4
 
 @component
 class VelocityUNet:
-    """A stationary B-spline velocity for each frame of a slice (Wang et al., equations 11 to 13)."""
+    """A stationary B-spline velocity for each frame of a slice (Wang et al., equations 11 to 13).
+
+    The control points are four pixels apart, and the network is applied five times from coarse to fine. For the
+    reference F and a frame M, it learns to minimise −NMI(F, M ∘ exp v) + λ mean ‖v‖² + μ mean ‖∇v‖². Slices whose
+    pixels are outside 2.2 to 3.2 mm are resampled for it.
+    """
 
     has_velocity: ClassVar[bool] = True
 

@@ -35,6 +35,11 @@ class DicomReader:
     `bvalue_if_steam` has the b-values that STEAM would have. In a study, cine has `body_surface_area_m2` where height
     and weight are stated; they themselves are not kept. Mapping has the times that differ between its frames, such as
     `inversion_time_ms`. A scan whose positions cannot be compared with the main one's has `other_frame_of_reference`.
+
+    The inversion time is the first of these that differs between the frames: (0018,0082), (0018,9079), Philips'
+    (2005,1572), Siemens' (0021,1189), Philips' (2001,101B), and `TI` or `TIeff` in the image comments. Trigger times
+    serve instead if the headers show an inversion recovery, the description names a T1 method, or they cluster as
+    MOLLI's do. The comments also give `TS` and `T2 prep. duration`. The echo time is (0018,9082) or (0018,0081).
     """
 
     content: Content = option(default="auto", help="What to look for. `auto` prefers cine, diffusion, then mapping.")
