@@ -9,9 +9,9 @@ from regcore_standard.alignment import analysis as alignment
 PAGE = Path(__file__).parent / "reference/checks.md"
 OPENING = """# Quality checks
 
-A flag does not stop a run. It says what is in doubt and what to do, so look at the report before you use the result.
-[The strain page](../concepts/strain.md#quality-checks) says how a cine is put right. A value that is only just past a
-limit may withhold nothing.
+A check that fails is *flagged*. The run goes on, and the report says what is in doubt and what to do. A clear fault in a cine
+also [withholds the measures](../concepts/strain.md#quality-checks) that it spoils. J is the local ratio of volumes after and before
+the motion, which is the determinant of its derivative F.
 """
 TABLES = {
     "Cine: the scan": soundness.CRITERIA,

@@ -4,10 +4,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import attrs
 from playwright.sync_api import Page, sync_playwright
 
 import regcore
-from regcore_cine.phantoms.study import STACK, CineStudy
+from regcore_cine.phantoms.demo import STUDY, example_of
 from regcore_dtcmr.simulator.case import simulate
 
 HERE = Path(__file__).parent
@@ -25,8 +26,8 @@ def show(page: Page, result: regcore.Result, segment: str, key: str, picture: st
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-background-networking"])
     page = browser.new_page(viewport={"width": 1366, "height": 768})
-    study = regcore.Study(series=CineStudy(seed=51, failure=0.2, akinetic_segment=11).make().series, main=STACK)
-    cine = regcore.run("cine", study, out=Path(folder, "simulated-cine"))
+    study = example_of(attrs.evolve(STUDY, akinetic_segment=11))
+    cine = regcore.run(study.spec, study.series, overrides=study.overrides, out=Path(folder, "simulated-cine"))
     show(page, cine, "11 mid inferolateral", "k", "report.jpg")
     diffusion = regcore.run("dtcmr", simulate(3).series(labelled=True), out=Path(folder, "simulated-diffusion"))
     show(page, diffusion, "9 mid inferoseptal", "m", "report-diffusion.jpg")

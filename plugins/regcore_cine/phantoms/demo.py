@@ -20,17 +20,19 @@ class CineDemo:
     """
 
     def example(self) -> Example:
-        phantom = STUDY.make()
-        stack = phantom.series[STACK]
-        first, *others = (phantom.labels_in(STACK, frame) for frame in range(len(stack)))
-        stack = attrs.evolve(stack, labels=Labels(first, STRUCTURES, other_frames=dict(enumerate(others, 1))))
-        truth = " and ".join(f"{regions[0]:.1f}% {name}" for name, regions in phantom.true_strain().items())
-        notes = (
-            "These images are simulated.",
-            "They come with their outlines. In a scan of a person, a network draws those.",
-            f"The true strain at end-systole is {truth}.",
-        )
-        series = {_NAMES[name]: own for name, own in {**phantom.series, STACK: stack}.items()}
-        return Example(
-            spec="cine", series=Study(series=series, main=STACK, notes=notes), overrides={"segmenter": False}
-        )
+        return example_of(STUDY)
+
+
+def example_of(study: CineStudy) -> Example:
+    phantom = study.make()
+    stack = phantom.series[STACK]
+    first, *others = (phantom.labels_in(STACK, frame) for frame in range(len(stack)))
+    stack = attrs.evolve(stack, labels=Labels(first, STRUCTURES, other_frames=dict(enumerate(others, 1))))
+    truth = " and ".join(f"{regions[0]:.1f}% {name}" for name, regions in phantom.true_strain().items())
+    notes = (
+        "These images are simulated.",
+        "They come with their outlines. In a scan of a person, a network draws those.",
+        f"The true strain at end-systole is {truth}.",
+    )
+    series = {_NAMES[name]: own for name, own in {**phantom.series, STACK: stack}.items()}
+    return Example(spec="cine", series=Study(series=series, main=STACK, notes=notes), overrides={"segmenter": False})
