@@ -15,6 +15,7 @@ nav:
       - Your first plugin: tutorials/plugin.md
   - How to:
       - Work from DICOM: how-to/dicom.md
+      - Review and correct: how-to/review.md
       - Use a result in other tools: how-to/viewers.md
       - Run a cohort: how-to/cohorts.md
       - Correct a mapping series: how-to/mapping.md
@@ -29,6 +30,7 @@ nav:
       - WarpPINN: concepts/warppinn.md
       - Cardiac diffusion: concepts/diffusion.md
       - Texture-conserving networks: concepts/texture-method.md
+  - How far to trust each measure: trust.md
   - Benchmarks: benchmarks.md
   - Reference:
       - Inputs: reference/inputs.md
@@ -39,6 +41,7 @@ nav:
       - Core API: reference/api.md
       - Plugin and benchmark API: reference/api-plugins.md
       - The cine segmenter's weights: weights/cine.md
+      - The motion network's weights: weights/motion.md
       - The diffusion segmenter's weights: weights/diffusion.md
   - Development:
       - Architecture: architecture.md

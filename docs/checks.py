@@ -9,9 +9,9 @@ from regcore_standard.alignment import analysis as alignment
 PAGE = Path(__file__).parent / "reference/checks.md"
 OPENING = """# Quality checks
 
-A check that fails is *flagged*. The run goes on, and the report says what is in doubt and what to do. A clear fault in a cine
-also [withholds the measures](../concepts/strain.md#quality-checks) that it spoils. J is the local ratio of volumes after and before
-the motion, which is the determinant of its derivative F.
+A check that fails is *flagged*. The run goes on, and the report says what is in doubt and what to do. A clear fault in
+a cine also [withholds the measures](../concepts/strain.md#quality-checks) that it spoils. J is the ratio of a piece of
+tissue's volume after the motion to its volume before. Where J is 0 or less, the motion *folds*, which no tissue can.
 """
 TABLES = {
     "Cine: the scan": soundness.CRITERIA,

@@ -17,6 +17,7 @@ OUTSIDE_DOCS = {  # a file's path in the repository, and in the site
     "LICENSE": "LICENSE.txt",
     "examples/regcore-tukey/README.md": "example-plugin.md",
     "plugins/regcore_heart/segmentation/trained/README.md": "weights/cine.md",
+    "plugins/regcore_cine/network/trained/README.md": "weights/motion.md",
     "plugins/regcore_dtcmr/segmentation/trained/README.md": "weights/diffusion.md",
 }
 SOURCES = {page: source for source, page in OUTSIDE_DOCS.items()}

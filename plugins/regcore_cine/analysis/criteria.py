@@ -54,7 +54,7 @@ class Criterion:
         return Verdict(Check(self.name, False, detail), self.spoils if clearly else ())
 
     def __str__(self) -> str:
-        return self.flagged_when + f". Withholds {_listed(self.spoils)}" * bool(self.spoils)
+        return self.flagged_when + f". It withholds {_listed(self.spoils)}" * bool(self.spoils)
 
 
 @attrs.frozen
