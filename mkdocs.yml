@@ -30,6 +30,7 @@ nav:
       - WarpPINN: concepts/warppinn.md
       - Cardiac diffusion: concepts/diffusion.md
       - Texture-conserving networks: concepts/texture-method.md
+  - How far to trust each measure: trust.md
   - Benchmarks: benchmarks.md
   - Reference:
       - Inputs: reference/inputs.md
@@ -40,6 +41,7 @@ nav:
       - Core API: reference/api.md
       - Plugin and benchmark API: reference/api-plugins.md
       - The cine segmenter's weights: weights/cine.md
+      - The motion network's weights: weights/motion.md
       - The diffusion segmenter's weights: weights/diffusion.md
   - Development:
       - Architecture: architecture.md

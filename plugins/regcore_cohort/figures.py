@@ -119,14 +119,13 @@ def _points(axes: Axes, x: Array, y: Array, places: Array, flagged: Array, group
 
 def _linked(picture: Picture, drawn: Sequence[_Drawn], ids: Sequence[str]) -> Plot:
     """The picture has been drawn, so its panels lie where they will stay."""
-    points = []
+    points, names = [], dict[str, int]()
     for axes, places, values in drawn:
-        shares = (axes.transData - axes.figure.transFigure).transform(values)
-        points += [
-            (n, round(x, 4), round(1 - y, 4)) for n, (x, y) in zip(places.tolist(), shares.tolist(), strict=True)
-        ]
-    links = [f"{name}/report.html" for name in ids]
-    return Plot(**attrs.asdict(picture, recurse=False), names=ids, links=links, points=points)
+        shares = (axes.transData - axes.figure.transFigure).transform(values).tolist()
+        for place, (x, y) in zip(places, shares, strict=True):
+            points.append((names.setdefault(ids[place], len(names)), round(x, 4), round(1 - y, 4)))
+    links = [f"{name}/report.html" for name in names]
+    return Plot(**attrs.asdict(picture, recurse=False), names=list(names), links=links, points=points)
 
 
 def _colour(group: int) -> str:

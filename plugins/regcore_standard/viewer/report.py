@@ -54,7 +54,7 @@ def _document(subject: str, summary: Mapping[str, Any], findings: Sequence[Findi
         [measure for found in findings for measure in _main_measures(found)],
         checks=[check for found in findings for check in found.checks],
         corrected=_corrections(summary.get("edits", {})),
-        in_cohort=str(summary["tag"]).startswith(BATCH_TAG),
+        in_cohort=str(summary.get("tag")).startswith(BATCH_TAG),
         figures=True,
     )
 
