@@ -129,7 +129,7 @@ def _print_summary(result: Result, closing: Sequence[str] = ()) -> None:
     for note in result.summary["notes"]:
         typer.echo(f"note: {note}")
     for title, value in headline_of(result.summary).items():
-        typer.echo(f"{value:>9}  {title}")
+        typer.echo(f"{value:>9}  {title}" if len(value) <= 9 else f"{'':11}{title}: {value}")
     for check in result.summary["checks"]:
         if not check["passed"]:
             typer.secho(f"flagged: {check['name']}: {check['detail']}", fg="red")

@@ -192,7 +192,7 @@ def slice_order_of(series: Series) -> Verdict:
             f"limit is {_MOST_FRAME_CHANGE}, so slices and frames seem to be swapped. Store them as "
             "X × Y × slices × frames"
         )
-    if (np.diff(order := slice_order(stacks)) != 1).any():
+    if (np.diff(order := slice_order(stacks)) != 1).any() and not _drawn_in_order(series, order):
         return SLICE_ORDER.flagged(
             f"the slices seem to be out of order: neighbours are more alike as {order.tolist()}. Convert the scan again"
         )
@@ -203,3 +203,11 @@ def slice_order_of(series: Series) -> Verdict:
             f"{steps[twice[0]] / usual:.0%} of the usual step, and the limit is {_SAME_SLICE:.0%}. Leave one out"
         )
     return SLICE_ORDER.passed("each slice is most like its neighbours")
+
+
+def _drawn_in_order(series: Series, other: Array) -> bool:
+    """Whether the labels taper more evenly as stored. Likeness alone misleads in images unlike a person's chest."""
+    if series.segmentation is not None or (drawn := series.mask()) is None:
+        return False
+    areas = np.count_nonzero(drawn, axis=tuple(series.grid.slices_first[1:]))
+    return bool(np.square(np.diff(areas)).sum() <= np.square(np.diff(areas[other])).sum())

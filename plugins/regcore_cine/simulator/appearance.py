@@ -61,7 +61,7 @@ class Appearance:
             return rng.uniform(low, high) * (rng.random() < chance)
 
         return cls(
-            lining=mostly(0, 0.47, 0.92),
+            lining=mostly(0, 0.62, 0.95),
             seamless=float(np.clip(rng.uniform(-0.4, 1.5), 0, 1)),
             lumpiness=rng.uniform(0, 0.45),
             lining_edge_mm=rng.uniform(0.3, 1.2),

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from regcore import Grid, Series
+from regcore_cine.analysis.whole_heart import slice_order_of
+from regcore_cine.phantoms.study import CineStudy
 from regcore_heart.ordering import CERTAINTY, Ordering, mended
 from tests.cine.analysis.hearts import FILM, analysed, film_labels, flagged, phantom, relabelled, segmented
 from tests.cine.analysis.test_cycles import Replayed
@@ -141,3 +143,11 @@ def test_unlike_stroke_volumes_are_noted():
     heart, values = phantom(**FILM), film_labels().copy()
     values[(values == 0) & (values[0] == 1)] = 1  # a right ventricle that does not empty
     assert "stroke volumes differ" in analysed(segmented(heart.series, automatic=True, values=values), heart.truth)[1]
+
+
+def test_breath_hold_shifts_in_a_phantom_are_no_wrong_order_and_a_swap_still_is():
+    stack = CineStudy(seed=0, failure=0.1, frames=16).make().series["stack"]
+    assert slice_order_of(stack).check.passed
+    order = [0, 1, 7, 3, 4, 5, 6, 2, *range(8, stack.grid.shape[2])]
+    labels = attrs.evolve(stack.labels, values=stack.labels.values[..., order])
+    assert not slice_order_of(attrs.evolve(stack.with_frames(stack.stack()[..., order]), labels=labels)).check.passed
