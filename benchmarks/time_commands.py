@@ -10,7 +10,8 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,12 +22,14 @@ from regcore import Grid, write_nifti, write_table
 from regcore_bench import stopwatch
 from regcore_standard.formats.nifti_file import read_nifti
 
-_SUBJECTS, _MISSING_ROWS, _POINTS, _SIDE = 6, 20_000, 100_000, 256
+_SUBJECTS, _MISSING_ROWS, _POINTS, _SIDE = 12, 20_000, 100_000, 256
 _TIMEOUT_S = 3600
 _COMMANDS = {
     "run cine": "run cine data/cine/stacom-v1/cine.nii.gz --out out/cine",
     "run cine-demons": "run cine-demons data/cine/stacom-v1/cine.nii.gz --labels data/cine/stacom-v1/labels.nii.gz "
     "--out out/demons",
+    "run cine, a core busy": "run cine data/cine/stacom-v1/cine.nii.gz --out out/busy",
+    "analyze": "analyze out/busy --set analyses.strain.end_systole=11",
     "batch cine": "batch cine cohort.csv --out out/cohort",
     "export --inverse-fields": "export out/cine --inverse-fields out/fields",
     "apply --to-frame": "apply out/cine --image out/cine/input/labels.nii.gz --to-frame --out out/moved.nii.gz",
@@ -34,6 +37,7 @@ _COMMANDS = {
     "apply --points, one frame": "apply out/cine --points many.csv --to-frame --frame 10 --out out/one.csv",
     "apply --points, all frames": "apply out/cine --points many.csv --out out/many.csv",
     "run cine, a study": "run cine data/cine/siemens-study/dicom --out out/study",
+    "run cine, its stack": "run cine data/cine/siemens-study/dicom --series 7001-12001 --out out/stack",
     "run dtcmr": "run dtcmr data/dtcmr/sim-1/dwi.nii.gz --out out/dtcmr",
     "run dtcmr-elastix": "run dtcmr-elastix data/dtcmr/sim-1/dwi.nii.gz --out out/elastix",
     "run mapping": "run mapping data/mapping/stone-2-1/frames.nii.gz --out out/mapping",
@@ -46,9 +50,12 @@ _COMMANDS = {
 
 def make_inputs() -> None:
     random, cine = np.random.default_rng(0), "data/cine/stacom-v1/cine.nii.gz"
-    for name, files in {"cohort": [cine] * _SUBJECTS, "missing": [f"{n}.nii" for n in range(_MISSING_ROWS)]}.items():
+    scan, copies = read_nifti(Path(cine)), [f"copy-{n}.nii.gz" for n in range(_SUBJECTS)]
+    for offset, name in enumerate(copies):  # a cohort knows its subjects by their images
+        write_nifti(Path(name), np.stack(scan.frames, axis=-1).astype(np.int16) + offset, scan.grid, scan.times_s)
+    for name, files in {"cohort": copies, "missing": [f"{n}.nii" for n in range(_MISSING_ROWS)]}.items():
         write_table(Path(f"{name}.csv"), {"id": [f"s{n}" for n in range(len(files))], "input": files})
-    points = read_nifti(Path(cine)).grid.centre + random.uniform(-40, 40, (_POINTS, 3))
+    points = scan.grid.centre + random.uniform(-40, 40, (_POINTS, 3))
     for name, own in {"few": points[:3], "many": points}.items():
         labels = {"label": [f"p{n}" for n in range(len(own))]}
         write_table(Path(f"{name}.csv"), labels | dict(zip("ras", own.T, strict=True)))
@@ -75,6 +82,15 @@ def measure(command: str) -> list[float]:
     return [registration_s, used["wall_s"], used.get("cpu_s", np.nan), used.get("peak_mb", np.nan), size]
 
 
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            yield
+        finally:
+            other.kill()
+
+
 def main(data: str, rounds: str = "3") -> None:
     cases, measured = Path(data).resolve(), defaultdict(list)
     with TemporaryDirectory() as folder, chdir(folder):
@@ -83,7 +99,8 @@ def main(data: str, rounds: str = "3") -> None:
         for _ in range(int(rounds)):  # in turn, so that a slow spell falls on all alike
             Path("out").mkdir()
             for title, command in _COMMANDS.items():
-                measured[title].append(measure(command))
+                with busy_core() if "busy" in title else nullcontext():
+                    measured[title].append(measure(command))
             shutil.rmtree("out")
     print(
         "| Command | Registration, s | Whole command, s (range) | CPU, s | Peak, MB | Result, MB |\n" + "|---" * 6 + "|"
