@@ -34,9 +34,10 @@ _HEADLINE = (
     *(f"peak_{name}_engineering_strain_percent" for name in ("circumferential", "radial", "longitudinal")),
     *(summary.STACK_WARNING, "mapse_mm", "ejection_fraction_percent", "fractional_area_change_percent"),
     *("end_diastolic_volume_ml", "end_systolic_volume_ml", "stroke_volume_ml", "mass_g"),
-    *("end_diastolic_volume_ml_m2", "mass_g_m2", "right_ventricle_free_wall_strain_percent"),
+    *("end_diastolic_volume_ml_m2", "mass_g_m2"),
     *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
 )
+_UNSTEADY = ("right_ventricle_free_wall_strain_percent",)  # in real views it moves by 10 points with the fit's settings
 _ALIKE_IN_COHORT = {
     "mirror_image": "Scans that were converted alike are all mirror images or none is, and a wrong guess swaps the "
     "segments and turns the twist over. Look at its report, which says how to set it."
@@ -162,6 +163,7 @@ def _findings(
         regional=withheld.of(regional),
         curves={} if withheld.spoils("time_to_peak") else withheld.of(pooled),
         meanings={name: wording.MEANINGS[name] for name in (*measures, *regional, *pooled) if name in wording.MEANINGS},
+        no_statistics=[name for name in _UNSTEADY if name in measures],
         alike_in_cohort={name: advice for name, advice in _ALIKE_IN_COHORT.items() if name in measures},
         methods=methods_of(deformation, series, ordering, given_views, valve is not None, measures),
         thumbnail=report.thumbnail(),

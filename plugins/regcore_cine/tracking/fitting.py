@@ -7,7 +7,7 @@ from collections import deque
 
 import attrs
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regcore import (
     Context,
@@ -26,7 +26,7 @@ from regcore import (
 from regcore_cine.tracking import terms
 from regcore_cine.tracking.even_sectors import EvenSectors
 from regcore_cine.tracking.guess import Guess
-from regcore_cine.tracking.levels import SLICE_LEVELS, STACK_LEVELS, FitLevel
+from regcore_cine.tracking.levels import LEVELS, FitLevel
 from regcore_cine.tracking.modes import ModeField, MotionModes
 from regcore_cine.tracking.modes_on_raster import ModesOnRaster, spline_through
 from regcore_cine.tracking.raster import Raster
@@ -43,14 +43,15 @@ from regcore_standard.regularizers.incompressibility import Incompressibility
 from regcore_standard.solvers.descent import Descent, Samples
 
 _SAMPLES = 40_000  # points times key frames
-_STEP_MM = 1.5
-_THROUGH_PLANE = 0.08  # how far the prediction is trusted there; the wall's volume and the views know it better
+_STEP_MM = 1.0
+_THROUGH_PLANE = 0.06  # how far the prediction is trusted there; the wall's volume and the views know it better
+_PREDICTED_BENDING_ACROSS = 0.15  # with the descent known, the wall may keep its volume by moving through the slices
 _WEIGHT_STEP = 1e-3  # for a model that is a network
 
 
 def _tissue_terms() -> dict[str, Regularizer]:
     return {
-        "incompressibility": Incompressibility(weight=3.0, slice_share=0.01),
+        "incompressibility": Incompressibility(weight=5.0, slice_share=0.006),
         "wall-shear": WallShear(),
         "even-stretch": EvenStretch(),
         "fold-barrier": FoldBarrier(weight=1000.0, softer_at_first=300.0),
@@ -70,7 +71,7 @@ class Fit:
     )
     minimiser: Minimiser = option(factory=LBFGS, help="What takes the steps.")
     prediction_per_mm2: float = option(
-        default=0.4, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
+        default=0.5, at_least=0, help="The weight of keeping the wall to what `motion-unet` has predicted."
     )
     views_per_mm2: float = option(
         default=0.4, above=0, help="In a study: the weight of following what the long-axis views show."
@@ -81,20 +82,22 @@ class Fit:
         help="In a study with no prediction: the weight of each ring's sectors shortening alike.",
     )
     segmentation_weight: float = option(
-        default=0.7, at_least=0, help="The weight of the loss on the labels, where every frame has some."
+        default=0.4, at_least=0, help="The weight of the loss on the labels, where every frame has some."
     )
     neighbour_weight: float = option(
         default=20.0, at_least=0, help="In one slice: the weight of the loss between frames that follow one another."
     )
     bending_mm2: float = option(default=0.3, above=0, help="The weight of the bending of motion within the slices.")
     bending_across_mm2: float = option(
-        default=8.0, above=0, help="The same for motion through the slices, with `motion-modes`."
+        default=40.0, above=0, help="The same for motion through the slices, with `motion-modes`."
     )
     incompressibility: float | None = option(
         default=None, at_least=0, help="Takes the place of `regularizers.incompressibility.weight`."
     )
     margin_mm: float = option(default=18.0, at_least=5, help="How far round the heart the images are matched.")
-    steps: int = option(default=30, at_least=1, at_most=100_000, help="Steps at each level.")
+    steps: int = option(
+        default=30, at_least=1, at_most=100_000, help="Steps at each level; half as many after a prediction."
+    )
 
     @torch.no_grad()
     def fit(
@@ -114,15 +117,15 @@ class Fit:
         fixed = [_times(self.views_per_mm2, tracks)] if tracks else []
         if tracks and not guess and self.even_sectors:
             priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
-        levels = STACK_LEVELS if series.grid.ndim == 3 else SLICE_LEVELS
-        if guess:  # the prediction does the coarse levels' work, but for the descent that views show
-            levels = levels[::2] if tracks else levels[-1:]
+        # A prediction does the coarse levels' work, but for the descent that views show.
+        levels = LEVELS if not guess else LEVELS[::2] if tracks else LEVELS[-1:]
+        across_mm2 = self.bending_across_mm2 * (_PREDICTED_BENDING_ACROSS if guess else 1)
         for number, level in enumerate(levels, 1):
             raster = Raster(region, level.gap_mm, context.device)
             predicted = guess.displacements(raster.everywhere) if guess else None
             if isinstance(field, ModeField):
                 frames, predicted = self._take_basis(field, region, raster, level, predicted, tracks, context)
-                fitted: Field = self._on_raster(field, region, raster, level)
+                fitted: Field = self._on_raster(field, region, raster, level, across_mm2)
                 step_size = _STEP_MM * region.scale
             else:
                 frames = (torch.arange(1, len(series), device=context.device) + series.reference) % len(series)
@@ -137,13 +140,9 @@ class Fit:
             samples = Samples(
                 points=raster.points, frames=frames, progress=(number / len(levels)) ** 2, weights=raster.shares
             )
+            steps = math.ceil(self.steps * (0.5 if guess else level.effort if series.grid.ndim == 3 else 1))
             with torch.enable_grad():
-                deque(
-                    descent.steps(
-                        fitted, objective, samples, math.ceil(self.steps / 2) if guess else self.steps, step_size
-                    ),
-                    maxlen=0,
-                )
+                deque(descent.steps(fitted, objective, samples, steps, step_size), maxlen=0)
             if isinstance(field, ModeField) and isinstance(fitted, ModesOnRaster):
                 field.coefficients.copy_(fitted.current().coefficients)
         if isinstance(field, ModeField) and any(isinstance(term, FoldBarrier) for term in self.regularizers.values()):
@@ -181,8 +180,8 @@ class Fit:
             gram, modes, _SAMPLES // len(raster.points), series.reference, 2 * self._neighbours(region)
         )
         to_modes = torch.linalg.pinv(basis)
-        field.coefficients.data = torch.tensordot(to_modes @ field.courses, field.coefficients, 1)
-        field.courses.data = basis
+        field.coefficients = nn.Parameter(torch.tensordot(to_modes @ field.courses, field.coefficients, 1))
+        field.courses = nn.Parameter(basis)
         if predicted is None:
             return frames, None
         predicted = torch.tensordot(to_modes, predicted, 1)
@@ -190,8 +189,10 @@ class Fit:
             field.coefficients.copy_(spline_through(field, raster, predicted))
         return frames, torch.tensordot(basis, predicted, 1)
 
-    def _on_raster(self, field: ModeField, region: Region, raster: Raster, level: FitLevel) -> ModesOnRaster:
-        grid, across = region.series.grid, self.bending_across_mm2 / (self.bending_mm2 * level.stiffening)
+    def _on_raster(
+        self, field: ModeField, region: Region, raster: Raster, level: FitLevel, across_mm2: float
+    ) -> ModesOnRaster:
+        grid, across = region.series.grid, across_mm2 / (self.bending_mm2 * level.stiffening)
         stiffness = torch.tensor([across if axis == grid.slice_axis else 1.0 for axis in grid.axes])
         return ModesOnRaster(field, raster, level.smoothness_mm * region.scale, stiffness)
 

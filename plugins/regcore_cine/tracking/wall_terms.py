@@ -24,7 +24,7 @@ class WallShear:
     Cine images show little texture inside the wall, so its layers could otherwise slide past one another.
     """
 
-    weight: float = option(default=0.15, at_least=0, help="Against a loss of about 1 for unrelated images.")
+    weight: float = option(default=0.08, at_least=0, help="Against a loss of about 1 for unrelated images.")
 
     def prepare(self, series: Series, context: Context) -> Penalty:
         def shear(step: Step, gradients: Tensor, wall: Tensor, normals: Tensor) -> Tensor:
