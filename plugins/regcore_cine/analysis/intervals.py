@@ -12,11 +12,15 @@ from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.rebased import Rebased
 
 HALF_WIDTHS = {
-    "circumferential": {"global": (0.5, 0.05), "segment": (1.5, 0.08)},
-    "radial": {"global": (2.0, 0.1), "segment": (3.0, 0.12)},
-    "longitudinal": {"global": (0.5, 0.05), "segment": (1.5, 0.08)},
+    "circumferential": {"global": (0.4, 0.09), "segment": (2.4, 0.07)},
+    "radial": {"global": (1.0, 0.12), "segment": (3.0, 0.15)},
+    "longitudinal": {"global": (0.4, 0.09), "segment": (2.8, 0.07)},
 }
-"""Of a 90% interval: so many points, plus such a share of the strain's size."""
+"""Of a 90% interval: so many points, plus such a share of the strain's size.
+
+They were set on the suite `known-motion`, and the longitudinal ones on study phantoms. Those are easier than scans, so
+the global one is kept as wide as the circumferential.
+"""
 
 
 def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, float]]:
