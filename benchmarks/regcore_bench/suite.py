@@ -80,6 +80,7 @@ class Bound:
     at_least: float | None = None
     at_most: float | None = None
     minus: str | None = option(default=None, help="Take away this pipeline's score.")
+    where_scored: bool = option(default=False, help="Leave out the cases that the score does not apply to.")
     faster_than: str | None = option(default=None, help="Divide this pipeline's registration time by the score.")
 
     def problems(self) -> Iterator[str]:

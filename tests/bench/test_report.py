@@ -164,6 +164,13 @@ def test_missing_runs_never_meet_a_target(failure, met):
     assert target_sheets(results(bound={"score": "error", "at_most": 99}, failure=failure))[0].rows[0][-1] == met
 
 
+def test_a_target_may_leave_out_the_cases_that_its_score_does_not_apply_to():
+    for where_scored, met in ((False, "–"), (True, "yes")):
+        made = results(bound={"score": "error", "at_most": 99, "where_scored": where_scored})
+        made.trials[:] = [attrs.evolve(t, scores={}) if t.case == "b" else t for t in made.trials]
+        assert target_sheets(made)[0].rows[0][-1] == met
+
+
 def test_a_target_with_seeds_to_come_is_met_only_so_far():
     partly = results(bound={"score": "error", "at_most": 3})
     partly.trials[:] = [attrs.evolve(t, scores={}, failure=NOT_RUN) if t.seed == 1 else t for t in partly.trials]

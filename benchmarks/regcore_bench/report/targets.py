@@ -33,11 +33,15 @@ def judge(results: Results, target: Target, bound: Bound) -> tuple[list[float], 
     own, theirs = rows.get(target.pipeline, []), rows.get(peer or "", [])
     if any(trial.failure not in ("", NOT_RUN) for trial in own + theirs):
         return [], "no: a run failed"
+    cases = rows[NO_REGISTRATION]
+    if bound.where_scored:
+        scored = values_by_case(cases, bound.score)
+        own, cases = ([trial for trial in part if (trial.dataset, trial.case) in scored] for part in (own, cases))
     by_case = values_by_case(own, bound.score)
     base = case_means(theirs, "registration_s" if bound.faster_than else bound.score)
     lacking = any(trial.failure for trial in own + theirs)
     seeds = shared_seeds(by_case)
-    if not seeds or len(by_case) < len(rows[NO_REGISTRATION]) or (peer and not set(by_case) <= set(base)):
+    if not seeds or len(by_case) < len(cases) or (peer and not set(by_case) <= set(base)):
         return [], NOT_RUN if lacking else MISSING
     if not lacking and len(seeds) * len(by_case) < len(own):  # a run ended well, and has no such score
         return [], MISSING

@@ -12,9 +12,9 @@ from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.rebased import Rebased
 
 HALF_WIDTHS = {
-    "circumferential": {"global": (0.4, 0.09), "segment": (2.4, 0.07)},
+    "circumferential": {"global": (0.5, 0.12), "segment": (2.4, 0.07)},
     "radial": {"global": (1.0, 0.12), "segment": (3.0, 0.15)},
-    "longitudinal": {"global": (0.4, 0.09), "segment": (2.8, 0.07)},
+    "longitudinal": {"global": (0.5, 0.12), "segment": (3.2, 0.07)},
 }
 """Of a 90% interval: so many points, plus such a share of the strain's size.
 
