@@ -45,7 +45,7 @@ from regcore_standard.solvers.descent import Descent, Samples
 _SAMPLES = 40_000  # points times key frames
 _STEP_MM = 1.0
 _THROUGH_PLANE = 0.06  # how far the prediction is trusted there; the wall's volume and the views know it better
-_PREDICTED_BENDING_ACROSS = 0.15  # with the descent known, the wall may keep its volume by moving through the slices
+_PREDICTED_BENDING_ACROSS = 0.15  # with a prediction, but not with views, which would each make a bump in the wall
 _WEIGHT_STEP = 1e-3  # for a model that is a network
 
 
@@ -119,7 +119,7 @@ class Fit:
             priors.append(EvenSectors(self.even_sectors).prepare(region.series, context))
         # A prediction does the coarse levels' work, but for the descent that views show.
         levels = LEVELS if not guess else LEVELS[::2] if tracks else LEVELS[-1:]
-        across_mm2 = self.bending_across_mm2 * (_PREDICTED_BENDING_ACROSS if guess else 1)
+        across_mm2 = self.bending_across_mm2 * (_PREDICTED_BENDING_ACROSS if guess and not tracks else 1)
         for number, level in enumerate(levels, 1):
             raster = Raster(region, level.gap_mm, context.device)
             predicted = guess.displacements(raster.everywhere) if guess else None

@@ -27,6 +27,9 @@ def test_a_scanners_folder_gives_one_result_near_another_programs_contours(data,
     assert measures["peak_longitudinal_engineering_strain_percent"] == pytest.approx(-19, abs=3)
     assert measures["mapse_mm"] == pytest.approx(13.8, abs=3)
     assert measures["ejection_fraction_percent"] == pytest.approx(66, abs=6)
+    alone = regcore.run("cine", result.series, out=tmp_path / "stack").measures
+    name = "peak_circumferential_engineering_strain_percent"
+    assert measures[name] == pytest.approx(alone[name], abs=2)
     with (case / "contours.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["label"].endswith("LV_ENDOCARDIAL")]
     assert max(distance_mm(result.of(scan), rows, series) for series, scan in SCANS.items()) <= 2.5
