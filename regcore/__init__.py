@@ -10,8 +10,9 @@ import lazy_loader
 
 from regcore.specs.registry import discover
 
-# Read when torch is loaded. Threads that spin while they wait make a run many times slower once a core is busy.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Read when torch is loaded. Threads that spin for long while they wait make a run far slower once a core is busy.
+if not {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"} & os.environ.keys():
+    os.environ.update(OMP_WAIT_POLICY="passive", GOMP_SPINCOUNT="1000")
 
 _load, _, _OWN = lazy_loader.attach_stub(__name__, __file__)
 
