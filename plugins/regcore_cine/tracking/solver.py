@@ -10,7 +10,7 @@ from regcore import Array, Context, Field, Initialises, InputError, Series, Stud
 from regcore_cine import methods
 from regcore_cine.end_diastole import carried_to_end_diastole, from_end_diastole
 from regcore_cine.network.field import WindowsField
-from regcore_cine.tracking.alignment import shifts_off_axis
+from regcore_cine.tracking.alignment import near_heart, shifts_off_axis
 from regcore_cine.tracking.breath_holds import BreathHoldField
 from regcore_cine.tracking.fitting import Fit
 from regcore_cine.tracking.guess import Guess
@@ -112,7 +112,7 @@ class CineTracker(Fit):
         """The fit with the slices' (Z, 3) breath-hold shifts undone, to the nearest pixel."""
         steps = whole_pixels(stack, shifts)
         guess = Guess.of(prediction, stack, shifts := steps @ stack.grid.affine[:3, :3].T)
-        motion = self.fit(aligned(stack, steps), context, guess=guess, tracks=tracks)
+        motion = self.fit(aligned(near_heart(stack, self.margin_mm, steps), steps), context, guess=guess, tracks=tracks)
         assert isinstance(motion, ModeField)
         return BreathHoldField.seen_in(stack.grid, shifts, motion, motion.courses, stack.reference, guess is not None)
 
