@@ -23,11 +23,16 @@ the global one is kept as wide as the circumferential.
 """
 
 
-def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, float]]:
-    """By region and direction, the limits of global and segmental strain. Only the network's motion has any."""
+def is_predicted(deformation: Deformation) -> bool:
+    """Whether the motion is the fit of a stack to the network's prediction."""
     motion = deformation.transform
     motion = motion.motion if isinstance(motion, Rebased) else motion
-    if not (isinstance(motion, BreathHoldField) and getattr(motion.model, "predicted", False)):
+    return isinstance(motion, BreathHoldField) and bool(getattr(motion.model, "predicted", False))
+
+
+def intervals_of(deformation: Deformation, regions: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, float]]:
+    """By region and direction, the limits of global and segmental strain. Only the network's motion has any."""
+    if not is_predicted(deformation):
         return {}
     found: dict[tuple[str, str], dict[str, float]] = {}
     for region, directions in regions.items():

@@ -15,11 +15,11 @@ from regcore_cine.analysis.counting import frame_labels
 from regcore_cine.analysis.criteria import Withholding
 from regcore_cine.analysis.curves import curves_of, measured_directions
 from regcore_cine.analysis.decisions import Decisions
-from regcore_cine.analysis.deformation import wall_strain
+from regcore_cine.analysis.deformation import Deformation, wall_strain
 from regcore_cine.analysis.doubts import doubts_of
 from regcore_cine.analysis.editing import OUTLINE, change_of
 from regcore_cine.analysis.handing_back import as_stored, true_edits
-from regcore_cine.analysis.intervals import intervals_of
+from regcore_cine.analysis.intervals import intervals_of, is_predicted
 from regcore_cine.analysis.methods import methods_of
 from regcore_cine.analysis.sections import TITLES, Report
 from regcore_cine.analysis.unlabelled import unlabelled_findings
@@ -37,7 +37,6 @@ _HEADLINE = (
     *("end_diastolic_volume_ml_m2", "mass_g_m2"),
     *("right_ventricle_ejection_fraction_percent", "peak_twist_deg", "end_systolic_frame"),
 )
-_UNSTEADY = ("right_ventricle_free_wall_strain_percent",)  # in real views it moves by 10 points with the fit's settings
 _ALIKE_IN_COHORT = {
     "mirror_image": "Scans that were converted alike are all mirror images or none is, and a wrong guess swaps the "
     "segments and turns the twist over. Look at its report, which says how to set it."
@@ -137,10 +136,8 @@ def _findings(
         tables["breath_holds"] = long_axes.shift_table(layout, name)
         measures |= long_axes.view_measures(views, lengthwise, deformation)
         measures["largest_breath_hold_shift_mm"] = max(tables["breath_holds"]["shift_mm"])
-    headline, pooled = (
-        [name for name in _HEADLINE if name in measures],
-        summary.cycle_curves_of(deformation, curves),
-    )
+    unsteady, pooled = _unsteady(measures, deformation), summary.cycle_curves_of(deformation, curves)
+    headline = [name for name in _HEADLINE if name in measures and name not in unsteady]
     measures, maps = withheld.of(measures), summary.maps_of(deformation, wall, registration.transform)
     given_views: dict[str, Series] = {v.view.kind: registrations[v.name].series for v in views}
     report = Report(name, series, withheld.in_beat(deformation), views)
@@ -163,11 +160,17 @@ def _findings(
         regional=withheld.of(regional),
         curves={} if withheld.spoils("time_to_peak") else withheld.of(pooled),
         meanings={name: wording.MEANINGS[name] for name in (*measures, *regional, *pooled) if name in wording.MEANINGS},
-        no_statistics=[name for name in _UNSTEADY if name in measures],
+        no_statistics=unsteady,
         alike_in_cohort={name: advice for name, advice in _ALIKE_IN_COHORT.items() if name in measures},
         methods=methods_of(deformation, series, ordering, given_views, valve is not None, measures),
         thumbnail=report.thumbnail(),
     )
+
+
+def _unsteady(measures: Mapping[str, Any], deformation: Deformation) -> list[str]:
+    """The free wall's strain moves by 10 points with the fit's settings, and only the network finds the wall's turn."""
+    words = ["right_ventricle_free_wall", *([] if is_predicted(deformation) else ["twist", "torsion", "rotation"])]
+    return [name for name in measures if any(word in name for word in words)]
 
 
 def measured_wall(options: Strain, series: Series) -> Wall | None:

@@ -22,6 +22,7 @@ _LOWEST_LEVEL = 0.02  # under it, the probabilities show no shape
 _LEAST_PROBABILITY = 1e-3
 _LEAST_SOLIDITY = 0.88
 _HULL_SIDES = 32
+_FEWEST_WALL_VOXELS = 4
 _WITHIN_SLICES = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 
 
@@ -48,7 +49,9 @@ def outlines_of(masks: Array, footprints: Array) -> tuple[Array, Array]:
     cavity = _main_pieces(left & masks[2], footprints[0])
     (torn,) = np.nonzero(solidity(cavity) < _LEAST_SOLIDITY)
     cavity[torn] = _hulls(cavity[torn])
-    return np.maximum(np.uint8(WALL) * left, np.uint8(CAVITY) * cavity), _main_pieces(masks[1], footprints[1])
+    pieces = ndimage.label(left & ~cavity, _WITHIN_SLICES)[0]  # a cavity that opens at the base cuts specks off
+    wall = (pieces > 0) & (np.bincount(pieces.ravel()) >= _FEWEST_WALL_VOXELS)[pieces]
+    return np.uint8(WALL) * wall + np.uint8(CAVITY) * cavity, _main_pieces(masks[1], footprints[1])
 
 
 def solidity(masks: Array) -> Array:

@@ -101,6 +101,8 @@ def test_a_result_opens_again_with_any_reference(fitted, tmp_path):
     assert result.measures["end_diastolic_frame"] == 0
     assert share_missed(result.transform, made, 0) < 0.35
     assert ("interval_low_peak_circumferential_engineering_strain_percent" in result.measures) == fitted
+    assert ("peak_twist_deg" in result.summary["headline"]) == fitted
+    assert ("peak_twist_deg" in result.summary["no_statistics"]) != fitted
 
 
 def test_examples_in_any_turn_and_mirror_image_teach_their_own_truth():

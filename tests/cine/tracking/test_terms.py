@@ -11,6 +11,8 @@ from regcore import Study, jacobians, move_points
 from regcore_cine.analysis.deformation import wall_strain
 from regcore_cine.phantoms.study import CineStudy
 from regcore_cine.phantoms.ventricle import Ventricle
+from regcore_heart.wall import wall_of
+from regcore_heart.wall.geometry import unit
 
 CLINICAL = Ventricle(frames=2).realistic()
 HEARTS = {
@@ -49,6 +51,18 @@ def gradient_error(series, found, true, frame):
     return np.abs(jacobians(found, wall(series), [frame]) - jacobians(true, wall(series), [frame])).mean()
 
 
+def shear_error(series, found, true, frame):
+    """Of the cosine between lines that ran across and along the wall."""
+    own = wall_of(series)
+
+    def cosines(transform):
+        gradients = jacobians(transform, own.points, [frame])[0]
+        across, along = (unit(np.einsum("nij,nj->ni", gradients, lines)) for lines in (own.radial, own.along))
+        return (across * along).sum(axis=1)
+
+    return np.abs(cosines(found) - cosines(true)).mean()
+
+
 def change_of_volume(series, found, true, frame):
     return np.abs(np.linalg.det(jacobians(found, wall(series), [frame])) - 1).mean()
 
@@ -73,7 +87,7 @@ def uneven_stretch(series, found, true, frame):
     ("key", "without", "name", "fault"),
     [
         ("regularizers.incompressibility", False, "stack", change_of_volume),
-        ("regularizers.wall-shear", False, "noisy", gradient_error),
+        ("regularizers.wall-shear", False, "noisy", shear_error),
         ("regularizers.fold-barrier", False, "emptying", folded_share),
         ("regularizers.even-stretch", False, "long-axis", uneven_stretch),
         ("neighbour_weight", 0.0, "long-axis", motion_error),

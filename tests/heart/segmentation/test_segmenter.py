@@ -149,7 +149,10 @@ def test_users_train_it_on_their_own_files(tmp_path, monkeypatch):
         for name, voxels in files.items():
             regcore.write_nifti(tmp_path / f"{seed}/{name}.nii", voxels, series.grid)
     inputs = sorted(tmp_path.glob("*/cine.nii"))
-    brief = {"segmenter.training": {"from_scratch": True, "epochs": 1, "steps_per_epoch": 8, "batch_size": 2}}
+    brief = {
+        "stages.predict": False,
+        "segmenter.training": {"from_scratch": True, "epochs": 1, "steps_per_epoch": 8, "batch_size": 2},
+    }
     with pytest.raises(InputError, match="--labels NAME"):
         train("cine", *inputs, out=tmp_path / "weights", overrides=brief)
     with pytest.raises(InputError, match="two label files are for frame 0"):
