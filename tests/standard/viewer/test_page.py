@@ -66,7 +66,8 @@ def test_play_window_switches_and_maps(shown):
     report.page.mouse.move(*report.place_of(block(3, 1) + MIDDLE))
     assert float(report.text(".readout")) == pytest.approx(7.5, abs=0.03)
     report.press(" ")
-    report.page.wait_for_selector(".single .bottom:text('frame 1')")
+    # At every repaint: a selector is tried twice a second, which can keep step with the film.
+    report.page.wait_for_function("() => document.querySelector('.single .bottom').textContent.includes('frame 1')")
 
 
 def test_the_gallery_has_every_slice_in_the_named_frames_and_leads_to_each(shown):
